@@ -1,0 +1,178 @@
+package cluster
+
+import (
+	"fmt"
+	"maps"
+	"regexp"
+	"strings"
+
+	"github.com/fleetward/fleetward/shared/choice"
+	"github.com/fleetward/fleetward/shared/config"
+	"github.com/fleetward/fleetward/shared/yamlfile"
+)
+
+const (
+	kindCluster       = "Cluster"
+	kindInstanceGroup = "InstanceGroup"
+	kindSSHCredential = "SSHCredential"
+	clusterLabel      = "kops.k8s.io/cluster"
+)
+
+// header is what every kOps object starts with.
+type header struct {
+	APIVersion string `yaml:"apiVersion"`
+	Kind       string `yaml:"kind"`
+	Metadata   struct {
+		Name       string            `yaml:"name"`
+		Generation int64             `yaml:"generation"`
+		Labels     map[string]string `yaml:"labels"`
+	} `yaml:"metadata"`
+}
+
+// readHeader checks that a document is a kOps object of one of the kinds, and respells its kind.
+func readHeader(document yamlfile.Document, kinds ...string) (header, error) {
+	var h header
+	err := document.Decode(&h)
+	if err != nil {
+		return h, err
+	}
+	// Other versions move fields, which would then be read as absent.
+	if _, err := choice.Pick("version", h.APIVersion, "kops.k8s.io/v1alpha2", "kops/v1alpha2"); err != nil {
+		return h, document.Errorf("apiVersion", "%w", err)
+	}
+	if h.Kind, err = choice.Pick("kind", h.Kind, kinds...); err != nil {
+		return h, document.Errorf("kind", "%w", err)
+	}
+	return h, nil
+}
+
+type clusterFields struct {
+	CloudProvider Provider          `yaml:"cloudProvider"`
+	CloudLabels   map[string]string `yaml:"cloudLabels"`
+	ConfigBase    string            `yaml:"configBase"`
+	KeyStore      string            `yaml:"keyStore"`
+	NetworkID     string            `yaml:"networkID"`
+	SSHKeyName    *string           `yaml:"sshKeyName"`
+	Subnets       []Subnet          `yaml:"subnets"`
+	Topology      struct {
+		DNS struct {
+			Type string `yaml:"type"`
+		} `yaml:"dns"`
+	} `yaml:"topology"`
+}
+
+// keyPairName is what EC2 allows in a name: up to 255 ASCII characters.
+var keyPairName = regexp.MustCompile(`^[ -~]{0,255}$`)
+
+// ParseSpec reads a Cluster document, and returns the cluster's name and spec.
+func ParseSpec(document yamlfile.Document) (string, Spec, error) {
+	h, err := readHeader(document, kindCluster)
+	if err != nil {
+		return "", Spec{}, err
+	}
+	if err := config.CheckName(h.Metadata.Name); err != nil {
+		return "", Spec{}, document.Errorf("metadata.name", "%w", err)
+	}
+	var body struct {
+		Spec clusterFields `yaml:"spec"`
+	}
+	if err := document.Decode(&body); err != nil {
+		return "", Spec{}, err
+	}
+	spec, err := body.Spec.typed(document)
+	spec.Generation = h.Metadata.Generation
+	return strings.ToLower(h.Metadata.Name), spec, err
+}
+
+func (f clusterFields) typed(document yamlfile.Document) (Spec, error) {
+	spec := Spec{
+		Provider: f.CloudProvider, NetworkID: f.NetworkID, Subnets: f.Subnets, Labels: f.CloudLabels,
+		SSHKeyName: f.SSHKeyName, ConfigBase: f.ConfigBase, KeyStore: f.KeyStore,
+		hasDNSTopology: f.Topology.DNS.Type != "",
+	}
+	// kOps's own tags outrank a label of the same name.
+	maps.DeleteFunc(spec.Labels, func(key, _ string) bool {
+		return key == NameTag || key == ClusterTag || strings.HasPrefix(key, "kubernetes.io/cluster/")
+	})
+	switch {
+	case f.CloudProvider == "":
+		return spec, missing(document, "spec.cloudProvider")
+	case f.SSHKeyName != nil && !keyPairName.MatchString(*f.SSHKeyName):
+		return spec, document.Errorf("spec.sshKeyName", "a key pair's name has at most 255 characters, all ASCII")
+	}
+	var err error
+	spec.Region, err = regionOf(document, f.CloudProvider, f.Subnets)
+	return spec, err
+}
+
+func missing(document yamlfile.Document, field string) error {
+	return document.Errorf(field, "missing; is the file cut off?")
+}
+
+// awsZone also matches Local and Wavelength Zones, such as us-west-2-lax-1a.
+var awsZone = regexp.MustCompile(`^([a-z]+(?:-[a-z]+)+-\d+)(?:[a-z]|-[a-z0-9-]+)$`)
+
+// regionOf checks the subnets, and returns the region that they share.
+func regionOf(document yamlfile.Document, provider Provider, subnets []Subnet) (string, error) {
+	if len(subnets) == 0 {
+		return "", missing(document, "spec.subnets")
+	}
+	var shared string
+	names := map[string]bool{}
+	for i, subnet := range subnets {
+		field := fmt.Sprintf("spec.subnets[%d]", i)
+		region := subnet.Region
+		switch {
+		case subnet.Name == "":
+			return "", missing(document, field+".name")
+		case names[subnet.Name]:
+			return "", document.Errorf(field+".name", "%.80q is listed twice", subnet.Name)
+		case subnet.Type == "":
+			return "", missing(document, field+".type")
+		case provider == GCE && region == "":
+			return "", missing(document, field+".region")
+		case provider == AWS && subnet.Zone == "":
+			return "", missing(document, field+".zone")
+		case provider == AWS:
+			match := awsZone.FindStringSubmatch(subnet.Zone)
+			if match == nil {
+				return "", document.Errorf(field+".zone", "%.40q is not an availability zone, such as us-east-1a", subnet.Zone)
+			}
+			region = match[1]
+		}
+		if shared != "" && region != shared {
+			return "", document.Errorf(field, "is in %s, but the subnets before it are in %s", region, shared)
+		}
+		shared, names[subnet.Name] = region, true
+	}
+	return shared, nil
+}
+
+// CutShortOf reports whether a completed spec lacks the end of the spec that
+// it was completed from. A file cut between two lines is still valid YAML, but
+// kOps writes keys in order, and topology.dns follows all that fleetward reads.
+func (s Spec) CutShortOf(source Spec) bool { return source.hasDNSTopology && !s.hasDNSTopology }
+
+// ParseInstanceGroup reads an InstanceGroup document.
+func ParseInstanceGroup(document yamlfile.Document) (InstanceGroup, error) {
+	h, err := readHeader(document, kindInstanceGroup)
+	if err != nil {
+		return InstanceGroup{}, err
+	}
+	var body struct {
+		Spec struct {
+			Role    Role     `yaml:"role"`
+			Subnets []string `yaml:"subnets"`
+		} `yaml:"spec"`
+	}
+	if err := document.Decode(&body); err != nil {
+		return InstanceGroup{}, err
+	}
+	if err := config.CheckName(h.Metadata.Name); err != nil {
+		return InstanceGroup{}, document.Errorf("metadata.name of an InstanceGroup", "%w", err)
+	}
+	if body.Spec.Role == "" {
+		return InstanceGroup{}, missing(document, "spec.role of InstanceGroup "+h.Metadata.Name)
+	}
+	return InstanceGroup{Name: h.Metadata.Name, Role: body.Spec.Role, Subnets: body.Spec.Subnets}, nil
+}

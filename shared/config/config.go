@@ -1,0 +1,110 @@
+// Package config reads fleetward.yaml.
+package config
+
+import (
+	"path/filepath"
+	"strings"
+	"time"
+
+	"github.com/fleetward/fleetward/shared/yamlfile"
+)
+
+// DefaultPath is where the CLI and the CDK app look for the file.
+const DefaultPath = "fleetward.yaml"
+
+// DefaultSettle is how old drift must be before something is put back unattended.
+const DefaultSettle = 2 * time.Minute
+
+// Config is a fleetward.yaml.
+type Config struct {
+	Clusters []Cluster `yaml:"clusters"`
+}
+
+// Cluster says where one cluster's spec is, and what may be done about drift.
+type Cluster struct {
+	Name         string        `yaml:"name"`
+	State        string        `yaml:"state,omitempty"`
+	StateKey     string        `yaml:"stateKey,omitempty"`
+	Manifest     string        `yaml:"manifest,omitempty"`
+	SSHPublicKey string        `yaml:"sshPublicKey,omitempty"`
+	EKS          *EKS          `yaml:"eks,omitempty"`
+	Repair       map[Kind]Mode `yaml:"repair,omitempty"`
+	Settle       *Duration     `yaml:"settle,omitempty"`
+	Exemptions   []Exemption   `yaml:"exemptions,omitempty"`
+}
+
+// EKS describes an EKS cluster with hybrid nodes.
+type EKS struct {
+	Region    string   `yaml:"region"`
+	NodeRoles []string `yaml:"nodeRoles,omitempty"`
+}
+
+// Exemption accepts a resource's drift for a time. With a source, it accepts
+// only the security group rules for that source.
+type Exemption struct {
+	Resource string `yaml:"resource"`
+	Source   Source `yaml:"source,omitempty"`
+	Until    Date   `yaml:"until"`
+	Reason   string `yaml:"reason,omitempty"`
+}
+
+// Load reads and checks the file at path. Paths in the result no longer depend on where the file is.
+func Load(path string) (*Config, error) {
+	data, err := yamlfile.ReadFile(path)
+	if err != nil {
+		return nil, err
+	}
+	return Parse(path, data)
+}
+
+// Parse is Load for a file that has been read.
+func Parse(path string, data []byte) (*Config, error) {
+	document, err := yamlfile.Single(path, data)
+	if err != nil {
+		return nil, err
+	}
+	var config Config
+	if err := document.DecodeStrict(&config); err != nil {
+		return nil, err
+	}
+	if err := config.check(document); err != nil {
+		return nil, err
+	}
+	for i := range config.Clusters {
+		cluster := &config.Clusters[i]
+		if cluster.EKS == nil {
+			cluster.Name = strings.ToLower(cluster.Name) // A DNS name, which kOps keeps in lower case.
+		}
+		for _, file := range []*string{&cluster.State, &cluster.Manifest, &cluster.SSHPublicKey} {
+			if local, ok := LocalPath(*file); ok && local != "" && !filepath.IsAbs(local) {
+				*file = filepath.Join(filepath.Dir(path), local)
+			}
+		}
+	}
+	return &config, nil
+}
+
+// LocalPath returns the path that a location names, unless it is remote.
+func LocalPath(location string) (path string, ok bool) {
+	scheme, rest, isURL := strings.Cut(location, "://")
+	if !isURL {
+		return location, true
+	}
+	return rest, strings.EqualFold(scheme, "file")
+}
+
+// Mode returns who may repair the kind.
+func (c Cluster) Mode(kind Kind) Mode {
+	if mode := c.Repair[kind]; mode != "" {
+		return mode
+	}
+	return Report
+}
+
+// SettleTime returns the configured settle time, or the default.
+func (c Cluster) SettleTime() time.Duration {
+	if c.Settle == nil {
+		return DefaultSettle
+	}
+	return time.Duration(*c.Settle)
+}

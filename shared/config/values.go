@@ -1,0 +1,99 @@
+package config
+
+import (
+	"fmt"
+	"net/netip"
+	"regexp"
+	"strings"
+	"time"
+
+	"github.com/fleetward/fleetward/shared/choice"
+)
+
+// Kind names a kind of resource that fleetward reconciles.
+type Kind string
+
+// The kinds.
+const (
+	SSHKey  Kind = "sshkey"
+	IAM     Kind = "iam"
+	Bastion Kind = "bastion"
+)
+
+// UnmarshalText checks the spelling.
+func (k *Kind) UnmarshalText(text []byte) (err error) {
+	*k, err = choice.Pick("kind", string(text), SSHKey, IAM, Bastion)
+	return err
+}
+
+// Mode says who may repair a kind.
+type Mode string
+
+// The modes.
+const (
+	Report Mode = "report" // no function
+	Manual Mode = "manual" // a function, when a person asks
+	Auto   Mode = "auto"   // a function, unattended
+)
+
+// UnmarshalText checks the spelling.
+func (m *Mode) UnmarshalText(text []byte) (err error) {
+	*m, err = choice.Pick("mode", string(text), Report, Manual, Auto)
+	return err
+}
+
+// Duration is a length of time, such as 90s.
+type Duration time.Duration
+
+// UnmarshalText refuses a number without a unit, and a negative time.
+func (d *Duration) UnmarshalText(text []byte) error {
+	parsed, err := time.ParseDuration(strings.ToLower(strings.ReplaceAll(string(text), " ", "")))
+	if err != nil || parsed < 0 {
+		return fmt.Errorf("%.40q is not a length of time, such as 0s, 90s or 2m", text)
+	}
+	*d = Duration(parsed)
+	return nil
+}
+
+// MarshalText is the inverse of UnmarshalText.
+func (d Duration) MarshalText() ([]byte, error) { return []byte(time.Duration(d).String()), nil }
+
+// Date is a day, which lasts until its end in UTC, or an exact time.
+type Date struct{ End time.Time }
+
+// UnmarshalText takes only the forms that cannot be misread.
+func (d *Date) UnmarshalText(text []byte) error {
+	if day, err := time.Parse("2006-1-2", string(text)); err == nil {
+		d.End = day.AddDate(0, 0, 1).Add(-time.Second)
+		return nil
+	}
+	var err error
+	if d.End, err = time.Parse(time.RFC3339, string(text)); err != nil {
+		return fmt.Errorf("%.40q is not a date such as 2027-01-31, or a time such as 2027-01-31T18:00:00Z", text)
+	}
+	return nil
+}
+
+// MarshalText is the inverse of UnmarshalText.
+func (d Date) MarshalText() ([]byte, error) { return d.End.MarshalText() }
+
+// Source is where a security group rule admits traffic from, in the spelling
+// that EC2 reports: a CIDR without host bits, or the id of a prefix list or group.
+type Source string
+
+var sourceID = regexp.MustCompile(`^(pl|sg)-[0-9a-z]+$`)
+
+// UnmarshalText normalises the spelling.
+func (s *Source) UnmarshalText(text []byte) error {
+	typed := strings.ToLower(strings.TrimSpace(string(text)))
+	if sourceID.MatchString(typed) {
+		*s = Source(typed)
+		return nil
+	}
+	prefix, err := netip.ParsePrefix(typed)
+	if err != nil {
+		return fmt.Errorf("%.60q is not a CIDR such as 198.51.100.7/32, or the id of a prefix list or security group", text)
+	}
+	*s = Source(prefix.Masked().String())
+	return nil
+}

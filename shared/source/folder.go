@@ -1,0 +1,44 @@
+package source
+
+import (
+	"context"
+	"errors"
+	"io/fs"
+	"os"
+	"strings"
+
+	"github.com/fleetward/fleetward/shared/yamlfile"
+)
+
+// folder is a state store on the local disk. Its URLs are paths.
+type folder struct{}
+
+func (folder) List(_ context.Context, wanted []string) ([]File, error) {
+	var paths []string
+	for _, path := range wanted {
+		if !strings.HasSuffix(path, "/") {
+			paths = append(paths, path)
+			continue
+		}
+		entries, err := os.ReadDir(path)
+		if err != nil && !errors.Is(err, fs.ErrNotExist) {
+			return nil, err
+		}
+		for _, entry := range entries {
+			paths = append(paths, path+entry.Name())
+		}
+	}
+	var files []File
+	for _, path := range paths {
+		switch info, err := os.Stat(path); {
+		case errors.Is(err, fs.ErrNotExist):
+		case err != nil:
+			return nil, err
+		case !info.IsDir():
+			files = append(files, File{URL: path, Modified: info.ModTime()})
+		}
+	}
+	return files, nil
+}
+
+func (folder) Read(_ context.Context, path string) ([]byte, error) { return yamlfile.ReadFile(path) }

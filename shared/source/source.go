@@ -1,0 +1,99 @@
+// Package source loads a cluster from where its spec is kept: a manifest, or a kOps state store.
+package source
+
+import (
+	"context"
+	"fmt"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/fleetward/fleetward/shared/cluster"
+	"github.com/fleetward/fleetward/shared/config"
+	"github.com/fleetward/fleetward/shared/yamlfile"
+)
+
+// Store reads files by URL.
+type Store interface {
+	// List returns those of the wanted files that exist. A URL that ends in a
+	// slash stands for the files directly inside it. Only a listing can tell an
+	// absent file from a forbidden one.
+	List(ctx context.Context, wanted []string) ([]File, error)
+	Read(ctx context.Context, url string) ([]byte, error)
+}
+
+// File is an entry of a listing.
+type File struct {
+	URL      string
+	Version  string // changes when the content does
+	Modified time.Time
+}
+
+// Loader loads clusters. It keeps what it has read, so that loading an
+// unchanged state store again costs one listing.
+type Loader struct {
+	remote map[string]Store
+	read   sync.Map // URL → content
+}
+
+type content struct {
+	version string
+	data    []byte
+}
+
+// NewLoader returns a Loader for folders, and for the stores given by URL scheme.
+// A program names its stores so that it links only their SDKs.
+func NewLoader(remote map[string]Store) *Loader { return &Loader{remote: remote} }
+
+// Load returns the cluster that entry describes. For a manifest, the entry's name may be empty.
+func (l *Loader) Load(ctx context.Context, entry config.Cluster) (*cluster.Cluster, error) {
+	if entry.State != "" {
+		return l.loadState(ctx, canonical(entry.State), entry.Name)
+	}
+	return loadManifest(entry)
+}
+
+func loadManifest(entry config.Cluster) (*cluster.Cluster, error) {
+	data, err := yamlfile.ReadFile(entry.Manifest)
+	if err != nil {
+		return nil, err
+	}
+	c, err := cluster.ParseManifest(entry.Manifest, data)
+	if err != nil {
+		return nil, err
+	}
+	if entry.Name != "" && entry.Name != c.Name {
+		return nil, fmt.Errorf("%s describes the cluster %s, not %s: correct the name", entry.Manifest, c.Name, entry.Name)
+	}
+	if entry.SSHPublicKey == "" {
+		return c, nil
+	}
+	key, err := yamlfile.ReadFile(entry.SSHPublicKey)
+	if err != nil {
+		return nil, err
+	}
+	if err := c.AddPublicKey(key); err != nil {
+		return nil, fmt.Errorf("%s: %w", entry.SSHPublicKey, err)
+	}
+	return c, nil
+}
+
+// canonical spells a location one way: a plain path or a lower-case scheme, and no final slash.
+func canonical(location string) string {
+	if path, ok := config.LocalPath(location); ok {
+		return strings.TrimRight(path, "/")
+	}
+	scheme, rest, _ := strings.Cut(location, "://")
+	return strings.ToLower(scheme) + "://" + strings.TrimRight(rest, "/")
+}
+
+func (l *Loader) store(url string) (Store, error) {
+	scheme, _, isURL := strings.Cut(url, "://")
+	if !isURL {
+		return folder{}, nil
+	}
+	if store := l.remote[scheme]; store != nil {
+		return store, nil
+	}
+	return nil, fmt.Errorf("cannot read %s: this program does not read %s:// stores", url, scheme)
+}

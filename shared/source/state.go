@@ -1,0 +1,164 @@
+package source
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+
+	"github.com/fleetward/fleetward/shared/cluster"
+	"github.com/fleetward/fleetward/shared/config"
+	"github.com/fleetward/fleetward/shared/printable"
+)
+
+// All that fleetward reads of a state store. The rest holds the cluster's secrets.
+const (
+	configFile    = "/config"
+	completedFile = "/cluster-completed.spec"
+	groupsFolder  = "/instancegroup/"
+	keyStore      = "/pki"
+	keysFolder    = "/ssh/public/admin/" // inside the key store
+)
+
+// state is the reading of one cluster from its state store.
+type state struct {
+	loader *Loader
+	name   string
+	base   string // STATE/NAME
+	files  snapshot
+	wanted []string
+}
+
+func (l *Loader) loadState(ctx context.Context, store, name string) (*cluster.Cluster, error) {
+	s := &state{loader: l, name: name, base: store + "/" + name}
+	err := s.fetch(ctx, s.base+configFile, s.base+completedFile, s.base+groupsFolder, s.base+keyStore+keysFolder)
+	if err != nil {
+		return nil, err
+	}
+	file, ok := s.files.file(s.base + configFile)
+	if !ok {
+		return nil, fmt.Errorf("there is no cluster %s in %s: check the name against `%s`",
+			name, store, printable.Command("kops", "get", "clusters", "--state", store))
+	}
+	c := &cluster.Cluster{Name: name, Kops: &cluster.Kops{}}
+	if c.Spec, err = s.parseSpec(file); err != nil {
+		return nil, err
+	}
+	for _, read := range []func(context.Context, *cluster.Cluster) error{s.readCompleted, s.readGroups, s.readKeys} {
+		if err := read(ctx, c); err != nil {
+			return nil, err
+		}
+	}
+	c.Kops.Files = s.wanted
+	return c, nil
+}
+
+// fetch adds files to the snapshot, unless they have been asked for already.
+func (s *state) fetch(ctx context.Context, wanted ...string) error {
+	if slices.Contains(s.wanted, wanted[0]) {
+		return nil
+	}
+	files, err := s.loader.fetch(ctx, wanted...)
+	s.files, s.wanted = append(s.files, files...), append(s.wanted, wanted...)
+	return err
+}
+
+// follow returns where a field of the spec says that some files are.
+func (s *state) follow(field, location, usual string) (string, error) {
+	_, local := config.LocalPath(s.base)
+	_, hasCompleted := s.files.file(s.base + completedFile)
+	// A folder with its own completed spec is whole. It may be a copy, whose
+	// spec still points at the original.
+	if location == "" || (local && hasCompleted && field == "configBase") {
+		return usual, nil
+	}
+	if _, pointsLocal := config.LocalPath(location); pointsLocal && !local {
+		return "", fmt.Errorf("%s: spec.%s: a remote state store may not point at the local path %q", s.base+configFile, field, location)
+	}
+	if err := config.CheckState(location); err != nil {
+		return "", fmt.Errorf("%s: spec.%s: %w", s.base+configFile, field, err)
+	}
+	return canonical(location), nil
+}
+
+func (s *state) parseSpec(file loadedFile) (cluster.Spec, error) {
+	document, err := file.document()
+	if err != nil {
+		return cluster.Spec{}, err
+	}
+	name, spec, err := cluster.ParseSpec(document)
+	if err == nil && name != s.name {
+		err = document.Errorf("metadata.name", "is %s, not %s", name, s.name)
+	}
+	return spec, err
+}
+
+// readCompleted replaces the cluster's spec by the one that kOps last applied.
+func (s *state) readCompleted(ctx context.Context, c *cluster.Cluster) error {
+	base, err := s.follow("configBase", c.ConfigBase, s.base)
+	if err != nil {
+		return err
+	}
+	if err := s.fetch(ctx, base+completedFile); err != nil {
+		return err
+	}
+	file, ok := s.files.file(base + completedFile)
+	if !ok {
+		return nil
+	}
+	edited := c.Spec
+	if c.Spec, err = s.parseSpec(file); err != nil {
+		return err
+	}
+	c.Kops.AppliedAt = file.modified
+	if edited.Generation != c.Generation {
+		c.Kops.Edit = &edited
+	} else if c.CutShortOf(edited) {
+		return fmt.Errorf("%s: spec.topology.dns: missing, though %s has it; is the file cut off?", file.url, s.base+configFile)
+	}
+	return nil
+}
+
+func (s *state) readGroups(_ context.Context, c *cluster.Cluster) error {
+	for _, file := range s.files.inside(s.base + groupsFolder) {
+		document, err := file.document()
+		if err != nil {
+			return err
+		}
+		group, err := cluster.ParseInstanceGroup(document)
+		if err != nil {
+			return err
+		}
+		c.Groups = append(c.Groups, group)
+	}
+	if err := c.CheckGroups(); err != nil {
+		return fmt.Errorf("%s: %w", s.base+groupsFolder, err)
+	}
+	return nil
+}
+
+func (s *state) readKeys(ctx context.Context, c *cluster.Cluster) error {
+	if !c.UsesPublicKey() {
+		return nil
+	}
+	// The default key store moves with the completed spec, into a copy too.
+	base, err := s.follow("configBase", c.ConfigBase, s.base)
+	if err != nil {
+		return err
+	}
+	store := base + keyStore
+	if canonical(c.KeyStore) != cmp.Or(canonical(c.ConfigBase), s.base)+keyStore {
+		if store, err = s.follow("keyStore", c.KeyStore, store); err != nil {
+			return err
+		}
+	}
+	if err := s.fetch(ctx, store+keysFolder); err != nil {
+		return err
+	}
+	for _, file := range s.files.inside(store + keysFolder) {
+		if err := c.AddPublicKey(file.data); err != nil {
+			return fmt.Errorf("%s: %w", file.url, err)
+		}
+	}
+	return nil
+}
