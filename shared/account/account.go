@@ -1,0 +1,68 @@
+// Package account finds a cluster in its AWS account.
+package account
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	"github.com/aws/aws-sdk-go-v2/aws"
+	"github.com/aws/aws-sdk-go-v2/service/autoscaling"
+	asgtypes "github.com/aws/aws-sdk-go-v2/service/autoscaling/types"
+	"github.com/aws/aws-sdk-go-v2/service/ec2"
+	"github.com/aws/aws-sdk-go-v2/service/ec2/types"
+
+	"github.com/fleetward/fleetward/shared/cluster"
+)
+
+// Site is a cluster that has been found in the account that the credentials belong to.
+type Site struct {
+	Cluster *cluster.Cluster
+	AWS     aws.Config // set to the cluster's region
+	EC2     *ec2.Client
+	VPC     string
+}
+
+// Find looks for the cluster's VPC. Without that proof, credentials for the
+// wrong account would make every resource look missing.
+func Find(ctx context.Context, config aws.Config, c *cluster.Cluster) (*Site, error) {
+	config.Region = c.Region
+	site := &Site{Cluster: c, AWS: config, EC2: ec2.NewFromConfig(config)}
+	filter, wanted := Filter("tag:"+cluster.NameTag, c.Name), "VPC tagged Name="+c.Name
+	if c.NetworkID != "" {
+		filter, wanted = Filter("vpc-id", c.NetworkID), "VPC "+c.NetworkID
+	}
+	vpcs, err := All(ctx, ec2.NewDescribeVpcsPaginator(site.EC2, &ec2.DescribeVpcsInput{Filters: []types.Filter{filter}}),
+		func(page *ec2.DescribeVpcsOutput) []types.Vpc { return page.Vpcs })
+	switch {
+	case err != nil:
+		return nil, fmt.Errorf("looking for the VPC: %w", err)
+	case len(vpcs) == 0:
+		return nil, fmt.Errorf("this account has no %s in %s: use credentials for the cluster's account (AWS_PROFILE or --profile)", wanted, c.Region)
+	case len(vpcs) > 1:
+		vpcs = slices.DeleteFunc(vpcs, func(vpc types.Vpc) bool { return !c.Owns(Tags(vpc.Tags)) })
+	}
+	if len(vpcs) != 1 {
+		return nil, fmt.Errorf("this account has more than one %s in %s: rename the others, or set spec.networkID", wanted, c.Region)
+	}
+	site.VPC = aws.ToString(vpcs[0].VpcId)
+	return site, nil
+}
+
+// Groups returns the cluster's Auto Scaling groups, apart from those that are being deleted.
+func (s *Site) Groups(ctx context.Context) ([]asgtypes.AutoScalingGroup, error) {
+	input := &autoscaling.DescribeAutoScalingGroupsInput{
+		Filters:          []asgtypes.Filter{{Name: new("tag-key"), Values: []string{s.Cluster.OwnershipTag()}}},
+		IncludeInstances: new(false),
+		MaxRecords:       new(int32(100)),
+	}
+	groups, err := All(ctx, autoscaling.NewDescribeAutoScalingGroupsPaginator(autoscaling.NewFromConfig(s.AWS), input),
+		func(page *autoscaling.DescribeAutoScalingGroupsOutput) []asgtypes.AutoScalingGroup {
+			return page.AutoScalingGroups
+		})
+	if err != nil {
+		return nil, fmt.Errorf("reading the Auto Scaling groups: %w", err)
+	}
+	// A group has a status only while it is being deleted.
+	return slices.DeleteFunc(groups, func(group asgtypes.AutoScalingGroup) bool { return aws.ToString(group.Status) != "" }), nil
+}

@@ -1,0 +1,100 @@
+package awsapi
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/aws/smithy-go"
+)
+
+var (
+	deniedCodes = []string{"AccessDenied", "AccessDeniedException", "AuthorizationError", "Forbidden", "UnauthorizedOperation"}
+	signInCodes = []string{
+		"AuthFailure", "ExpiredToken", "ExpiredTokenException", "InvalidAccessKeyId", "InvalidClientTokenId",
+		"InvalidToken", "RequestExpired", "SignatureDoesNotMatch", "UnrecognizedClientException",
+	}
+)
+
+// HasCode reports whether AWS answered with one of the error codes.
+func HasCode(err error, codes ...string) bool {
+	answer, ok := errors.AsType[smithy.APIError](err)
+	return ok && slices.Contains(codes, answer.ErrorCode())
+}
+
+// IsDenied reports whether the caller lacks a permission.
+func IsDenied(err error) bool { return HasCode(err, deniedCodes...) }
+
+// Action returns the IAM action that allows an operation of a service, both as the SDK names them.
+func Action(service, operation string) string {
+	prefix := strings.ToLower(strings.ReplaceAll(service, " ", ""))
+	switch {
+	case prefix == "s3" && (operation == "HeadBucket" || operation == "ListObjectsV2"):
+		operation = "ListBucket"
+	case prefix == "elasticloadbalancingv2":
+		prefix = "elasticloadbalancing"
+	}
+	return prefix + ":" + operation
+}
+
+// Explain returns err's text, with each of the SDK's long errors cut down to what happened and what to do.
+func Explain(err error) string {
+	text := err.Error()
+	for _, call := range failedCalls(err) {
+		text = strings.Replace(text, call.Error(), explainCall(call), 1)
+	}
+	return text
+}
+
+func failedCalls(err error) []*smithy.OperationError {
+	switch err := err.(type) { //nolint:errorlint // This walks the whole tree, where errors.As stops at the first.
+	case *smithy.OperationError:
+		return []*smithy.OperationError{err}
+	case interface{ Unwrap() error }:
+		return failedCalls(err.Unwrap())
+	case interface{ Unwrap() []error }:
+		var calls []*smithy.OperationError
+		for _, inner := range err.Unwrap() {
+			calls = append(calls, failedCalls(inner)...)
+		}
+		return calls
+	default:
+		return nil
+	}
+}
+
+func explainCall(call *smithy.OperationError) string {
+	const signIn = "set AWS_PROFILE or pass --profile, and run `aws sso login` if it uses SSO"
+	action := Action(call.Service(), call.Operation())
+	if failed, ok := errors.AsType[credentialsError](call); ok {
+		if strings.Contains(failed.Error(), "no EC2 IMDS role found") { // The last source that the SDK tries.
+			return "no AWS credentials were found: " + signIn
+		}
+		return fmt.Sprintf("the AWS credentials could not be loaded (%s): %s", Explain(failed.error), signIn)
+	}
+	answer, ok := errors.AsType[smithy.APIError](call)
+	switch {
+	case !ok:
+		return fmt.Sprintf("%s got no answer: %v", action, innermost(call))
+	case HasCode(answer, signInCodes...):
+		return fmt.Sprintf("AWS refused the credentials (%s): %s", answer.ErrorCode(), signIn)
+	case IsDenied(answer) && strings.Contains(answer.ErrorMessage(), "kms:Decrypt"):
+		return "kms:Decrypt was denied: allow it on the state store's key (for a function, name the key as stateKey and deploy again)"
+	case IsDenied(answer):
+		return fmt.Sprintf("%s was denied (%s): allow it for the caller, or use other credentials", action, answer.ErrorCode())
+	default:
+		return fmt.Sprintf("%s failed: %s: %s", action, answer.ErrorCode(), answer.ErrorMessage())
+	}
+}
+
+// innermost strips the SDK's wrappers, and keeps the HTTP client's error, which names the address.
+func innermost(err error) error {
+	for {
+		inner := errors.Unwrap(err)
+		if _, isNetwork := err.(interface{ Timeout() bool }); isNetwork || inner == nil { //nolint:errorlint // Each layer in turn.
+			return err
+		}
+		err = inner
+	}
+}

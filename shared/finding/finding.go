@@ -1,0 +1,94 @@
+// Package finding defines what people are told.
+package finding
+
+import (
+	"crypto/sha256"
+	"fmt"
+	"slices"
+	"time"
+)
+
+// Finding is one thing that is, or was, wrong. Its JSON is a public format, and is stored in the ledger.
+type Finding struct {
+	ID      string `json:"id"`
+	Cluster string `json:"cluster"`
+	Kind    string `json:"kind"`
+	Subject
+	Status   Status   `json:"status"`
+	Severity Severity `json:"severity"`
+	Summary  string   `json:"summary"`
+	// Before is the state that was found, and After the one that the spec asks for.
+	Before    State  `json:"before"`
+	After     State  `json:"after"`
+	SpecField string `json:"specField"`
+	// Instances keep the wrong state even after a repair, until they are replaced.
+	Instances []string `json:"instances,omitempty"`
+	Actor     string   `json:"actor,omitempty"`
+	Event     *Event   `json:"event,omitempty"`
+	// Reason says why an open finding has not been repaired.
+	Reason   string    `json:"reason,omitempty"`
+	Remedy   string    `json:"remedy"`
+	OpenedAt time.Time `json:"openedAt,omitzero"`
+	ClosedAt time.Time `json:"closedAt,omitzero"`
+}
+
+// Resource is a cloud resource, under the name that the spec gives it.
+type Resource struct {
+	Type string `json:"resourceType"`
+	Name string `json:"resource"`
+}
+
+func (r Resource) String() string { return r.Type + " " + r.Name }
+
+// Part returns the subject for a part of the resource, such as one rule of a group.
+func (r Resource) Part(part string) Subject { return Subject{Resource: r, Part: part} }
+
+// Subject is what a finding is about: a whole resource, or a part of one.
+type Subject struct {
+	Resource
+	Part string `json:"part,omitempty"`
+}
+
+// ID is the same for every finding about the subject, on every run.
+func (s Subject) ID(cluster, kind string) string {
+	sum := sha256.Sum256(fmt.Appendf(nil, "%q", []string{cluster, kind, s.Type, s.Name, s.Part}))
+	return fmt.Sprintf("%s-%x", kind, sum[:8])
+}
+
+// State maps field names to values. A resource that does not exist has none.
+type State map[string]string
+
+// Event is the API call that the actor made.
+type Event struct {
+	Name     string    `json:"name"`
+	ID       string    `json:"id,omitempty"`
+	Time     time.Time `json:"time,omitzero"`
+	SourceIP string    `json:"sourceIP,omitempty"`
+}
+
+// Status says whether a finding still holds.
+type Status string
+
+// The statuses.
+const (
+	Open     Status = "open"
+	Repaired Status = "repaired" // by fleetward, and a fresh read shows it
+	Resolved Status = "resolved" // by someone else, or by a change to the spec
+)
+
+// Severity says how soon someone should look.
+type Severity string
+
+// The severities.
+const (
+	Low      Severity = "low"      // untidy
+	Medium   Severity = "medium"   // something that the cluster needs is missing
+	High     Severity = "high"     // someone has access that the spec does not give
+	Critical Severity = "critical" // that access is to the machines or the account, or is open to all
+)
+
+// Above reports whether s is the more severe. Any severity is above none.
+func (s Severity) Above(other Severity) bool {
+	order := []Severity{Low, Medium, High, Critical}
+	return slices.Index(order, s) > slices.Index(order, other)
+}

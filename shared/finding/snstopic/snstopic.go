@@ -1,0 +1,48 @@
+// Package snstopic announces findings on an SNS topic.
+package snstopic
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+
+	"github.com/aws/aws-sdk-go-v2/aws"
+	"github.com/aws/aws-sdk-go-v2/service/sns"
+	"github.com/aws/aws-sdk-go-v2/service/sns/types"
+
+	"github.com/fleetward/fleetward/shared/finding"
+)
+
+// Topic publishes each finding as one JSON message.
+type Topic struct {
+	client *sns.Client
+	arn    string
+}
+
+// New returns the topic with that ARN.
+func New(config aws.Config, arn string) *Topic {
+	return &Topic{client: sns.NewFromConfig(config), arn: arn}
+}
+
+// Announce publishes f.
+func (t *Topic) Announce(ctx context.Context, f finding.Finding) error {
+	message, err := json.Marshal(f)
+	if err != nil {
+		return err
+	}
+	attributes := map[string]types.MessageAttributeValue{}
+	for name, value := range map[string]string{
+		"cluster": f.Cluster, "kind": f.Kind, "status": string(f.Status), "severity": string(f.Severity),
+	} {
+		attributes[name] = types.MessageAttributeValue{DataType: new("String"), StringValue: &value}
+	}
+	// SNS takes under 100 printable characters, so the subject holds only text that is ours or checked.
+	subject := fmt.Sprintf("%.99s", fmt.Sprintf("[%s] %s %s: %s in %s", f.Status, f.Severity, f.Kind, f.Type, f.Cluster))
+	_, err = t.client.Publish(ctx, &sns.PublishInput{
+		TopicArn: &t.arn, Subject: &subject, Message: new(string(message)), MessageAttributes: attributes,
+	})
+	if err != nil {
+		return fmt.Errorf("announcing finding %s: %w", f.ID, err)
+	}
+	return nil
+}

@@ -1,0 +1,159 @@
+package guard
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/fleetward/fleetward/shared/config"
+	"github.com/fleetward/fleetward/shared/finding"
+	"github.com/fleetward/fleetward/shared/ledger"
+	"github.com/fleetward/fleetward/shared/plan"
+	"github.com/fleetward/fleetward/shared/printable"
+)
+
+// author writes the findings of one kind and cluster. Its methods are pure.
+type author struct {
+	entry config.Cluster
+	kind  config.Kind
+	hints []Hint
+	ids   map[string]finding.Resource
+}
+
+// describe completes what a kind found.
+func (a author) describe(f finding.Finding) finding.Finding {
+	f.Cluster, f.Kind, f.Status = a.entry.Name, string(a.kind), finding.Open
+	f.ID = f.Subject.ID(f.Cluster, f.Kind)
+	f.Remedy = cmp.Or(f.Remedy, a.command("plan"))
+	for _, state := range []*finding.State{&f.Before, &f.After} {
+		if *state == nil {
+			*state = finding.State{}
+		}
+	}
+	return f
+}
+
+func (a author) describeChange(change plan.Change) finding.Finding {
+	f := change.Finding()
+	switch {
+	case change.Foreign != "":
+	case change.Class == plan.Risky:
+		f.Remedy = a.command("apply", "--force")
+	default:
+		f.Remedy = a.command("apply")
+	}
+	return a.describe(f)
+}
+
+// describeFindings returns a survey's findings, and a note in place of each that is exempt.
+func (a author) describeFindings(survey plan.Survey, now time.Time) (findings []finding.Finding, notes []string) {
+	facts := plan.Facts{Now: now, Exemptions: a.entry.Exemptions}
+	for _, f := range survey.Findings {
+		if hold := facts.Exemption(f.Resource, ""); hold != nil {
+			notes = append(notes, exemptNote(f, hold))
+		} else {
+			findings = append(findings, a.describe(f))
+		}
+	}
+	return findings, notes
+}
+
+func exemptNote(f finding.Finding, hold *plan.Hold) string {
+	return fmt.Sprintf("%s: %s It is %s.", f.Resource, f.Summary, hold.Reason)
+}
+
+// command returns a fleetward command for this kind and cluster. A local path
+// may be one inside a function's package, so then it relies on fleetward.yaml.
+func (a author) command(verb string, flags ...string) string {
+	return printable.Command(slices.Concat([]string{"fleetward", verb}, a.clusterFlags(), []string{"--only", string(a.kind)}, flags)...)
+}
+
+func (a author) clusterFlags() []string {
+	if _, local := config.LocalPath(a.entry.State); local {
+		return []string{"--name", a.entry.Name}
+	}
+	return []string{"--name", a.entry.Name, "--state", a.entry.State}
+}
+
+// replacement returns the kOps command that previews replacing the instances.
+func (a author) replacement(instances []string) string {
+	const few = 5
+	if len(instances) > few {
+		return printable.Command(append([]string{"kops", "rolling-update", "cluster", "--force"}, a.clusterFlags()...)...)
+	}
+	commands := make([]string, len(instances))
+	for i, id := range instances {
+		commands[i] = printable.Command(append([]string{"kops", "delete", "instance", id}, a.clusterFlags()...)...)
+	}
+	return strings.Join(commands, "; ")
+}
+
+// update returns the entry for a finding that holds now, given the stored one, if any.
+func (a author) update(stored ledger.Entry, f finding.Finding, class plan.Class, now time.Time) ledger.Entry {
+	now = now.UTC().Truncate(time.Millisecond)
+	entry, old := stored, stored.Finding
+	if entry.Since.IsZero() || entry.Class != class {
+		entry.Since, entry.Class = now, class
+	}
+	f.OpenedAt = cmp.Or(old.OpenedAt, now.Truncate(time.Second))
+	f.Instances = slices.Compact(slices.Sorted(slices.Values(slices.Concat(old.Instances, f.Instances))))
+
+	// The blame for a state stays with the first call that can have caused it.
+	unchanged := old.ID != "" && maps.Equal(old.Before, f.Before)
+	hint, found := a.blame(f.Resource)
+	switch {
+	case unchanged && (old.Actor != "" || !found || hint.Event.Time.After(entry.Since)):
+		f.Actor, f.Event = old.Actor, old.Event
+	case found:
+		f.Actor, f.Event = hint.Actor, &hint.Event
+	}
+	entry.Finding = f
+	return entry
+}
+
+// blame returns the latest call that names the resource, or else the latest that names nothing.
+func (a author) blame(resource finding.Resource) (Hint, bool) {
+	var best Hint
+	bestRank := 0
+	for _, hint := range a.hints {
+		rank := 0
+		switch {
+		case hint.Actor == "":
+		case slices.ContainsFunc(hint.Names, func(name string) bool { return name == resource.Name || a.ids[name] == resource }):
+			rank = 2
+		case len(hint.Names) == 0:
+			rank = 1
+		}
+		if rank > bestRank || (rank == bestRank && !hint.Event.Time.Before(best.Event.Time)) {
+			best, bestRank = hint, rank
+		}
+	}
+	return best, bestRank > 0
+}
+
+// closed returns the last word on an entry whose drift is gone.
+func (a author) closed(entry ledger.Entry, now time.Time) finding.Finding {
+	f := entry.Finding
+	f.Status = finding.Resolved
+	if entry.Attempt != nil {
+		f = entry.Attempt.Finding
+		f.Status, f.Instances = finding.Repaired, entry.Finding.Instances
+	}
+	f.Reason, f.Remedy, f.ClosedAt = "", a.command("plan"), now.UTC().Truncate(time.Second)
+	if len(f.Instances) > 0 {
+		f.Remedy = a.replacement(f.Instances)
+	}
+	return f
+}
+
+// interrupted reports whether a replacement has removed the old and not yet added the new.
+func interrupted(entry ledger.Entry) bool {
+	return entry.Attempt != nil && entry.Attempt.Class == plan.Tighten && entry.Class == plan.Restore
+}
+
+func byAge(a, b ledger.Entry) int {
+	return cmp.Or(a.Since.Compare(b.Since), cmp.Compare(a.Finding.ID, b.Finding.ID))
+}

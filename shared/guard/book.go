@@ -1,0 +1,186 @@
+package guard
+
+import (
+	"context"
+	"errors"
+	"maps"
+	"reflect"
+	"slices"
+	"time"
+
+	"github.com/fleetward/fleetward/shared/awsapi"
+	"github.com/fleetward/fleetward/shared/config"
+	"github.com/fleetward/fleetward/shared/finding"
+	"github.com/fleetward/fleetward/shared/ledger"
+	"github.com/fleetward/fleetward/shared/plan"
+)
+
+// uncheckedGrace is how long passes may fail before people are told. It is
+// longer than an outage that retries ride out, or a role's first minutes.
+const uncheckedGrace = 10 * time.Minute
+
+// book keeps one page of the ledger in step with a pass, and announces what is new.
+// It stores before it announces, and forgets only after, so nothing goes untold.
+type book struct {
+	*Guard
+	author
+	lease  *ledger.Lease
+	stored ledger.Page
+	memory ledger.Memory
+	// retried holds the subjects that an earlier pass had already tried to repair.
+	retried map[finding.Subject]bool
+}
+
+func newBook(g *Guard, entry config.Cluster, lease *ledger.Lease, page ledger.Page, hints []Hint) *book {
+	b := &book{Guard: g, lease: lease, stored: page, memory: page.Memory, retried: map[finding.Subject]bool{}}
+	b.author = author{entry: entry, kind: g.Kind.Name, hints: hints, ids: map[string]finding.Resource{}}
+	maps.Copy(b.ids, page.Memory.IDs)
+	for subject, stored := range page.Entries {
+		b.retried[subject] = stored.Attempt != nil
+	}
+	return b
+}
+
+// observe takes in what a survey saw in place.
+func (b *book) observe(survey plan.Survey) {
+	maps.Copy(b.ids, survey.IDs)
+	// A deleted resource keeps its id until it has a new one: the event may come after the sweep.
+	renewed := map[finding.Resource]bool{}
+	for _, resource := range survey.IDs {
+		renewed[resource] = true
+	}
+	missing := map[finding.Resource]bool{}
+	for _, change := range survey.Changes {
+		missing[change.Resource] = !renewed[change.Resource]
+	}
+	ids := maps.Clone(b.ids)
+	maps.DeleteFunc(ids, func(id string, resource finding.Resource) bool {
+		_, live := survey.IDs[id]
+		return !live && !missing[resource] && survey.Covers(resource)
+	})
+	b.memory = ledger.Memory{Seen: survey.Remember(b.memory.Seen), IDs: ids}
+}
+
+// drift returns what the ledger knows about each change.
+func (b *book) drift(changes []plan.Change) map[finding.Subject]plan.Drift {
+	drift := map[finding.Subject]plan.Drift{}
+	for _, change := range changes {
+		if _, known := b.stored.Entries[change.Subject]; known {
+			entry := b.entryFor(change)
+			drift[change.Subject] = plan.Drift{Since: entry.Since, Interrupted: interrupted(entry)}
+		}
+	}
+	return drift
+}
+
+func (b *book) entryFor(change plan.Change) ledger.Entry {
+	return b.update(b.stored.Entries[change.Subject], b.describeChange(change), change.Class, b.Now())
+}
+
+// begin records that a repair is about to write.
+func (b *book) begin(ctx context.Context, change plan.Change) error {
+	entry := b.entryFor(change)
+	if !interrupted(entry) {
+		entry.Attempt = &ledger.Attempt{Class: change.Class, Finding: entry.Finding}
+	}
+	return b.save(ctx, entry)
+}
+
+// tell brings the ledger and the topic up to date with the end of a pass.
+func (b *book) tell(ctx context.Context, survey plan.Survey, outcomes []Outcome) error {
+	failures := []error{b.saveMemory(ctx)}
+	open := map[finding.Subject]bool{}
+	for _, outcome := range outcomes {
+		if outcome.Status == Applied || outcome.Exempt() {
+			continue
+		}
+		entry := b.entryFor(outcome.Change)
+		entry.Finding.Reason = outcome.Reason()
+		if outcome.Status != Waiting && !interrupted(entry) {
+			entry.Attempt = nil // It changed nothing, so whoever mends this later is not us.
+		}
+		// A repair that only has to show up is announced once, when it has.
+		quiet := outcome.Status == Waiting && !b.retried[outcome.Subject]
+		open[outcome.Subject] = true
+		failures = append(failures, b.keepOpen(ctx, entry, quiet))
+	}
+	findings, _ := b.describeFindings(survey, b.Now())
+	for _, f := range findings {
+		open[f.Subject] = true
+		failures = append(failures, b.keepOpen(ctx, b.update(b.stored.Entries[f.Subject], f, "", b.Now()), false))
+	}
+	for _, entry := range slices.SortedFunc(maps.Values(b.stored.Entries), byAge) {
+		subject := entry.Finding.Subject
+		if !open[subject] && (survey.Covers(subject.Resource) || subject == b.wholeCluster()) {
+			failures = append(failures, b.close(ctx, entry))
+		}
+	}
+	return errors.Join(failures...)
+}
+
+// tellUnchecked keeps a cluster that cannot be checked from passing for one in order.
+func (b *book) tellUnchecked(ctx context.Context, cause error) error {
+	if errors.Is(cause, ledger.ErrLeaseLost) || ctx.Err() != nil {
+		return nil
+	}
+	f := b.describe(finding.Finding{
+		Subject: b.wholeCluster(), Severity: finding.High, Reason: awsapi.Explain(cause),
+		Summary: "fleetward cannot check this cluster, so drift would go unnoticed.",
+	})
+	entry := b.update(b.stored.Entries[f.Subject], f, "", b.Now())
+	entry.Finding.Actor, entry.Finding.Event = "", nil
+	return errors.Join(b.saveMemory(ctx), b.keepOpen(ctx, entry, b.Now().Sub(entry.Since) < uncheckedGrace))
+}
+
+func (b *book) wholeCluster() finding.Subject {
+	return finding.Resource{Type: "cluster", Name: b.entry.Name}.Part("")
+}
+
+func (b *book) keepOpen(ctx context.Context, entry ledger.Entry, quiet bool) error {
+	if err := b.save(ctx, entry); err != nil || quiet || !entry.Finding.Severity.Above(entry.Announced) {
+		return err
+	}
+	if err := b.announce(ctx, entry.Finding); err != nil {
+		return err
+	}
+	entry.Announced = entry.Finding.Severity
+	return b.save(ctx, entry)
+}
+
+func (b *book) close(ctx context.Context, entry ledger.Entry) error {
+	// A failure that passed within its grace is not news. Drift that came and went is.
+	if entry.Finding.Subject != b.wholeCluster() || entry.Announced != "" {
+		if err := b.announce(ctx, b.closed(entry, b.Now())); err != nil {
+			if entry.Attempt != nil { // It is over: a later loss is not the middle of our replacement.
+				entry.Attempt = &ledger.Attempt{Finding: entry.Attempt.Finding}
+			}
+			return errors.Join(err, b.save(ctx, entry))
+		}
+	}
+	return b.lease.DeleteEntry(ctx, entry.Finding.ID)
+}
+
+func (b *book) announce(ctx context.Context, f finding.Finding) error {
+	return b.lease.Do(ctx, func(ctx context.Context) error {
+		b.Log.InfoContext(ctx, "finding", "finding", f)
+		return b.Announcer.Announce(ctx, f)
+	})
+}
+
+func (b *book) save(ctx context.Context, entry ledger.Entry) error {
+	if reflect.DeepEqual(entry, b.stored.Entries[entry.Finding.Subject]) {
+		return nil
+	}
+	err := b.lease.SaveEntry(ctx, entry)
+	if err == nil {
+		b.stored.Entries[entry.Finding.Subject] = entry
+	}
+	return err
+}
+
+func (b *book) saveMemory(ctx context.Context) error {
+	if slices.Equal(b.memory.Seen, b.stored.Memory.Seen) && maps.Equal(b.memory.IDs, b.stored.Memory.IDs) {
+		return nil
+	}
+	return b.lease.SaveMemory(ctx, b.memory)
+}

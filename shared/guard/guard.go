@@ -1,0 +1,151 @@
+package guard
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"slices"
+	"time"
+
+	"github.com/aws/aws-sdk-go-v2/aws"
+
+	"github.com/fleetward/fleetward/shared/account"
+	"github.com/fleetward/fleetward/shared/cluster"
+	"github.com/fleetward/fleetward/shared/config"
+	"github.com/fleetward/fleetward/shared/finding"
+	"github.com/fleetward/fleetward/shared/ledger"
+	"github.com/fleetward/fleetward/shared/plan"
+	"github.com/fleetward/fleetward/shared/source"
+)
+
+// lookAgain is how long to leave a cloud that is catching up, or a writer that holds the lease.
+const lookAgain = 10 * time.Second
+
+// Announcer tells people of a finding.
+type Announcer interface {
+	Announce(ctx context.Context, f finding.Finding) error
+}
+
+// Guard reconciles one kind unattended.
+type Guard struct {
+	Kind      Kind
+	AWS       aws.Config
+	Loader    *source.Loader
+	Ledger    *ledger.Ledger
+	Announcer Announcer
+	Now       Clock
+	Log       *slog.Logger
+}
+
+// Check makes one pass over a cluster. It never sleeps: where work has to wait,
+// it returns the time at which to check again, and otherwise the zero time.
+func (g *Guard) Check(ctx context.Context, entry config.Cluster, hints []Hint) (time.Time, error) {
+	if entry.EKS != nil {
+		return time.Time{}, nil
+	}
+	lease, err := g.Ledger.Acquire(ctx, entry.Name, string(g.Kind.Name))
+	if errors.Is(err, ledger.ErrBusy) {
+		return g.Now().Add(lookAgain), nil
+	} else if err != nil {
+		return time.Time{}, err
+	}
+	defer lease.Release(ctx)
+	page, err := lease.Read(ctx)
+	if err != nil {
+		return time.Time{}, err
+	}
+	p := &pass{Guard: g, entry: entry, book: newBook(g, entry, lease, page, hints)}
+	survey, outcomes, err := p.run(ctx, hints)
+	if err != nil {
+		return time.Time{}, errors.Join(err, p.book.tellUnchecked(ctx, err))
+	}
+	failures := []error{p.book.tell(ctx, survey, outcomes)}
+	for _, outcome := range outcomes {
+		if outcome.Status == Failed {
+			failures = append(failures, fmt.Errorf("%s: %w", outcome.Resource, outcome.Err))
+		}
+	}
+	return nextCheck(outcomes, g.Now()), errors.Join(failures...)
+}
+
+func nextCheck(outcomes []Outcome, now time.Time) time.Time {
+	var times []time.Time
+	for _, outcome := range outcomes {
+		if outcome.Status == Waiting {
+			times = append(times, now.Add(lookAgain))
+		} else if outcome.Hold != nil && !outcome.Hold.Until.IsZero() {
+			times = append(times, outcome.Hold.Until)
+		}
+	}
+	if len(times) == 0 {
+		return time.Time{}
+	}
+	return slices.MinFunc(times, time.Time.Compare)
+}
+
+// pass drives the loop unattended.
+type pass struct {
+	*Guard
+	entry config.Cluster
+	book  *book
+	site  *account.Site
+
+	askedForGroups, deleting bool
+}
+
+func (p *pass) run(ctx context.Context, hints []Hint) (plan.Survey, []Outcome, error) {
+	c, err := p.Loader.Load(ctx, p.entry)
+	switch {
+	case err != nil || c.Provider != cluster.AWS:
+		return plan.Survey{}, nil, err
+	case c.Region != p.AWS.Region:
+		// The other region's stack has its own ledger, so no lease would keep the two apart.
+		return plan.Survey{}, nil, fmt.Errorf("the cluster is in %s, and this function in %s: run `cdk deploy --all` again", c.Region, p.AWS.Region)
+	}
+	if p.site, err = account.Find(ctx, p.AWS, c); err != nil {
+		return plan.Survey{}, nil, err
+	}
+	return converge(ctx, p.Kind.Open(p.site, hints), p)
+}
+
+func (p *pass) decide(ctx context.Context, survey plan.Survey) ([]plan.Decision, error) {
+	p.book.observe(survey)
+	decisions := plan.Decide(survey.Changes, p.facts(survey.Changes))
+
+	// Whether kOps is deleting the cluster costs a call, so ask only when the answer matters.
+	restores := slices.ContainsFunc(decisions, func(d plan.Decision) bool { return d.Hold == nil && d.Class == plan.Restore })
+	if !restores || p.askedForGroups || p.site.Cluster.Kops == nil {
+		return decisions, nil
+	}
+	groups, err := p.site.Groups(ctx)
+	if err != nil {
+		return nil, err
+	}
+	p.askedForGroups, p.deleting = true, len(groups) == 0
+	return plan.Decide(survey.Changes, p.facts(survey.Changes)), nil
+}
+
+func (p *pass) facts(changes []plan.Change) plan.Facts {
+	facts := plan.Facts{Now: p.Now(), Exemptions: p.entry.Exemptions, Mode: p.entry.Mode(p.Kind.Name)}
+	if kops := p.site.Cluster.Kops; kops != nil {
+		facts.Kops = &plan.KopsFacts{
+			Seen: p.book.memory.Seen, Drift: p.book.drift(changes), Settle: p.entry.SettleTime(),
+			NeverApplied: kops.AppliedAt.IsZero(), EditPending: kops.Edit != nil, Deleting: p.deleting,
+		}
+	}
+	return facts
+}
+
+func (p *pass) write(ctx context.Context, change plan.Change, apply func(context.Context)) error {
+	if err := p.book.begin(ctx, change); err != nil {
+		return err
+	}
+	return p.book.lease.Do(ctx, func(ctx context.Context) error {
+		p.Log.InfoContext(ctx, "repairing", "cluster", p.entry.Name, "change", change)
+		apply(ctx)
+		return nil
+	})
+}
+
+func (*pass) wait(context.Context) bool { return false }

@@ -1,0 +1,59 @@
+// Package guard is the one loop that reconciles every kind of resource:
+// observe, diff, filter, apply, observe again, tell. A Guard runs it
+// unattended, and a Review runs it for a person.
+package guard
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"github.com/fleetward/fleetward/shared/account"
+	"github.com/fleetward/fleetward/shared/cluster"
+	"github.com/fleetward/fleetward/shared/config"
+	"github.com/fleetward/fleetward/shared/finding"
+	"github.com/fleetward/fleetward/shared/permission"
+	"github.com/fleetward/fleetward/shared/plan"
+)
+
+// Kind is a kind of resource. Each has a package, which exports one of these.
+type Kind struct {
+	Name config.Kind
+	// Open starts one pass over a cluster. With hints, the session may leave out what they cannot concern.
+	Open func(site *account.Site, hints []Hint) Session
+	// Permissions returns what a function needs for the kind, with that much access.
+	Permissions func(c *cluster.Cluster, scope permission.Scope, access Access) []permission.Statement
+}
+
+// Access is how much a function may write.
+type Access int
+
+// The levels of access. Each includes those before it.
+const (
+	ReadOnly   Access = iota
+	Unattended        // the changes that the safety rules can allow by themselves
+)
+
+// Session reads and writes one kind of one cluster.
+type Session interface {
+	// Survey compares the cloud with the spec. It is called again after writes,
+	// and must then read afresh whatever they touched. A failed read fails it whole.
+	Survey(ctx context.Context) (plan.Survey, error)
+	// Apply makes one change of the latest survey.
+	Apply(ctx context.Context, change plan.Change) error
+}
+
+// ErrNotYet is what Apply wraps when the cloud is not ready for a change, and will be.
+var ErrNotYet = errors.New("not ready yet")
+
+// Hint is what an event says: where to look, and who acted. No decision rests on it.
+type Hint struct {
+	// Names are the names and ids that the event mentions. Without any, anything may have changed.
+	Names []string
+	// Actor and Event are empty for a sweep, and for the echo of fleetward's own call.
+	Actor string
+	Event finding.Event
+}
+
+// Clock returns the time.
+type Clock func() time.Time

@@ -1,0 +1,181 @@
+package guard
+
+import (
+	"context"
+	"errors"
+	"slices"
+
+	"github.com/fleetward/fleetward/shared/awsapi"
+	"github.com/fleetward/fleetward/shared/finding"
+	"github.com/fleetward/fleetward/shared/plan"
+)
+
+// Status is what became of a change.
+type Status string
+
+// The statuses.
+const (
+	Planned Status = "planned"
+	Applied Status = "applied" // and a fresh read shows it
+	Held    Status = "held"    // by a safety rule
+	Waiting Status = "waiting" // for the cloud to catch up
+	Failed  Status = "failed"
+)
+
+// Outcome is a change with what became of it.
+type Outcome struct {
+	plan.Decision
+	Status Status
+	Err    error // set for Failed, and for Waiting where the cloud gave a reason
+}
+
+// Reason says why the change has not been applied, or is empty.
+func (o Outcome) Reason() string {
+	switch {
+	case o.Status == Failed:
+		return "the repair failed: " + awsapi.Explain(o.Err)
+	case o.Hold != nil:
+		return o.Hold.Reason
+	case o.Err != nil:
+		return awsapi.Explain(o.Err)
+	case o.Status == Waiting:
+		return "a fresh read does not show the repair yet"
+	default:
+		return ""
+	}
+}
+
+// Exempt reports whether the configuration accepts this drift.
+func (o Outcome) Exempt() bool { return o.Hold != nil && o.Hold.Code == plan.Exempt }
+
+// driver is where an unattended pass and a person's apply differ.
+type driver interface {
+	decide(ctx context.Context, survey plan.Survey) ([]plan.Decision, error)
+	// write runs apply for the change. Its own failure, as opposed to apply's, ends the pass.
+	write(ctx context.Context, change plan.Change, apply func(context.Context)) error
+	// wait lets time pass for the cloud to catch up, or returns false.
+	wait(ctx context.Context) bool
+}
+
+// maxRounds is several times the longest chain of dependent changes. It ends
+// a pass against something that makes new drift as fast as it is repaired.
+const maxRounds = 20
+
+// attempts holds each change that a pass has tried, as it was then. A pass
+// tries a change once, so a stale read never leads to the same write twice.
+type attempts struct {
+	order  []plan.Change
+	errors map[finding.Subject]error
+}
+
+// converge applies what the driver allows, round by round, until a fresh read
+// leaves nothing more to do. It returns that read, and what became of each change.
+func converge(ctx context.Context, session Session, d driver) (plan.Survey, []Outcome, error) {
+	tried := attempts{errors: map[finding.Subject]error{}}
+	for rounds := 0; ; {
+		survey, err := session.Survey(ctx)
+		if err != nil {
+			return survey, nil, errors.Join(tried.failures(), err)
+		}
+		decisions, err := d.decide(ctx, survey)
+		if err != nil {
+			return survey, nil, errors.Join(tried.failures(), err)
+		}
+		ready := tried.ready(decisions)
+		if len(ready) == 0 || rounds == maxRounds {
+			outcomes := tried.outcomes(decisions)
+			if len(ready) > 0 || !slices.ContainsFunc(outcomes, func(o Outcome) bool { return o.Status == Waiting }) || !d.wait(ctx) {
+				return survey, outcomes, nil
+			}
+			tried.forgetUnready()
+			rounds = 0
+			continue
+		}
+		for _, change := range ready {
+			err := d.write(ctx, change, func(ctx context.Context) { tried.record(change, session.Apply(ctx, change)) })
+			if err != nil {
+				return survey, nil, errors.Join(tried.failures(), err)
+			}
+		}
+		rounds++
+	}
+}
+
+func (a *attempts) record(change plan.Change, err error) {
+	a.order, a.errors[change.Subject] = append(a.order, change), err
+}
+
+func (a *attempts) forgetUnready() {
+	a.order = slices.DeleteFunc(a.order, func(change plan.Change) bool {
+		unready := errors.Is(a.errors[change.Subject], ErrNotYet)
+		if unready {
+			delete(a.errors, change.Subject)
+		}
+		return unready
+	})
+}
+
+func (a *attempts) failures() error {
+	var failures []error
+	for _, change := range a.order {
+		failures = append(failures, a.errors[change.Subject])
+	}
+	return errors.Join(failures...)
+}
+
+func subjects(decisions []plan.Decision) map[finding.Subject]bool {
+	set := make(map[finding.Subject]bool, len(decisions))
+	for _, decision := range decisions {
+		set[decision.Subject] = true
+	}
+	return set
+}
+
+// ready returns the allowed, untried changes that need none of the others.
+func (a *attempts) ready(decisions []plan.Decision) []plan.Change {
+	open := subjects(decisions)
+	var ready []plan.Change
+	for _, decision := range decisions {
+		_, tried := a.errors[decision.Subject]
+		if !tried && decision.Hold == nil && !slices.ContainsFunc(decision.Needs, func(need finding.Subject) bool { return open[need] }) {
+			ready = append(ready, decision.Change)
+		}
+	}
+	return ready
+}
+
+// outcomes judges by the last read alone: a change that it no longer calls for
+// is applied, even if the call failed, as when only the reply was lost.
+func (a *attempts) outcomes(last []plan.Decision) []Outcome {
+	var outcomes []Outcome
+	open := subjects(last)
+	for _, change := range a.order {
+		if !open[change.Subject] {
+			outcomes = append(outcomes, Outcome{Decision: plan.Decision{Change: change}, Status: Applied})
+		}
+	}
+	failed := func(subject finding.Subject) bool {
+		return a.errors[subject] != nil && !errors.Is(a.errors[subject], ErrNotYet)
+	}
+	last = slices.Clone(last)
+	for i, decision := range last {
+		if failed(decision.Subject) {
+			last[i].Hold = &plan.Hold{} // Only so that its dependents are held.
+		}
+	}
+	plan.HoldDependents(last)
+	for _, decision := range last {
+		err, tried := a.errors[decision.Subject]
+		outcome := Outcome{Decision: decision, Status: Waiting, Err: err}
+		switch {
+		case failed(decision.Subject):
+			outcome.Status, outcome.Hold = Failed, nil
+		case tried:
+			outcome.Hold = nil
+		case decision.Hold != nil:
+			outcome.Status = Held
+		}
+		outcomes = append(outcomes, outcome)
+	}
+	return outcomes
+}

@@ -1,0 +1,151 @@
+package guard
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/fleetward/fleetward/shared/account"
+	"github.com/fleetward/fleetward/shared/config"
+	"github.com/fleetward/fleetward/shared/finding"
+	"github.com/fleetward/fleetward/shared/ledger"
+	"github.com/fleetward/fleetward/shared/plan"
+)
+
+// Review reconciles one kind of one cluster for a person: Plan, then perhaps Apply.
+type Review struct {
+	Kind  Kind
+	Entry config.Cluster
+	Site  *account.Site
+	Force bool
+	Now   Clock
+}
+
+// Report is what a person is shown about one kind of one cluster.
+type Report struct {
+	Cluster  string
+	Kind     config.Kind
+	Outcomes []Outcome
+	Findings []finding.Finding // those that no change can mend
+	Notes    []string
+}
+
+// Plan compares the cloud with the spec, and writes nothing.
+func (r Review) Plan(ctx context.Context) (Report, error) {
+	survey, err := r.Kind.Open(r.Site, nil).Survey(ctx)
+	if err != nil {
+		return Report{Cluster: r.Entry.Name, Kind: r.Kind.Name}, err
+	}
+	var outcomes []Outcome
+	for _, decision := range r.decide(survey) {
+		outcome := Outcome{Decision: decision, Status: Planned}
+		if decision.Hold != nil {
+			outcome.Status = Held
+		}
+		outcomes = append(outcomes, outcome)
+	}
+	return r.report(survey, outcomes), nil
+}
+
+// Operator is the person's side of an apply.
+type Operator interface {
+	// Applying is told of each change before it is made.
+	Applying(change plan.Change)
+	// Wait lets a little time pass, or returns false to give up on what is named.
+	Wait(ctx context.Context, what string) bool
+}
+
+// Apply makes those changes of the approved plan that a fresh read still calls
+// for. It takes the lease in the ledger, which is nil where no stack is deployed.
+func (r Review) Apply(ctx context.Context, approved Report, stackLedger *ledger.Ledger, operator Operator) (Report, error) {
+	hand := &byHand{Review: r, operator: operator, approved: map[finding.Subject]plan.Class{}}
+	for _, outcome := range approved.Outcomes {
+		if outcome.Status == Planned {
+			hand.approved[outcome.Subject] = outcome.Class
+		}
+	}
+	for stackLedger != nil && hand.lease == nil {
+		var err error
+		hand.lease, err = stackLedger.Acquire(ctx, r.Entry.Name, string(r.Kind.Name))
+		if err != nil && (!errors.Is(err, ledger.ErrBusy) || !operator.Wait(ctx, "another writer to finish")) {
+			return Report{Cluster: r.Entry.Name, Kind: r.Kind.Name}, err
+		}
+	}
+	if hand.lease != nil {
+		defer hand.lease.Release(ctx)
+	}
+	survey, outcomes, err := converge(ctx, r.Kind.Open(r.Site, nil), hand)
+	if err != nil {
+		return Report{Cluster: r.Entry.Name, Kind: r.Kind.Name}, err
+	}
+	return r.report(survey, outcomes), nil
+}
+
+func (r Review) decide(survey plan.Survey) []plan.Decision {
+	facts := plan.Facts{Now: r.Now(), Exemptions: r.Entry.Exemptions, ByHand: true, Force: r.Force}
+	if kops := r.Site.Cluster.Kops; kops != nil {
+		facts.Kops = &plan.KopsFacts{EditPending: kops.Edit != nil}
+	}
+	return plan.Decide(survey.Changes, facts)
+}
+
+func (r Review) report(survey plan.Survey, outcomes []Outcome) Report {
+	a := author{entry: r.Entry, kind: r.Kind.Name}
+	findings, exempt := a.describeFindings(survey, r.Now())
+	report := Report{Cluster: r.Entry.Name, Kind: r.Kind.Name, Findings: findings, Notes: slices.Concat(survey.Notes, exempt)}
+	if kops := r.Site.Cluster.Kops; kops != nil && kops.AppliedAt.IsZero() {
+		report.Notes = append(report.Notes, "kOps has written no completed spec for this cluster, so it was compared with the unapplied one.")
+	} else if kops != nil && kops.Edit != nil {
+		report.Notes = append(report.Notes, "The cluster has an edit that kOps has not applied. It was compared with the spec that kOps last applied.")
+	}
+	for _, outcome := range outcomes {
+		if outcome.Exempt() {
+			report.Notes = append(report.Notes, exemptNote(outcome.Finding(), outcome.Hold))
+			continue
+		}
+		report.Outcomes = append(report.Outcomes, outcome)
+		if outcome.Status == Applied && len(outcome.Instances) > 0 {
+			report.Notes = append(report.Notes, fmt.Sprintf(
+				"Running instances keep what they were launched with. To replace them: %s", a.replacement(outcome.Instances)))
+		}
+	}
+	return report
+}
+
+// byHand drives the loop for a person.
+type byHand struct {
+	Review
+	operator Operator
+	approved map[finding.Subject]plan.Class
+	lease    *ledger.Lease
+}
+
+func (h *byHand) decide(_ context.Context, survey plan.Survey) ([]plan.Decision, error) {
+	decisions := h.Review.decide(survey)
+	for i, decision := range decisions {
+		if decision.Hold == nil && h.approved[decision.Subject] != decision.Class {
+			decisions[i].Hold = &plan.Hold{Code: plan.Unapproved, Reason: "it was not in the plan that was approved: run apply again"}
+		}
+	}
+	plan.HoldDependents(decisions)
+	return decisions, nil
+}
+
+func (h *byHand) write(ctx context.Context, change plan.Change, apply func(context.Context)) error {
+	if err := ctx.Err(); err != nil {
+		return err
+	}
+	h.operator.Applying(change)
+	ctx = context.WithoutCancel(ctx) // Ctrl-C must not leave a replacement half done.
+	if h.lease == nil {
+		apply(ctx)
+		return nil
+	}
+	return h.lease.Do(ctx, func(ctx context.Context) error {
+		apply(ctx)
+		return nil
+	})
+}
+
+func (h *byHand) wait(ctx context.Context) bool { return h.operator.Wait(ctx, "AWS to catch up") }

@@ -1,0 +1,139 @@
+package ledger
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/aws/aws-sdk-go-v2/service/dynamodb"
+
+	"github.com/fleetward/fleetward/shared/finding"
+	"github.com/fleetward/fleetward/shared/plan"
+)
+
+const (
+	memoryKey   = "memory"
+	entryPrefix = "finding/"
+)
+
+// Page is all that is remembered about one kind of one cluster.
+type Page struct {
+	Memory  Memory
+	Entries map[finding.Subject]Entry
+}
+
+// Memory is what the cloud has been seen to hold.
+type Memory struct {
+	Seen []plan.Item                 `json:"seen,omitempty"` // sorted
+	IDs  map[string]finding.Resource `json:"ids,omitempty"`
+}
+
+// Entry is an open finding. It is deleted only once its end has been announced.
+type Entry struct {
+	Finding finding.Finding `json:"finding"`
+	Class   plan.Class      `json:"class,omitempty"`
+	// Since is when the drift was first seen in its present class.
+	Since time.Time `json:"since"`
+	// Announced is the highest severity that people have been told of, if any.
+	Announced finding.Severity `json:"announced,omitempty"`
+	// Attempt is stored before a repair's first write, so that it outlives the process.
+	Attempt *Attempt `json:"attempt,omitempty"`
+}
+
+// Attempt is a repair that has begun, with the drift as it was then.
+type Attempt struct {
+	// Class is that of the change. It is cleared once a read has shown the repair.
+	Class   plan.Class      `json:"class,omitempty"`
+	Finding finding.Finding `json:"finding"`
+}
+
+// Read returns the lease's page. One item that it cannot understand fails it whole.
+func (l *Lease) Read(ctx context.Context) (Page, error) {
+	page := Page{Entries: map[finding.Subject]Entry{}}
+	results := dynamodb.NewQueryPaginator(l.ledger.client, &dynamodb.QueryInput{
+		TableName: &l.ledger.table, ConsistentRead: new(true),
+		KeyConditionExpression: new("pk = :pk"), ExpressionAttributeValues: item{":pk": text(l.partition)},
+	})
+	for results.HasMorePages() {
+		result, err := results.NextPage(ctx)
+		if err != nil {
+			return Page{}, fmt.Errorf("reading the ledger: %w", err)
+		}
+		for _, stored := range result.Items {
+			if err := page.add(stored); err != nil {
+				return Page{}, fmt.Errorf("reading the ledger: %w", err)
+			}
+		}
+	}
+	return page, nil
+}
+
+func (p *Page) add(stored item) error {
+	err := checkFormat(stored)
+	if err != nil {
+		return err
+	}
+	key, data := textOf(stored, sortKey), []byte(textOf(stored, dataAttr))
+	switch {
+	case key == memoryKey:
+		err = json.Unmarshal(data, &p.Memory)
+	case strings.HasPrefix(key, entryPrefix):
+		var entry Entry
+		err = json.Unmarshal(data, &entry)
+		p.Entries[entry.Finding.Subject] = entry
+	}
+	if err != nil {
+		return fmt.Errorf("item %q: %w", key, err)
+	}
+	return nil
+}
+
+// SaveMemory replaces the page's memory.
+func (l *Lease) SaveMemory(ctx context.Context, memory Memory) error {
+	return l.save(ctx, memoryKey, memory)
+}
+
+// SaveEntry adds or replaces an open finding.
+func (l *Lease) SaveEntry(ctx context.Context, entry Entry) error {
+	return l.save(ctx, entryPrefix+entry.Finding.ID, entry)
+}
+
+// DeleteEntry forgets a finding.
+func (l *Lease) DeleteEntry(ctx context.Context, id string) error {
+	return l.write(ctx, entryPrefix+id, func(ctx context.Context, key item, condition *string, values item) error {
+		_, err := l.ledger.client.DeleteItem(ctx, &dynamodb.DeleteItemInput{
+			TableName: &l.ledger.table, Key: key, ConditionExpression: condition, ExpressionAttributeValues: values,
+		})
+		return err
+	})
+}
+
+func (l *Lease) save(ctx context.Context, sort string, value any) error {
+	data, err := json.Marshal(value)
+	if err != nil {
+		return err
+	}
+	return l.write(ctx, sort, func(ctx context.Context, stored item, condition *string, values item) error {
+		stored[formatAttr], stored[dataAttr] = number(FormatVersion), text(string(data))
+		_, err := l.ledger.client.PutItem(ctx, &dynamodb.PutItemInput{
+			TableName: &l.ledger.table, Item: stored, ConditionExpression: condition, ExpressionAttributeValues: values,
+		})
+		return err
+	})
+}
+
+// write runs a call under the lease, on condition that the item has no newer format.
+func (l *Lease) write(ctx context.Context, sort string, call func(ctx context.Context, key item, condition *string, values item) error) error {
+	err := l.Do(ctx, func(ctx context.Context) error {
+		return call(ctx, l.key(sort), new(isAbsent+" OR "+isReadable), item{":format": number(FormatVersion)})
+	})
+	if _, refused := refusal(err); refused {
+		err = ErrNewerFormat
+	}
+	if err != nil {
+		return fmt.Errorf("writing %q to the ledger: %w", sort, err)
+	}
+	return nil
+}

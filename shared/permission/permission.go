@@ -1,0 +1,43 @@
+// Package permission describes IAM permissions as data, so that each kind can
+// state beside its code what that code needs.
+package permission
+
+import "fmt"
+
+// Statement allows some actions.
+type Statement struct {
+	Actions    []string
+	Resources  []string
+	Conditions Conditions
+	// Wildcard says why a resource holds a *. A review of the template asks for it.
+	Wildcard string
+}
+
+// Conditions maps an operator, then a key, to the values allowed.
+type Conditions map[string]map[string][]string
+
+// Scope is where a function runs.
+type Scope struct{ Partition, Region, Account string }
+
+// ARN names a regional resource in the scope.
+func (s Scope) ARN(service, resource string) string {
+	return fmt.Sprintf("arn:%s:%s:%s:%s:%s", s.Partition, service, s.Region, s.Account, resource)
+}
+
+// Describe allows read-only actions that IAM cannot limit to a resource.
+func Describe(actions ...string) Statement {
+	return Statement{Actions: actions, Resources: []string{"*"}, Wildcard: "These read-only calls have no resource-level permissions."}
+}
+
+// Literal spells a name so that IAM reads none of it as a wildcard or a variable.
+func Literal(name string) string {
+	var literal []byte
+	for _, c := range []byte(name) {
+		if c == '*' || c == '?' || c == '$' {
+			literal = append(literal, '$', '{', c, '}')
+		} else {
+			literal = append(literal, c)
+		}
+	}
+	return string(literal)
+}

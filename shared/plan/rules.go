@@ -1,0 +1,222 @@
+package plan
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/fleetward/fleetward/shared/config"
+	"github.com/fleetward/fleetward/shared/finding"
+)
+
+// Facts are all that the safety rules know, apart from the changes.
+type Facts struct {
+	Now        time.Time
+	Exemptions []config.Exemption
+
+	// ByHand is set when a person asked for the changes, and Force when they allowed risky ones.
+	ByHand, Force bool
+
+	Mode config.Mode // matters only to unattended changes
+	Kops *KopsFacts  // nil where fleetward owns the resources
+}
+
+// KopsFacts are what it takes to work beside kOps without fighting it.
+type KopsFacts struct {
+	Seen         []Item // sorted
+	Settle       time.Duration
+	NeverApplied bool
+	EditPending  bool
+	// Deleting is set when the cluster has no live Auto Scaling group.
+	Deleting bool
+	Drift    map[finding.Subject]Drift
+}
+
+// Drift is what earlier passes know about a change that is still needed.
+type Drift struct {
+	Since time.Time
+	// Interrupted is set when fleetward itself took the subject away, as the first half of a replacement.
+	Interrupted bool
+}
+
+// Decision is a change with the rules' answer to it.
+type Decision struct {
+	Change
+	Hold *Hold // nil when the change may run
+}
+
+// Hold says why a change may not run.
+type Hold struct {
+	Code   HoldCode
+	Reason string
+	Until  time.Time // set when waiting is enough
+}
+
+// HoldCode names the rule behind a hold.
+type HoldCode string
+
+// The rules that hold changes back.
+const (
+	Exempt      HoldCode = "exempt"
+	NotOurs     HoldCode = "not-ours"
+	NeedsForce  HoldCode = "risky"
+	ReportOnly  HoldCode = "report-only"
+	KopsCreates HoldCode = "kops-creates"
+	NeverSeen   HoldCode = "never-seen"
+	Unapplied   HoldCode = "unapplied"
+	Deleting    HoldCode = "deleting"
+	Settling    HoldCode = "settling"
+	Blocked     HoldCode = "blocked"
+	Unapproved  HoldCode = "unapproved"
+)
+
+type rule func(Change, Facts) *Hold
+
+// The first rule that holds a change gives the reason, so lasting reasons come first.
+var (
+	always     = []rule{exempt, notOurs, needsForce, disputed}
+	unattended = []rule{reportOnly}
+	besideKops = []rule{kopsCreates, neverSeen, unapplied, deleting, settling}
+)
+
+// Decide applies the safety rules to changes, and keeps their order.
+func Decide(changes []Change, facts Facts) []Decision {
+	rules := always
+	cautious := !facts.ByHand && facts.Kops != nil
+	if !facts.ByHand {
+		rules = slices.Concat(rules, unattended)
+	}
+	if cautious {
+		rules = slices.Concat(rules, besideKops)
+	}
+	decisions := make([]Decision, len(changes))
+	for i, change := range changes {
+		decisions[i].Change = change
+		for _, rule := range rules {
+			if decisions[i].Hold = rule(change, facts); decisions[i].Hold != nil {
+				break
+			}
+		}
+		if cautious {
+			decisions[i].Change = withSeenLabels(change, facts.Kops)
+		}
+	}
+	HoldDependents(decisions)
+	return decisions
+}
+
+// HoldDependents holds every change that needs a held one.
+func HoldDependents(decisions []Decision) {
+	dependents := map[finding.Subject][]int{}
+	var held []int
+	for i, decision := range decisions {
+		for _, need := range decision.Needs {
+			dependents[need] = append(dependents[need], i)
+		}
+		if decision.Hold != nil {
+			held = append(held, i)
+		}
+	}
+	for ; len(held) > 0; held = held[1:] {
+		need := decisions[held[0]]
+		for _, i := range dependents[need.Subject] {
+			if decisions[i].Hold == nil {
+				name := strings.TrimSuffix(need.Resource.String()+", "+need.Part, ", ")
+				decisions[i].Hold = &Hold{Code: Blocked, Reason: "it must follow a change that was not made: " + name, Until: need.Hold.Until}
+				held = append(held, i)
+			}
+		}
+	}
+}
+
+func holdIf(condition bool, code HoldCode, reason string) *Hold {
+	if !condition {
+		return nil
+	}
+	return &Hold{Code: code, Reason: reason}
+}
+
+// Exemption returns the hold for drift that the configuration accepts for now, or nil.
+func (f Facts) Exemption(resource finding.Resource, source config.Source) *Hold {
+	for _, e := range f.Exemptions {
+		if strings.EqualFold(e.Resource, resource.Name) && (e.Source == "" || e.Source == source) && !f.Now.After(e.Until.End) {
+			until := e.Until.End.UTC().Format(time.RFC3339)
+			return &Hold{Code: Exempt, Reason: fmt.Sprintf("exempt until %s (%s)", until, cmp.Or(e.Reason, "no reason given"))}
+		}
+	}
+	return nil
+}
+
+func exempt(c Change, f Facts) *Hold { return f.Exemption(c.Resource, c.Source) }
+
+func notOurs(c Change, _ Facts) *Hold { return holdIf(c.Foreign != "", NotOurs, c.Foreign) }
+
+func needsForce(c Change, f Facts) *Hold {
+	allowed := f.ByHand && f.Force
+	return holdIf(c.Class == Risky && !allowed, NeedsForce, "a risky change is made only by hand, with --force")
+}
+
+func reportOnly(_ Change, f Facts) *Hold {
+	return holdIf(f.Mode != config.Auto, ReportOnly, fmt.Sprintf("repair is set to %s for this kind", f.Mode))
+}
+
+func kopsCreates(c Change, _ Facts) *Hold {
+	return holdIf(c.Class == Create, KopsCreates, "beside kOps, a whole resource is made only by hand")
+}
+
+// neverSeen keeps write access to the state store from becoming write access to the cloud.
+func neverSeen(c Change, f Facts) *Hold {
+	return holdIf(slices.ContainsFunc(c.Puts, f.Kops.unseen), NeverSeen,
+		"fleetward has never seen this in place, so it may be an edit that kOps has not applied")
+}
+
+func unapplied(c Change, f Facts) *Hold {
+	if f.Kops.NeverApplied {
+		return &Hold{Code: Unapplied, Reason: "kOps has not applied this cluster yet"}
+	}
+	return holdIf(f.Kops.EditPending && len(c.Puts) > 0, Unapplied,
+		"the cluster has been edited, and `kops update cluster` has not applied the edit yet")
+}
+
+func disputed(c Change, f Facts) *Hold {
+	return holdIf(f.Kops != nil && f.Kops.EditPending && c.Disputed, Unapplied,
+		"an edit that `kops update cluster` has not applied yet allows this")
+}
+
+// deleting and settling keep out of the way of `kops delete cluster`, which
+// takes a cluster apart while its state store is still whole.
+func deleting(c Change, f Facts) *Hold {
+	return holdIf(c.Class == Restore && f.Kops.Deleting && !f.Kops.Drift[c.Subject].Interrupted, Deleting,
+		"the cluster has no live Auto Scaling group, so kOps may be deleting it")
+}
+
+func settling(c Change, f Facts) *Hold {
+	drift, known := f.Kops.Drift[c.Subject]
+	if !known {
+		drift.Since = f.Now
+	}
+	until := drift.Since.Add(f.Kops.Settle)
+	if c.Class != Restore || c.AtOnce || drift.Interrupted || !until.After(f.Now) {
+		return nil
+	}
+	return &Hold{Code: Settling, Reason: fmt.Sprintf("it is put back once it has been gone for %s (settle)", f.Kops.Settle), Until: until}
+}
+
+func (k *KopsFacts) unseen(item Item) bool {
+	_, seen := slices.BinarySearch(k.Seen, item)
+	return !seen
+}
+
+func withSeenLabels(c Change, kops *KopsFacts) Change {
+	c.Labels, c.Fields = maps.Clone(c.Labels), slices.Clone(c.Fields)
+	for key, value := range c.Labels {
+		if kops.unseen(TagItem(c.Resource, key, value)) {
+			delete(c.Labels, key)
+			c.Fields = slices.DeleteFunc(c.Fields, func(field Field) bool { return field.Name == TagField(key, value).Name })
+		}
+	}
+	return c
+}

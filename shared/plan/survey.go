@@ -1,0 +1,63 @@
+package plan
+
+import (
+	"slices"
+
+	"github.com/fleetward/fleetward/shared/finding"
+)
+
+// Survey is the result of comparing one kind's resources with the spec.
+type Survey struct {
+	Changes []Change
+	// Findings are wrong in a way that no change can mend.
+	Findings []finding.Finding
+	// Notes are worth knowing, and are not wrong.
+	Notes []string
+
+	// Wanted maps each item that the spec wants to whether the cloud holds it now.
+	Wanted map[Item]bool
+	// IDs maps the cloud's ids to resources, so that an event that only has
+	// the id of something now deleted can still be attributed.
+	IDs map[string]finding.Resource
+
+	// Partial is set when only the Covered resources were looked at.
+	Partial bool
+	Covered []finding.Resource
+}
+
+// Covers reports whether the survey speaks for the resource.
+func (s *Survey) Covers(resource finding.Resource) bool {
+	return !s.Partial || slices.Contains(s.Covered, resource)
+}
+
+// Want records that the spec wants the item, and whether it is in place.
+func (s *Survey) Want(item Item, inPlace bool) {
+	if s.Wanted == nil {
+		s.Wanted = map[Item]bool{}
+	}
+	s.Wanted[item] = s.Wanted[item] || inPlace
+}
+
+// Identify records the cloud's id for a resource.
+func (s *Survey) Identify(id string, resource finding.Resource) {
+	if s.IDs == nil {
+		s.IDs = map[string]finding.Resource{}
+	}
+	s.IDs[id] = resource
+}
+
+// Remember returns the items seen in place, given those seen before: an item
+// is kept from when the cloud first holds it until the spec stops wanting it.
+func (s *Survey) Remember(seen []Item) []Item {
+	kept := slices.DeleteFunc(slices.Clone(seen), func(item Item) bool {
+		_, wanted := s.Wanted[item]
+		return !wanted && !s.Partial
+	})
+	for item, inPlace := range s.Wanted {
+		if inPlace {
+			kept = append(kept, item)
+		}
+	}
+	slices.Sort(kept)
+	return slices.Compact(kept)
+}
