@@ -1,0 +1,121 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/fleetward/fleetward/shared/guard"
+	"github.com/fleetward/fleetward/shared/plan"
+)
+
+func newApply(console *console) *cobra.Command {
+	var s selection
+	var yes, force bool
+	cmd := &cobra.Command{
+		Use:   "apply",
+		Short: "Show the plan, ask, apply it, and check the result",
+		Long: `Show the plan, ask, apply it with your own credentials, and read the cloud again
+to check the result. This is your decision, so repair modes and the settle time
+do not hold it back. Risky changes are made only with --force.
+
+Exit codes: 0 all is well, 1 error, 2 a change or a finding remains.`,
+		Example: `  # Review, then confirm
+  fleetward apply --name prod.example.com
+
+  # In a pipeline
+  fleetward apply --state s3://kops-state --name prod.example.com --only sshkey --yes`,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			if !yes && !console.interactive {
+				return errors.New("there is no terminal to ask on: review with `fleetward plan`, then pass --yes")
+			}
+			jobs, err := planAll(cmd.Context(), console, &s, force)
+			if err != nil {
+				return err
+			}
+			planned := summarise(jobs)
+			if planned.count(guard.Planned) == 0 {
+				return finish(console, s.output, jobs)
+			}
+			if s.output == jsonOutput {
+				planned.printText(console.err)
+			} else {
+				planned.printText(console.out)
+			}
+			if !yes {
+				if err := askToApply(cmd.Context(), console, planned); err != nil {
+					return err
+				}
+			}
+			applyAll(cmd.Context(), console, jobs)
+			if s.output == textOutput {
+				summarise(jobs).printApplied(console.out)
+				return summarise(jobs).exit()
+			}
+			return finish(console, s.output, jobs)
+		},
+	}
+	s.register(cmd)
+	cmd.Flags().BoolVarP(&yes, "yes", "y", false, "apply without asking")
+	cmd.Flags().BoolVar(&force, "force", false, "also make risky changes")
+	return cmd
+}
+
+func askToApply(ctx context.Context, console *console, planned result) error {
+	for _, failure := range planned.failures {
+		console.fail(failure)
+	}
+	agreed, err := console.confirm(ctx, fmt.Sprintf("Apply %s?", plural(planned.count(guard.Planned), "change")))
+	if err != nil || agreed {
+		return err
+	}
+	console.progress("Nothing was applied.")
+	if len(planned.failures) > 0 {
+		return exitCode(exitError)
+	}
+	return exitCode(exitDrift)
+}
+
+func applyAll(ctx context.Context, console *console, jobs []job) {
+	stacks := stackFinder{console: console}
+	for i := range jobs {
+		j := &jobs[i]
+		if !slices.ContainsFunc(j.report.Outcomes, func(o guard.Outcome) bool { return o.Status == guard.Planned }) {
+			continue
+		}
+		ledger, err := stacks.ledger(ctx, j.review.Site.AWS)
+		if j.err = err; err == nil {
+			j.report, j.err = j.review.Apply(ctx, j.report, ledger, &operator{console: console})
+		}
+	}
+}
+
+// operator shows an apply's progress, and waits for slow resources.
+type operator struct {
+	console *console
+	waited  time.Duration
+}
+
+func (o *operator) Applying(change plan.Change) {
+	o.console.progress("Applying: %s %s", change.Action, subjectName(change.Subject))
+}
+
+func (o *operator) Wait(ctx context.Context, what string) bool {
+	const patience, longestPause = 5 * time.Minute, 10 * time.Second
+	if o.waited >= patience {
+		return false
+	}
+	o.console.progress("Waiting for %s… (%s)", what, o.waited)
+	pause := min(max(o.waited, time.Second), longestPause)
+	o.waited += pause
+	select {
+	case <-ctx.Done():
+		return false
+	case <-time.After(pause):
+		return true
+	}
+}

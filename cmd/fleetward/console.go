@@ -1,0 +1,98 @@
+package main
+
+import (
+	"bufio"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"strings"
+
+	"golang.org/x/term"
+
+	"github.com/fleetward/fleetward/shared/awsapi"
+	"github.com/fleetward/fleetward/shared/printable"
+	"github.com/fleetward/fleetward/shared/publickey"
+)
+
+// console is the program's terminal. Results go to out, and progress and errors to err.
+type console struct {
+	in          io.Reader
+	interactive bool
+	out, err    screen
+}
+
+func newConsole() *console {
+	return &console{in: os.Stdin, interactive: isTerminal(os.Stdin), out: newScreen(os.Stdout), err: newScreen(os.Stderr)}
+}
+
+func isTerminal(file *os.File) bool { return term.IsTerminal(int(file.Fd())) }
+
+func (c *console) progress(format string, args ...any) { c.err.line(faint, format, args...) }
+
+// fail prints each error on a line of its own.
+func (c *console) fail(err error) {
+	for _, line := range errorLines(err) {
+		c.err.line(red, "Error: %s", line)
+	}
+}
+
+func errorLines(err error) []string {
+	switch text := awsapi.Explain(err); {
+	case errors.Is(err, context.Canceled):
+		return []string{"interrupted"}
+	case publickey.LooksPrivate(text): // Pasted where a path or a name belongs, and then quoted back.
+		return []string{publickey.ErrPrivate.Error()}
+	default:
+		return strings.Split(strings.TrimSpace(text), "\n")
+	}
+}
+
+// confirm asks a question, and takes only "yes" or "y" as consent.
+func (c *console) confirm(ctx context.Context, question string) (bool, error) {
+	fmt.Fprintf(c.err.w, "\n%s Type yes to go on: ", question)
+	answers := make(chan string, 1)
+	go func() {
+		answer, _ := bufio.NewReader(c.in).ReadString('\n') // The end of input is a no.
+		answers <- strings.ToLower(strings.TrimSpace(answer))
+	}()
+	select {
+	case <-ctx.Done():
+		return false, ctx.Err()
+	case answer := <-answers:
+		return answer == "yes" || answer == "y", nil
+	}
+}
+
+// style is an ANSI text attribute.
+type style string
+
+const (
+	plain  style = ""
+	bold   style = "1"
+	faint  style = "2"
+	red    style = "31"
+	green  style = "32"
+	yellow style = "33"
+)
+
+// screen writes lines. All text passes through it, so none of it can steer the terminal.
+type screen struct {
+	w      io.Writer
+	colour bool
+}
+
+func newScreen(file *os.File) screen {
+	return screen{w: file, colour: isTerminal(file) && os.Getenv("NO_COLOR") == "" && os.Getenv("TERM") != "dumb"}
+}
+
+func (s screen) line(in style, format string, args ...any) {
+	text := printable.Line(fmt.Sprintf(format, args...))
+	if s.colour && in != plain {
+		text = "\x1b[" + string(in) + "m" + text + "\x1b[0m"
+	}
+	fmt.Fprintln(s.w, text)
+}
+
+func (s screen) blank() { fmt.Fprintln(s.w) }

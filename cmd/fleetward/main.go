@@ -1,0 +1,66 @@
+// Command fleetward compares a cluster's cloud edge with its spec, and repairs it.
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"os/signal"
+	"runtime/debug"
+	"syscall"
+
+	"github.com/spf13/cobra"
+)
+
+// The exit codes.
+const (
+	exitError = 1
+	exitDrift = 2
+)
+
+// exitCode ends a command that has already said all there is to say.
+type exitCode int
+
+func (c exitCode) Error() string { return fmt.Sprintf("exit code %d", int(c)) }
+
+func main() {
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	context.AfterFunc(ctx, stop) // A second Ctrl-C ends the program at once.
+	console := newConsole()
+	err := newRoot(console).ExecuteContext(ctx)
+	if code, ok := errors.AsType[exitCode](err); ok {
+		os.Exit(int(code))
+	} else if err != nil {
+		console.fail(err)
+		os.Exit(exitError)
+	}
+}
+
+func newRoot(console *console) *cobra.Command {
+	root := &cobra.Command{
+		Use:   "fleetward",
+		Short: "Guard the cloud edge of a Kubernetes cluster",
+		Long: `fleetward compares a kOps cluster's resources in AWS with the cluster's spec,
+and brings them back to it.
+
+Exit codes: 0 all is well, 1 error, 2 a change or a finding remains.`,
+		Example: `  fleetward plan --state s3://kops-state --name prod.example.com
+  fleetward apply --only sshkey`,
+		Version:       version(),
+		SilenceErrors: true,
+		SilenceUsage:  true,
+	}
+	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
+		return fmt.Errorf("%w: see `%s --help`", err, cmd.CommandPath())
+	})
+	root.AddCommand(newPlan(console), newApply(console))
+	return root
+}
+
+func version() string {
+	if info, ok := debug.ReadBuildInfo(); ok && info.Main.Version != "" {
+		return info.Main.Version
+	}
+	return "(unknown)"
+}

@@ -1,0 +1,145 @@
+package main
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/fleetward/fleetward/shared/choice"
+	"github.com/fleetward/fleetward/shared/config"
+	"github.com/fleetward/fleetward/shared/guard"
+	"github.com/fleetward/fleetward/shared/kinds"
+)
+
+// selection holds the flags that say which clusters and kinds to work on, and how to print the result.
+type selection struct {
+	config, name, state, manifest, sshPublicKey string
+	only                                        []string
+	profile, output                             string
+}
+
+const (
+	textOutput = "text"
+	jsonOutput = "json"
+)
+
+func (s *selection) register(cmd *cobra.Command) {
+	flags := cmd.Flags()
+	flags.SortFlags = false
+	flags.StringVar(&s.config, "config", "", "the configuration `file` (default "+config.DefaultPath+")")
+	flags.StringVar(&s.name, "name", "", "the `cluster` to work on (default all in the configuration)")
+	flags.StringVar(&s.state, "state", "", "a kOps state store `URL`, in place of a configuration (or set KOPS_STATE_STORE)")
+	flags.StringVarP(&s.manifest, "filename", "f", "", "a `manifest` from \"kops get all -o yaml\", in place of a configuration")
+	flags.StringVar(&s.sshPublicKey, "ssh-public-key", "", "the `file` with the manifest's SSH public key")
+	flags.StringSliceVar(&s.only, "only", nil, "the `kinds` to work on: "+strings.Join(kindNames(), ", ")+" (default all)")
+	flags.StringVar(&s.profile, "profile", "", "the AWS `profile` (or set AWS_PROFILE)")
+	flags.StringVarP(&s.output, "output", "o", textOutput, "the output `format`: text or json")
+
+	for flag, complete := range map[string]cobra.CompletionFunc{
+		"only":   cobra.FixedCompletions(kindNames(), cobra.ShellCompDirectiveNoFileComp),
+		"output": cobra.FixedCompletions([]string{textOutput, jsonOutput}, cobra.ShellCompDirectiveNoFileComp),
+		"name":   s.completeName,
+	} {
+		cobra.CheckErr(cmd.RegisterFlagCompletionFunc(flag, complete))
+	}
+	cmd.Args, cmd.ValidArgsFunction = cobra.NoArgs, cobra.NoFileCompletions
+	cmd.PreRunE = func(*cobra.Command, []string) (err error) {
+		s.output, err = choice.Pick("output format", s.output, textOutput, jsonOutput)
+		return err
+	}
+}
+
+func (s *selection) completeName(*cobra.Command, []string, string) ([]string, cobra.ShellCompDirective) {
+	settings, err := config.Load(cmp.Or(s.config, config.DefaultPath))
+	if err != nil {
+		return nil, cobra.ShellCompDirectiveNoFileComp
+	}
+	return clusterNames(settings.Clusters), cobra.ShellCompDirectiveNoFileComp
+}
+
+func kindNames() []string {
+	var names []string
+	for _, kind := range kinds.All {
+		names = append(names, string(kind.Name))
+	}
+	return names
+}
+
+func clusterNames(clusters []config.Cluster) []string {
+	var names []string
+	for _, entry := range clusters {
+		names = append(names, entry.Name)
+	}
+	return names
+}
+
+func (s *selection) kinds() ([]guard.Kind, error) {
+	if s.only == nil {
+		return kinds.All, nil
+	}
+	if len(s.only) == 0 {
+		return nil, errors.New("--only: name at least one kind")
+	}
+	picked := map[string]bool{}
+	for _, typed := range s.only {
+		name, err := choice.Pick("kind", strings.TrimSpace(typed), kindNames()...)
+		if err != nil {
+			return nil, fmt.Errorf("--only: %w", err)
+		}
+		picked[name] = true
+	}
+	return slices.DeleteFunc(slices.Clone(kinds.All), func(kind guard.Kind) bool { return !picked[string(kind.Name)] }), nil
+}
+
+// clusters prefers flags to the configuration file, and that to kOps's variables.
+func (s *selection) clusters() ([]config.Cluster, error) {
+	given := slices.DeleteFunc([]string{s.config, s.state, s.manifest}, func(flag string) bool { return flag == "" })
+	switch {
+	case len(given) > 1:
+		return nil, errors.New("give only one of --config, --state and -f")
+	case s.sshPublicKey != "" && s.manifest == "":
+		return nil, errors.New("--ssh-public-key goes only with -f; a state store holds its own key")
+	case s.manifest != "":
+		return []config.Cluster{{Name: strings.ToLower(s.name), Manifest: s.manifest, SSHPublicKey: s.sshPublicKey}}, nil
+	case s.state != "":
+		return s.fromState(s.state)
+	}
+	settings, err := config.Load(cmp.Or(s.config, config.DefaultPath))
+	if errors.Is(err, fs.ErrNotExist) && s.config == "" {
+		if state := os.Getenv("KOPS_STATE_STORE"); state != "" {
+			return s.fromState(state)
+		}
+		return nil, fmt.Errorf("there is no %s here: give --state URL --name CLUSTER, -f MANIFEST, or --config FILE", config.DefaultPath)
+	}
+	if err != nil {
+		return nil, err
+	}
+	if s.name == "" {
+		return settings.Clusters, nil
+	}
+	name, err := choice.Pick("cluster", s.name, clusterNames(settings.Clusters)...)
+	if err != nil {
+		return nil, fmt.Errorf("--name: %w", err)
+	}
+	return slices.DeleteFunc(settings.Clusters, func(entry config.Cluster) bool { return entry.Name != name }), nil
+}
+
+func (s *selection) fromState(state string) ([]config.Cluster, error) {
+	name := strings.ToLower(cmp.Or(s.name, os.Getenv("KOPS_CLUSTER_NAME")))
+	if name == "" {
+		return nil, errors.New("a state store can hold many clusters: pick one with --name")
+	}
+	if err := config.CheckName(name); err != nil {
+		return nil, fmt.Errorf("--name: %w", err)
+	}
+	if err := config.CheckState(state); err != nil {
+		return nil, fmt.Errorf("--state: %w", err)
+	}
+	return []config.Cluster{{Name: name, State: state}}, nil
+}

@@ -1,0 +1,179 @@
+package main
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/fleetward/fleetward/shared/finding"
+	"github.com/fleetward/fleetward/shared/guard"
+	"github.com/fleetward/fleetward/shared/plan"
+)
+
+var actionMarks = map[plan.Action]struct {
+	sign  string
+	style style
+}{
+	plan.Add:     {"+", green},
+	plan.Remove:  {"-", red},
+	plan.Update:  {"~", yellow},
+	plan.Replace: {"±", yellow},
+}
+
+// printText prints a plan, grouped by cluster, kind and resource.
+func (r result) printText(s screen) {
+	for _, report := range r.reports {
+		printHeading(s, report)
+		for _, group := range byResource(report.Outcomes) {
+			s.blank()
+			s.line(bold, "  %s", group[0].Resource)
+			for _, outcome := range group {
+				printChange(s, outcome)
+			}
+		}
+		for _, f := range report.Findings {
+			printFinding(s, f)
+		}
+		printNotes(s, report)
+	}
+	s.blank()
+	s.line(bold, "%s", r.planSummary())
+}
+
+func printHeading(s screen, report guard.Report) {
+	switch {
+	case report.Kind == "":
+		s.line(bold, "%s", report.Cluster)
+	case len(report.Outcomes)+len(report.Findings) == 0:
+		s.line(green, "%s: %s is in order", report.Cluster, report.Kind)
+	default:
+		s.line(bold, "%s: %s differs from the spec", report.Cluster, report.Kind)
+	}
+}
+
+// byResource groups outcomes, in the order in which their resources first appear.
+func byResource(outcomes []guard.Outcome) [][]guard.Outcome {
+	var groups [][]guard.Outcome
+	position := map[finding.Resource]int{}
+	for _, outcome := range outcomes {
+		if _, known := position[outcome.Resource]; !known {
+			position[outcome.Resource], groups = len(groups), append(groups, nil)
+		}
+		i := position[outcome.Resource]
+		groups[i] = append(groups[i], outcome)
+	}
+	return groups
+}
+
+func printChange(s screen, outcome guard.Outcome) {
+	mark := actionMarks[outcome.Action]
+	s.line(mark.style, "    %s %s  [%s, from %s]", mark.sign, strings.TrimSpace(string(outcome.Action)+" "+outcome.Part), outcome.Class, outcome.SpecField)
+	s.line(plain, "      %s", outcome.Summary)
+	printFields(s, outcome.Fields)
+	if reason := outcome.Reason(); reason != "" {
+		s.line(yellow, "      Held back: %s.", reason)
+	}
+}
+
+func printFields(s screen, fields []plan.Field) {
+	width := 0
+	for _, field := range fields {
+		width = max(width, len(field.Name))
+	}
+	for _, field := range fields {
+		if field.Before != "" {
+			s.line(red, "        - %-*s = %s", width, field.Name, field.Before)
+		}
+		if field.After != "" {
+			s.line(green, "        + %-*s = %s", width, field.Name, field.After)
+		}
+	}
+}
+
+func printFinding(s screen, f finding.Finding) {
+	s.blank()
+	s.line(bold, "  %s", f.Resource)
+	s.line(red, "    ! %s  [%s, from %s]", strings.TrimSpace("finding "+f.Part), f.Severity, f.SpecField)
+	s.line(plain, "      %s", f.Summary)
+	var fields []plan.Field
+	for _, name := range slices.Sorted(maps.Keys(plan.Merge(map[string]string(f.Before), map[string]string(f.After)))) {
+		fields = append(fields, plan.Field{Name: name, Before: f.Before[name], After: f.After[name]})
+	}
+	printFields(s, fields)
+	s.line(plain, "      Remedy: %s", f.Remedy)
+}
+
+func printNotes(s screen, report guard.Report) {
+	for _, note := range report.Notes {
+		s.line(faint, "  Note: %s", note)
+	}
+}
+
+func (r result) planSummary() string {
+	var parts []string
+	if changes := r.outcomes(guard.Planned, guard.Held); len(changes) > 0 {
+		perClass := map[plan.Class]int{}
+		for _, change := range changes {
+			perClass[change.Class]++
+		}
+		var classes []string
+		for _, class := range []plan.Class{plan.Tighten, plan.Restore, plan.Create, plan.Risky} {
+			if perClass[class] > 0 {
+				classes = append(classes, fmt.Sprintf("%d %s", perClass[class], class))
+			}
+		}
+		parts = append(parts, fmt.Sprintf("%s (%s)", plural(len(changes), "change"), strings.Join(classes, ", ")))
+	}
+	return "Plan: " + cmp.Or(strings.Join(append(parts, r.remainder()...), ", "), "no changes") + "."
+}
+
+// remainder counts what stands between the cloud and the spec, apart from planned changes.
+func (r result) remainder() []string {
+	var parts []string
+	add := func(count int, text string) {
+		if count > 0 {
+			parts = append(parts, text)
+		}
+	}
+	add(r.count(guard.Held), fmt.Sprintf("%d held back", r.count(guard.Held)))
+	add(r.count(guard.Waiting), fmt.Sprintf("%d not confirmed", r.count(guard.Waiting)))
+	add(r.count(guard.Failed), fmt.Sprintf("%d failed", r.count(guard.Failed)))
+	add(r.findings(), plural(r.findings(), "finding"))
+	add(len(r.failures), "incomplete after "+plural(len(r.failures), "error"))
+	return parts
+}
+
+// printApplied prints what became of each change of a plan that has been shown.
+func (r result) printApplied(s screen) {
+	s.blank()
+	for _, report := range r.reports {
+		for _, outcome := range report.Outcomes {
+			if outcome.Status == guard.Applied {
+				s.line(green, "✓ %s %s", outcome.Action, subjectName(outcome.Subject))
+			} else {
+				s.line(red, "✗ %s %s: %s", outcome.Action, subjectName(outcome.Subject), outcome.Reason())
+			}
+		}
+		if len(report.Outcomes) > 0 {
+			printNotes(s, report)
+		}
+	}
+	applied := plural(r.count(guard.Applied), "change") + " applied and confirmed"
+	s.line(bold, "Result: %s.", strings.Join(append([]string{applied}, r.remainder()...), ", "))
+}
+
+func subjectName(subject finding.Subject) string {
+	if subject.Part == "" {
+		return subject.Resource.String()
+	}
+	return subject.Part + " on " + subject.Resource.String()
+}
+
+func plural(count int, noun string) string {
+	if count == 1 {
+		return "1 " + noun
+	}
+	return fmt.Sprintf("%d %ss", count, noun)
+}

@@ -1,0 +1,85 @@
+package intake
+
+import (
+	"context"
+	"fmt"
+	"log/slog"
+	"os"
+	"time"
+
+	lambdaevents "github.com/aws/aws-lambda-go/events"
+	"github.com/aws/aws-lambda-go/lambda"
+	"github.com/aws/aws-sdk-go-v2/aws/arn"
+	"github.com/aws/aws-sdk-go-v2/service/sqs"
+
+	"github.com/fleetward/fleetward/events"
+	"github.com/fleetward/fleetward/shared/awsapi"
+	"github.com/fleetward/fleetward/shared/config"
+	"github.com/fleetward/fleetward/shared/finding/snstopic"
+	"github.com/fleetward/fleetward/shared/guard"
+	"github.com/fleetward/fleetward/shared/ledger"
+	"github.com/fleetward/fleetward/shared/source"
+	"github.com/fleetward/fleetward/shared/source/s3store"
+)
+
+// Reconcile runs the Lambda function that guards a kind. It does not return.
+func Reconcile(kind guard.Kind) {
+	log := slog.New(slog.NewJSONHandler(os.Stdout, nil)).With("kind", kind.Name)
+	handler, err := newHandler(context.Background(), kind, log)
+	if err != nil {
+		log.Error("cannot start", "error", err.Error())
+		os.Exit(1)
+	}
+	lambda.Start(handler.Handle)
+}
+
+func newHandler(ctx context.Context, kind guard.Kind, log *slog.Logger) (*Handler, error) {
+	for _, name := range []string{config.PathVariable, config.TableVariable, config.TopicVariable} {
+		if os.Getenv(name) == "" {
+			return nil, fmt.Errorf("%s is not set", name)
+		}
+	}
+	settings, err := config.Load(os.Getenv(config.PathVariable))
+	if err != nil {
+		return nil, err
+	}
+	aws, err := awsapi.Load(ctx, "")
+	if err != nil {
+		return nil, err
+	}
+	g := &guard.Guard{
+		Kind: kind, AWS: aws, Now: time.Now, Log: log,
+		Loader:    source.NewLoader(map[string]source.Store{"s3": s3store.New(aws)}),
+		Ledger:    ledger.New(aws, os.Getenv(config.TableVariable), time.Now),
+		Announcer: snstopic.New(aws, os.Getenv(config.TopicVariable)),
+	}
+	return &Handler{
+		Clusters: settings.Clusters,
+		Decoder:  events.Decoder{Triggers: events.Triggers[kind.Name], OwnRole: os.Getenv(config.RoleVariable)},
+		Check:    g.Check, Delay: (&queue{client: sqs.NewFromConfig(aws)}).delay, Now: time.Now, Log: log,
+	}, nil
+}
+
+// queue is the function's one SQS queue.
+type queue struct {
+	client *sqs.Client
+	url    *string
+}
+
+func (q *queue) delay(ctx context.Context, message lambdaevents.SQSMessage, delay time.Duration) error {
+	if q.url == nil {
+		source, err := arn.Parse(message.EventSourceARN)
+		if err != nil {
+			return fmt.Errorf("the message names no queue: %w", err)
+		}
+		reply, err := q.client.GetQueueUrl(ctx, &sqs.GetQueueUrlInput{QueueName: &source.Resource})
+		if err != nil {
+			return err
+		}
+		q.url = reply.QueueUrl
+	}
+	_, err := q.client.ChangeMessageVisibility(ctx, &sqs.ChangeMessageVisibilityInput{
+		QueueUrl: q.url, ReceiptHandle: &message.ReceiptHandle, VisibilityTimeout: int32(delay.Seconds()),
+	})
+	return err
+}

@@ -1,0 +1,45 @@
+// Package events says which events wake each function, and turns an event into a hint.
+// The stack, the local cloud and the decoder all read the same triggers.
+package events
+
+import "github.com/fleetward/fleetward/shared/config"
+
+// The detail types that functions handle.
+const (
+	APICall   = "AWS API Call via CloudTrail"
+	Scheduled = "Scheduled Event"
+)
+
+// Trigger is a set of API calls to one service. Each becomes an EventBridge rule.
+type Trigger struct {
+	// Service is as in ec2.amazonaws.com.
+	Service string
+	Calls   []string
+	// NameKeys are the keys, anywhere in a call's request or response and in
+	// any letter case, whose values name or identify what it touched.
+	NameKeys []string
+}
+
+// Triggers lists the calls that can change each kind.
+var Triggers = map[config.Kind][]Trigger{
+	config.SSHKey: {{
+		Service:  "ec2",
+		Calls:    []string{"CreateKeyPair", "DeleteKeyPair", "ImportKeyPair"},
+		NameKeys: []string{"keyName", "keyPairId"},
+	}},
+}
+
+// Pattern returns the rule's event pattern. A failed call changed nothing, so it is left out.
+func (t Trigger) Pattern() map[string]any {
+	return map[string]any{
+		"source":      []string{"aws." + t.Service},
+		"detail-type": []string{APICall},
+		"detail": map[string]any{
+			"eventSource": []string{t.eventSource()},
+			"eventName":   t.Calls,
+			"errorCode":   []any{map[string]any{"exists": false}},
+		},
+	}
+}
+
+func (t Trigger) eventSource() string { return t.Service + ".amazonaws.com" }

@@ -1,0 +1,93 @@
+package sshkey
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/aws/aws-sdk-go-v2/aws"
+	"github.com/aws/aws-sdk-go-v2/service/ec2"
+	"github.com/aws/aws-sdk-go-v2/service/ec2/types"
+
+	"github.com/fleetward/fleetward/shared/account"
+	"github.com/fleetward/fleetward/shared/awsapi"
+	"github.com/fleetward/fleetward/shared/cluster"
+	"github.com/fleetward/fleetward/shared/plan"
+	"github.com/fleetward/fleetward/shared/publickey"
+)
+
+// keyPair is a key pair as EC2 holds it.
+type keyPair struct {
+	id          string
+	fingerprint string
+	key         *publickey.Key // nil if EC2 did not return it
+	created     time.Time
+	tags        cluster.Tags
+	// launched lists the cluster's instances that got this material. It is read only for the wrong one.
+	launched []string
+}
+
+func (s *session) Survey(ctx context.Context) (plan.Survey, error) {
+	if s.want.name == "" {
+		return diff(s.site.Cluster, s.want, nil), nil
+	}
+	live, err := s.readKeyPair(ctx)
+	if err != nil {
+		return plan.Survey{}, err
+	}
+	if live != nil {
+		s.liveID = live.id
+	}
+	if live != nil && s.want.key != nil && compare(s.want.key, live) == different {
+		if live.launched, err = s.launchedSince(ctx, live.created); err != nil {
+			return plan.Survey{}, err
+		}
+	}
+	return diff(s.site.Cluster, s.want, live), nil
+}
+
+// readKeyPair returns nil if the key pair does not exist.
+func (s *session) readKeyPair(ctx context.Context) (*keyPair, error) {
+	reply, err := s.site.EC2.DescribeKeyPairs(ctx, &ec2.DescribeKeyPairsInput{KeyNames: []string{s.want.name}, IncludePublicKey: new(true)})
+	if awsapi.HasCode(err, "InvalidKeyPair.NotFound") {
+		return nil, nil
+	}
+	if err != nil {
+		return nil, fmt.Errorf("reading the key pair: %w", err)
+	}
+	if len(reply.KeyPairs) != 1 {
+		return nil, fmt.Errorf("reading the key pair: EC2 returned %d for one name", len(reply.KeyPairs))
+	}
+	info := reply.KeyPairs[0]
+	key, _ := publickey.Parse([]byte(aws.ToString(info.PublicKey))) // Without it, the fingerprint decides.
+	return &keyPair{
+		id: aws.ToString(info.KeyPairId), fingerprint: aws.ToString(info.KeyFingerprint), key: key,
+		created: aws.ToTime(info.CreateTime), tags: account.Tags(info.Tags),
+	}, nil
+}
+
+// launchedSince errs towards naming an instance: a launch time has whole
+// seconds, and EC2 resets it when a stopped instance starts again.
+func (s *session) launchedSince(ctx context.Context, since time.Time) ([]string, error) {
+	input := &ec2.DescribeInstancesInput{MaxResults: new(int32(1000)), Filters: []types.Filter{
+		account.Filter("key-name", s.want.name),
+		account.Filter("instance-state-name", "pending", "running", "stopping", "stopped"),
+	}}
+	ids, err := account.All(ctx, ec2.NewDescribeInstancesPaginator(s.site.EC2, input), func(page *ec2.DescribeInstancesOutput) (ids []string) {
+		for _, reservation := range page.Reservations {
+			for _, instance := range reservation.Instances {
+				if aws.ToString(instance.KeyName) == s.want.name && s.site.Cluster.Owns(account.Tags(instance.Tags)) &&
+					!aws.ToTime(instance.LaunchTime).Before(since.Truncate(time.Second)) {
+					ids = append(ids, aws.ToString(instance.InstanceId))
+				}
+			}
+		}
+		return ids
+	})
+	if err != nil {
+		return nil, fmt.Errorf("listing the instances that got the wrong key: %w", err)
+	}
+	slices.Sort(ids)
+	return ids, nil
+}

@@ -1,0 +1,48 @@
+// Package sshkey guards the cluster's EC2 key pair.
+package sshkey
+
+import (
+	"github.com/fleetward/fleetward/shared/account"
+	"github.com/fleetward/fleetward/shared/cluster"
+	"github.com/fleetward/fleetward/shared/config"
+	"github.com/fleetward/fleetward/shared/finding"
+	"github.com/fleetward/fleetward/shared/guard"
+	"github.com/fleetward/fleetward/shared/publickey"
+)
+
+// Kind is the SSH key pair. There is only one to look at, so hints narrow nothing.
+var Kind = guard.Kind{
+	Name: config.SSHKey,
+	Open: func(site *account.Site, _ []guard.Hint) guard.Session {
+		return &session{site: site, want: desire(site.Cluster)}
+	},
+	Permissions: permissions,
+}
+
+type session struct {
+	site *account.Site
+	want desired
+	// liveID is the key pair's id in the latest survey.
+	liveID string
+}
+
+// desired is the key pair that the spec asks for.
+//
+//	sshKeyName  public key  key pair
+//	unset       yes         managed, under a derived name
+//	unset       no          none
+//	""          either      none
+//	a name      no          the user's own: it must exist, and is never written
+//	a name      yes         imported when missing; others may share it, so replacing it is risky
+type desired struct {
+	name    string // empty for none
+	derived bool
+	key     *publickey.Key
+}
+
+func desire(c *cluster.Cluster) desired {
+	name, derived := c.KeyPairName()
+	return desired{name: name, derived: derived, key: c.PublicKey}
+}
+
+func (d desired) resource() finding.Resource { return finding.Resource{Type: "key pair", Name: d.name} }
