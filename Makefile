@@ -1,0 +1,31 @@
+.DEFAULT_GOAL := help
+.PHONY: help build demo local test lint
+
+help: ## List the targets
+	@awk -F ':.*## ' '/^[a-z]+:.*## / { printf "  make %-6s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
+
+build: ## Build the CLI into bin/
+	go build -o bin/fleetward ./cmd/fleetward
+
+demo: .tools/bin/demo ## Watch a function repair drift in a local cloud
+	@exec .tools/bin/demo
+
+local: .tools/bin/demo build ## Leave the local cloud running, to break things by hand
+	@exec .tools/bin/demo -stay
+
+# A suite whose tool is missing is listed as skipped, and fails under CI=true.
+test: ## Run every test
+	@scripts/tools.sh gotestsum
+	-@scripts/tools.sh moto rie cdk
+	.tools/bin/gotestsum --format-hide-empty-pkg -- -count=1 -timeout=45m ./...
+
+lint: ## Run golangci-lint
+	@scripts/tools.sh golangci-lint
+	.tools/bin/golangci-lint run
+
+# Built, and not `go run`, so that the demo itself gets the signal that stops it.
+.PHONY: .tools/bin/demo
+.tools/bin/demo:
+	@scripts/tools.sh moto rie
+	@echo "Building (a few minutes the first time)…" >&2
+	@go build -o $@ ./scripts/demo

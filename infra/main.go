@@ -1,0 +1,102 @@
+// Command infra is the CDK app: one stack for each region that fleetward.yaml has a cluster in.
+package main
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"maps"
+	"os"
+	"slices"
+	"strings"
+
+	"github.com/aws/aws-cdk-go/awscdk/v2"
+	"github.com/aws/jsii-runtime-go"
+	"github.com/cdklabs/cdk-nag-go/cdknag/v2"
+
+	"github.com/fleetward/fleetward/infra/stack"
+	"github.com/fleetward/fleetward/shared/awsapi"
+	"github.com/fleetward/fleetward/shared/cluster"
+	"github.com/fleetward/fleetward/shared/config"
+	"github.com/fleetward/fleetward/shared/kinds"
+	"github.com/fleetward/fleetward/shared/printable"
+	"github.com/fleetward/fleetward/shared/source"
+	"github.com/fleetward/fleetward/shared/source/s3store"
+)
+
+func main() {
+	err := synthesize(context.Background())
+	jsii.Close()
+	if err != nil {
+		for line := range strings.SplitSeq(awsapi.Explain(err), "\n") {
+			fmt.Fprintln(os.Stderr, "Error:", printable.Line(line))
+		}
+		os.Exit(1)
+	}
+}
+
+func synthesize(ctx context.Context) error {
+	app := awscdk.NewApp(nil)
+	path, _ := app.Node().TryGetContext(new("config")).(string)
+	profile, _ := app.Node().TryGetContext(new("profile")).(string)
+	regions, err := clustersByRegion(ctx, cmp.Or(path, os.Getenv(config.PathVariable), config.DefaultPath), profile)
+	if err != nil {
+		return err
+	}
+	work, err := os.MkdirTemp("", "fleetward-cdk-")
+	if err != nil {
+		return err
+	}
+	defer os.RemoveAll(work)
+	for _, region := range slices.Sorted(maps.Keys(regions)) {
+		env := &awscdk.Environment{Region: &region}
+		if account := os.Getenv("CDK_DEFAULT_ACCOUNT"); account != "" {
+			env.Account = &account
+		}
+		scope := awscdk.NewStack(app, new(config.StackName(region)), &awscdk.StackProps{
+			Env: env, Description: new("fleetward guards the cloud edge of Kubernetes clusters"),
+		})
+		props := stack.Props{Clusters: regions[region], Kinds: kinds.All, Packager: stack.Packager{Dir: work}}
+		if err := stack.Add(ctx, scope, props); err != nil {
+			return err
+		}
+	}
+	awscdk.Aspects_Of(app).Add(cdknag.NewAwsSolutionsChecks(nil), nil)
+	app.Synth(nil)
+	return nil
+}
+
+// clustersByRegion reads every spec, since regions and permissions follow from them.
+func clustersByRegion(ctx context.Context, path, profile string) (map[string][]stack.Cluster, error) {
+	settings, err := config.Load(path)
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, fmt.Errorf("there is no %s: write one (docs/configuration.md), or try -c config=examples/fleetward.yaml", path)
+	} else if err != nil {
+		return nil, err
+	}
+	aws, err := awsapi.Load(ctx, profile)
+	if err != nil {
+		return nil, err
+	}
+	loader := source.NewLoader(map[string]source.Store{"s3": s3store.New(aws)})
+	regions := map[string][]stack.Cluster{}
+	for _, entry := range settings.Clusters {
+		var spec *cluster.Cluster
+		if entry.EKS == nil && !strings.HasPrefix(strings.ToLower(entry.State), "gs://") {
+			if spec, err = loader.Load(ctx, entry); err != nil {
+				return nil, fmt.Errorf("%s: %w", entry.Name, err)
+			}
+		}
+		if spec == nil || spec.Provider != cluster.AWS {
+			fmt.Fprintf(os.Stderr, "Warning: nothing guards %s: this app's functions are for kOps clusters on AWS.\n", entry.Name)
+			continue
+		}
+		regions[spec.Region] = append(regions[spec.Region], stack.Cluster{Entry: entry, Spec: spec})
+	}
+	if len(regions) == 0 {
+		return nil, fmt.Errorf("%s lists no kOps cluster on AWS, so there is nothing to deploy", path)
+	}
+	return regions, nil
+}

@@ -1,0 +1,82 @@
+package stack
+
+import (
+	"context"
+
+	"github.com/aws/aws-cdk-go/awscdk/v2"
+	"github.com/aws/aws-cdk-go/awscdk/v2/awsevents"
+	"github.com/aws/aws-cdk-go/awscdk/v2/awseventstargets"
+	"github.com/aws/aws-cdk-go/awscdk/v2/awsiam"
+	"github.com/aws/aws-cdk-go/awscdk/v2/awslambda"
+	"github.com/aws/aws-cdk-go/awscdk/v2/awslogs"
+	"github.com/aws/aws-cdk-go/awscdk/v2/awssqs"
+	"github.com/aws/constructs-go/constructs/v10"
+
+	"github.com/fleetward/fleetward/events"
+	"github.com/fleetward/fleetward/shared/config"
+	"github.com/fleetward/fleetward/shared/guard"
+)
+
+// addReconciler adds one kind's function, with its rules, queues, logs and role.
+func (s shared) addReconciler(ctx context.Context, kind guard.Kind) error {
+	name := kind.Name.FunctionName()
+	code, err := s.Packager.Package(ctx, name, s.Clusters)
+	if err != nil {
+		return err
+	}
+	scope := constructs.NewConstruct(s.stack, &name)
+	queue := newQueue(scope)
+	logs := awslogs.NewLogGroup(scope, new("Logs"), &awslogs.LogGroupProps{
+		Retention: awslogs.RetentionDays_THREE_MONTHS, RemovalPolicy: awscdk.RemovalPolicy_DESTROY,
+	})
+	role := awsiam.NewRole(scope, new("Role"), &awsiam.RoleProps{
+		AssumedBy: awsiam.NewServicePrincipal(new("lambda.amazonaws.com"), nil), Description: new("fleetward " + name),
+	})
+	grant(role, s.ownPermissions(queue, logs), s.guardPermissions(kind))
+
+	function := awslambda.NewFunction(scope, new("Function"), &awslambda.FunctionProps{
+		Description: new("fleetward " + name),
+		Runtime:     awslambda.Runtime_PROVIDED_AL2023(), Architecture: awslambda.Architecture_ARM_64(),
+		Handler: new(bootstrap), Code: awslambda.Code_FromAsset(&code, nil),
+		MemorySize: new(256.0), Timeout: awscdk.Duration_Seconds(new(events.FunctionTimeout.Seconds())),
+		Role: role, LogGroup: logs,
+		Environment: &map[string]*string{
+			config.PathVariable:  new("/var/task/" + config.DefaultPath),
+			config.TableVariable: s.table.TableName(),
+			config.TopicVariable: s.topic.TopicArn(),
+			config.RoleVariable:  role.RoleArn(),
+		},
+	})
+	function.AddEventSourceMapping(new("Events"), &awslambda.EventSourceMappingOptions{
+		EventSourceArn: queue.QueueArn(), BatchSize: new(float64(events.BatchSize)), ReportBatchItemFailures: new(true),
+		MaxConcurrency: new(2.0), // The least that Lambda allows. More copies would only wait for the lease.
+	})
+
+	targets := &[]awsevents.IRuleTarget{awseventstargets.NewSqsQueue(queue, nil)}
+	sweep := awsevents.NewRule(scope, new("Sweep"), &awsevents.RuleProps{Schedule: sweepSchedule(), Targets: targets})
+	sweep.Node().AddDependency(function)
+	for _, trigger := range events.Triggers[kind.Name] {
+		newRule(scope, trigger, targets)
+	}
+	return nil
+}
+
+// newRule passes the trigger's pattern on as it is, so that the stack and the local cloud cannot differ.
+func newRule(scope constructs.Construct, trigger events.Trigger, targets *[]awsevents.IRuleTarget) {
+	rule := awsevents.NewRule(scope, new("On-"+trigger.Service), &awsevents.RuleProps{
+		EventPattern: &awsevents.EventPattern{Source: &[]*string{new("aws." + trigger.Service)}}, Targets: targets,
+	})
+	rule.Node().DefaultChild().(awscdk.CfnResource).AddPropertyOverride(new("EventPattern"), trigger.Pattern())
+}
+
+// newQueue uses SSE-SQS, because a rule cannot deliver to a queue under the key aws/sqs.
+func newQueue(scope constructs.Construct) awssqs.Queue {
+	dead := awssqs.NewQueue(scope, new("DeadLetters"), &awssqs.QueueProps{
+		Encryption: awssqs.QueueEncryption_SQS_MANAGED, EnforceSSL: new(true), RetentionPeriod: awscdk.Duration_Days(new(14.0)),
+	})
+	return awssqs.NewQueue(scope, new("Queue"), &awssqs.QueueProps{
+		Encryption: awssqs.QueueEncryption_SQS_MANAGED, EnforceSSL: new(true),
+		VisibilityTimeout: awscdk.Duration_Seconds(new(events.VisibilityTimeout.Seconds())),
+		DeadLetterQueue:   &awssqs.DeadLetterQueue{Queue: dead, MaxReceiveCount: new(float64(events.MaxReceives))},
+	})
+}

@@ -1,0 +1,86 @@
+// Package stack holds the AWS resources that guard the clusters of one region.
+package stack
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	"github.com/aws/aws-cdk-go/awscdk/v2"
+	"github.com/aws/aws-cdk-go/awscdk/v2/awsdynamodb"
+	"github.com/aws/aws-cdk-go/awscdk/v2/awsevents"
+	"github.com/aws/aws-cdk-go/awscdk/v2/awssns"
+
+	"github.com/fleetward/fleetward/events"
+	"github.com/fleetward/fleetward/shared/cluster"
+	"github.com/fleetward/fleetward/shared/config"
+	"github.com/fleetward/fleetward/shared/guard"
+)
+
+// Props says what to guard.
+type Props struct {
+	Clusters []Cluster
+	Kinds    []guard.Kind
+	Packager Packager
+}
+
+// Cluster is an entry of fleetward.yaml, with its spec as it is at deploy time.
+type Cluster struct {
+	Entry config.Cluster
+	Spec  *cluster.Cluster
+}
+
+// shared holds what every function of a stack uses.
+type shared struct {
+	Props
+	stack awscdk.Stack
+	table awsdynamodb.Table
+	topic awssns.Topic
+}
+
+// Add puts fleetward into a stack.
+func Add(ctx context.Context, stack awscdk.Stack, props Props) error {
+	s := shared{Props: props, stack: stack}
+	s.table = awsdynamodb.NewTable(stack, new("Ledger"), &awsdynamodb.TableProps{
+		PartitionKey:                     &awsdynamodb.Attribute{Name: new("pk"), Type: awsdynamodb.AttributeType_STRING},
+		SortKey:                          &awsdynamodb.Attribute{Name: new("sk"), Type: awsdynamodb.AttributeType_STRING},
+		BillingMode:                      awsdynamodb.BillingMode_PAY_PER_REQUEST,
+		PointInTimeRecoverySpecification: &awsdynamodb.PointInTimeRecoverySpecification{PointInTimeRecoveryEnabled: new(true)},
+		RemovalPolicy:                    awscdk.RemovalPolicy_RETAIN_ON_UPDATE_OR_DELETE,
+	})
+	s.topic = awssns.NewTopic(stack, new("Findings"), &awssns.TopicProps{DisplayName: new("fleetward"), EnforceSSL: new(true)})
+	awscdk.NewCfnOutput(stack, new(config.TableOutput), &awscdk.CfnOutputProps{Value: s.table.TableName()})
+	awscdk.NewCfnOutput(stack, new("FindingsTopic"), &awscdk.CfnOutputProps{
+		Value: s.topic.TopicArn(), Description: new("Subscribe to this topic to hear of findings"),
+	})
+	for _, kind := range props.Kinds {
+		if err := s.addReconciler(ctx, kind); err != nil {
+			return err
+		}
+	}
+	s.warnOfIdleSettings()
+	return nil
+}
+
+func sweepSchedule() awsevents.Schedule {
+	return awsevents.Schedule_Rate(awscdk.Duration_Minutes(new(events.SweepInterval.Minutes())))
+}
+
+// warnOfIdleSettings keeps a repair setting that has no effect from passing for protection.
+func (s shared) warnOfIdleSettings() {
+	for _, c := range s.Clusters {
+		for _, kind := range []config.Kind{config.SSHKey, config.IAM, config.Bastion} {
+			_, mentioned := c.Entry.Repair[kind]
+			switch deployed := slices.ContainsFunc(s.Kinds, func(k guard.Kind) bool { return k.Name == kind }); {
+			case mentioned && !deployed:
+				s.warn("%s: repair.%s has no effect: no function guards that kind.", c.Entry.Name, kind)
+			case c.Entry.Mode(kind) == config.Manual:
+				s.warn("%s: repair.%s is manual, so the stack only reports. Repair with `fleetward apply`.", c.Entry.Name, kind)
+			}
+		}
+	}
+}
+
+func (s shared) warn(format string, args ...any) {
+	awscdk.Annotations_Of(s.stack).AddWarning(new(fmt.Sprintf(format, args...)))
+}

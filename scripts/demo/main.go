@@ -1,0 +1,93 @@
+// Command demo breaks an example cluster in the local cloud, and shows the real functions mend it.
+package main
+
+import (
+	"context"
+	"flag"
+	"fmt"
+	"os"
+	"os/signal"
+	"path/filepath"
+	"syscall"
+
+	"github.com/fleetward/fleetward/scripts/localcloud"
+	"github.com/fleetward/fleetward/scripts/localcloud/fixture"
+	"github.com/fleetward/fleetward/shared/config"
+	"github.com/fleetward/fleetward/shared/kinds"
+)
+
+func main() {
+	stay := flag.Bool("stay", false, "break nothing, and leave the cloud running until Ctrl-C")
+	flag.Parse()
+	// SIGPIPE is caught too, so that `make demo | head` also cleans up.
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP, syscall.SIGPIPE)
+	err := run(ctx, *stay)
+	interrupted := ctx.Err() != nil
+	stop()
+	switch {
+	case interrupted:
+		fmt.Fprintln(os.Stderr, "\nStopped the local cloud.")
+		if !*stay {
+			os.Exit(130)
+		}
+	case err != nil:
+		fmt.Fprintln(os.Stderr, "demo:", err)
+		os.Exit(1)
+	}
+}
+
+// demo is the example cluster in a local cloud, with the stack beside it.
+type demo struct {
+	cloud      *localcloud.Cloud
+	account    *fixture.Loaded
+	stack      *localcloud.Stack
+	configPath string
+}
+
+func run(ctx context.Context, stay bool) error {
+	step("Starting a local cloud, with the cluster %s as kOps would build it", fixture.Cluster)
+	cloud, err := localcloud.Start(ctx)
+	if err != nil {
+		return err
+	}
+	defer cloud.Close()
+	d := &demo{cloud: cloud, configPath: filepath.Join(cloud.Dir, config.DefaultPath)}
+	example, err := fixture.Example()
+	if err != nil {
+		return err
+	}
+	if d.account, err = fixture.Load(ctx, cloud.Config(localcloud.Setup), example); err != nil {
+		return err
+	}
+	if err := d.deploy(ctx); err != nil {
+		return err
+	}
+	defer d.stack.Close()
+	if err := d.firstSweep(ctx); err != nil {
+		return err
+	}
+	if stay {
+		return d.stay(ctx)
+	}
+	for _, scene := range scenes {
+		if err := scene(d, ctx); err != nil {
+			return err
+		}
+	}
+	step("Done. `make local` leaves this cloud running, for you to break")
+	return nil
+}
+
+func (d *demo) deploy(ctx context.Context) error {
+	step("Building and deploying the functions, with repair set to auto")
+	settings := fmt.Sprintf("clusters:\n  - name: %s\n    state: %s\n    settle: 10s\n    repair:\n", fixture.Cluster, fixture.StateURL)
+	var names []config.Kind
+	for _, kind := range kinds.All {
+		names, settings = append(names, kind.Name), settings+fmt.Sprintf("      %s: auto\n", kind.Name)
+	}
+	err := os.WriteFile(d.configPath, []byte(settings), 0o600)
+	if err == nil {
+		d.stack, err = d.cloud.Deploy(ctx, d.configPath, names...)
+	}
+	return err
+}

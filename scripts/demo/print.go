@@ -1,0 +1,44 @@
+package main
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/fleetward/fleetward/shared/finding"
+	"github.com/fleetward/fleetward/shared/printable"
+)
+
+func step(format string, args ...any) { fmt.Printf("\n▸ "+format+"\n", args...) }
+
+func say(format string, args ...any) {
+	fmt.Println("  " + printable.Line(fmt.Sprintf(format, args...)))
+}
+
+func printFinding(f finding.Finding) {
+	fmt.Println()
+	say("┌ From SNS: %s, %s (%s)", strings.ToUpper(string(f.Status)), f.Severity, f.ID)
+	row := func(label, text string) {
+		if text != "" {
+			say("│ %-8s %s", label, text)
+		}
+	}
+	row("resource", f.Resource.String())
+	row("summary", f.Summary)
+	if f.Event != nil {
+		row("actor", fmt.Sprintf("%s, by %s", f.Actor, f.Event.Name))
+	}
+	for i, state := range []finding.State{f.Before, f.After} {
+		label := []string{"before", "after"}[i]
+		if len(state) == 0 {
+			row(label, "(nothing)")
+		}
+		for _, name := range slices.Sorted(maps.Keys(state)) {
+			row(label, name+" = "+state[name])
+			label = ""
+		}
+	}
+	row("reason", f.Reason)
+	say("└ %-8s %s", "remedy", f.Remedy)
+}

@@ -1,0 +1,89 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/fleetward/fleetward/scripts/localcloud"
+	"github.com/fleetward/fleetward/scripts/localcloud/fixture"
+	"github.com/fleetward/fleetward/shared/finding"
+)
+
+const intruder localcloud.Caller = "intruder"
+
+var scenes = []func(*demo, context.Context) error{(*demo).swapKey}
+
+func (d *demo) firstSweep(ctx context.Context) error {
+	step("A first sweep compares the account with the spec")
+	if err := d.stack.Sweep(ctx); err != nil {
+		return err
+	}
+	findings, err := d.deliver(ctx)
+	if err != nil {
+		return err
+	}
+	if len(findings) > 0 {
+		return fmt.Errorf("the example is not in order: %+v", findings)
+	}
+	say("All in order: no findings, and %d writes.", len(d.cloud.TakeCalls().Guarded().Where(localcloud.Call.Writes)))
+	return nil
+}
+
+func (d *demo) swapKey(ctx context.Context) error {
+	step("An intruder swaps the cluster's SSH key pair, and a node launches with it")
+	// Launch times have whole seconds, and the example's own nodes must be older than the swap.
+	time.Sleep(time.Second)
+	if err := fixture.NewClients(d.cloud.Config(intruder)).SwapKeyPair(ctx, fixture.KeyPair, fixture.StrangersKey); err != nil {
+		return err
+	}
+	if _, err := d.account.Launch(ctx, fixture.Workers); err != nil {
+		return err
+	}
+	return d.expectRepair(ctx)
+}
+
+// expectRepair shows what the intruder's calls lead to, and fails unless that is a repair.
+func (d *demo) expectRepair(ctx context.Context) error {
+	say("The intruder called %s.", strings.Join(d.cloud.TakeCalls().By(intruder).Names(), ", "))
+	findings, err := d.deliver(ctx)
+	if err != nil {
+		return err
+	}
+	calls := d.cloud.TakeCalls().Guarded()
+	for _, kind := range slices.Sorted(maps.Keys(d.stack.Functions)) {
+		function := d.stack.Functions[kind]
+		if writes := calls.By(function.Caller).Where(localcloud.Call.Writes); len(writes) > 0 {
+			say("By way of EventBridge and SQS, %s woke and called %s.", function.Name, strings.Join(writes.Names(), ", "))
+		}
+	}
+	for _, f := range findings {
+		printFinding(f)
+	}
+	if len(findings) == 0 || slices.ContainsFunc(findings, func(f finding.Finding) bool { return f.Status != finding.Repaired }) {
+		return fmt.Errorf("expected a repair; the functions said:\n%s", d.logs())
+	}
+	return nil
+}
+
+// deliver runs the functions until their queues are empty, and returns what came out of SNS.
+func (d *demo) deliver(ctx context.Context) ([]finding.Finding, error) {
+	delivery, err := d.stack.Drain(ctx)
+	if err != nil {
+		return nil, err
+	}
+	if delivery.Acknowledged == 0 || delivery.Returned > 0 {
+		return nil, fmt.Errorf("%+v messages; the functions said:\n%s", delivery, d.logs())
+	}
+	return d.stack.TakeFindings(ctx)
+}
+
+func (d *demo) logs() (text string) {
+	for _, function := range d.stack.Functions {
+		text += function.Log()
+	}
+	return text
+}

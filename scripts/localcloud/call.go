@@ -1,0 +1,100 @@
+package localcloud
+
+import (
+	"net/http"
+	"net/url"
+	"regexp"
+	"slices"
+	"strings"
+)
+
+// Call is one request to the cloud.
+type Call struct {
+	Caller          Caller
+	Service, Region string // as signed
+	Action          string
+	Path            string
+	Params          url.Values // the form or the query
+	Body            []byte
+}
+
+// String is the call's IAM action, give or take S3's names.
+func (c Call) String() string { return c.Service + ":" + c.Action }
+
+// Writes reports whether the call can change anything.
+func (c Call) Writes() bool {
+	return !slices.ContainsFunc([]string{"Describe", "Get", "Head", "List", "Query", "Scan"}, func(verb string) bool {
+		return strings.HasPrefix(c.Action, verb)
+	})
+}
+
+// Calls are in the order in which they arrived.
+type Calls []Call
+
+// Where returns the calls that keep accepts.
+func (calls Calls) Where(keep func(Call) bool) Calls {
+	return slices.DeleteFunc(slices.Clone(calls), func(call Call) bool { return !keep(call) })
+}
+
+// By returns one caller's calls.
+func (calls Calls) By(caller Caller) Calls {
+	return calls.Where(func(call Call) bool { return call.Caller == caller })
+}
+
+// Guarded returns the calls to the guarded account and its state store, and not to fleetward's own stack.
+func (calls Calls) Guarded() Calls {
+	return calls.Where(func(call Call) bool {
+		return !slices.Contains([]string{"cloudformation", "dynamodb", "sns", "sqs"}, call.Service)
+	})
+}
+
+// Names returns each call as service:Action.
+func (calls Calls) Names() []string {
+	var names []string
+	for _, call := range calls {
+		names = append(names, call.String())
+	}
+	return names
+}
+
+var signature = regexp.MustCompile(`Credential=([^/]+)/\d+/([^/]+)/([^/]+)/`)
+
+func identify(request *http.Request, body []byte) Call {
+	call := Call{Path: request.URL.Path, Params: request.URL.Query(), Body: body}
+	if match := signature.FindStringSubmatch(request.Header.Get("Authorization")); match != nil {
+		call.Caller, call.Region, call.Service = Caller(match[1]), match[2], match[3]
+	}
+	switch target := request.Header.Get("X-Amz-Target"); {
+	case target != "":
+		call.Action = target[strings.LastIndex(target, ".")+1:]
+	case call.Service == "s3":
+		call.Action = s3Action(request.Method, call)
+	case strings.HasPrefix(request.Header.Get("Content-Type"), "application/x-www-form-urlencoded"):
+		call.Params, _ = url.ParseQuery(string(body))
+		call.Action = call.Params.Get("Action")
+	default:
+		call.Action = verbs[request.Method]
+	}
+	return call
+}
+
+var verbs = map[string]string{"GET": "Get", "HEAD": "Head", "PUT": "Put", "POST": "Post", "DELETE": "Delete"}
+
+func s3Action(method string, call Call) string {
+	_, key := call.object()
+	switch {
+	case key != "":
+		return verbs[method] + "Object"
+	case call.Params.Has("list-type"):
+		return "ListObjectsV2"
+	case method == http.MethodPut && len(call.Params) == 0:
+		return "CreateBucket"
+	default:
+		return verbs[method] + "Bucket"
+	}
+}
+
+func (c Call) object() (bucket, key string) {
+	bucket, key, _ = strings.Cut(strings.TrimPrefix(c.Path, "/"), "/")
+	return bucket, key
+}

@@ -1,0 +1,140 @@
+// Package localcloud is an AWS on loopback, for the demo and the tests: moto
+// behind one proxy. The proxy records calls, turns them into CloudTrail events,
+// injects faults, and corrects moto where it differs from AWS.
+package localcloud
+
+import (
+	"context"
+	"fmt"
+	"net/http"
+	"net/http/httptest"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"sync"
+
+	"github.com/aws/aws-sdk-go-v2/aws"
+	"github.com/aws/aws-sdk-go-v2/credentials"
+)
+
+// The account and region that everything is in, unless a call says otherwise.
+const (
+	AccountID = "123456789012"
+	Region    = "us-east-1"
+)
+
+// Caller is who makes a call. It travels as the access key id.
+type Caller string
+
+// Setup is the caller whose calls are not recorded, meet no faults, and make no events.
+const Setup Caller = "setup"
+
+// Role returns the caller for a session of the named role. Any other caller is an IAM user.
+func Role(name string) Caller { return Caller(rolePrefix + name) }
+
+const rolePrefix = "role-"
+
+// Cloud is a running local cloud.
+type Cloud struct {
+	// URL is the endpoint of every service.
+	URL string
+	// Dir is a scratch folder, which is removed on Close.
+	Dir string
+
+	moto    *process
+	motoURL string
+	server  *httptest.Server
+	// serial lets one call at a time into moto, whose conditional writes are not atomic.
+	serial sync.Mutex
+
+	mu      sync.Mutex
+	calls   []Call
+	faults  []*Fault
+	buckets map[string]string // name → region
+}
+
+// Start starts moto and the proxy.
+func Start(ctx context.Context) (*Cloud, error) {
+	moto, err := Tool("moto_server")
+	if err != nil {
+		return nil, err
+	}
+	c := &Cloud{buckets: map[string]string{}}
+	if c.Dir, err = os.MkdirTemp("", "fleetward-local-"); err != nil {
+		return nil, err
+	}
+	c.server = httptest.NewServer(http.HandlerFunc(c.serve))
+	c.URL = c.server.URL
+	ports, err := freePorts(1)
+	if err == nil {
+		c.motoURL = "http://127.0.0.1:" + ports[0]
+		env := append(c.Env(Setup), "MOTO_EC2_LOAD_DEFAULT_AMIS=false")
+		c.moto, err = startProcess(ctx, filepath.Join(c.Dir, "moto.log"), env, ports[0], moto, "-H", "127.0.0.1", "-p", ports[0])
+	}
+	if err != nil {
+		c.Close()
+		return nil, fmt.Errorf("starting moto: %w", err)
+	}
+	return c, nil
+}
+
+// Close stops the cloud, and removes its files.
+func (c *Cloud) Close() {
+	c.moto.stop()
+	c.server.Close()
+	_ = os.RemoveAll(c.Dir)
+}
+
+// Reset empties the cloud.
+func (c *Cloud) Reset(ctx context.Context) error {
+	c.mu.Lock()
+	c.calls, c.faults, c.buckets = nil, nil, map[string]string{}
+	c.mu.Unlock()
+	request, err := http.NewRequestWithContext(ctx, http.MethodPost, "/moto-api/reset", nil)
+	if err == nil {
+		_, err = c.forward(request, nil)
+	}
+	return err
+}
+
+// Config returns an SDK configuration for the caller. It reads nothing from the machine.
+func (c *Cloud) Config(caller Caller) aws.Config {
+	return aws.Config{
+		Region: Region, BaseEndpoint: &c.URL,
+		Credentials: credentials.NewStaticCredentialsProvider(string(caller), "local", ""),
+	}
+}
+
+// Variables returns what points an AWS tool at this cloud as the caller, and at nothing else.
+func (c *Cloud) Variables(caller Caller) []string {
+	return []string{
+		"AWS_ENDPOINT_URL=" + c.URL,
+		"AWS_REGION=" + Region,
+		"AWS_DEFAULT_REGION=" + Region,
+		"AWS_ACCESS_KEY_ID=" + string(caller),
+		"AWS_SECRET_ACCESS_KEY=local",
+		"AWS_CONFIG_FILE=" + os.DevNull,
+		"AWS_SHARED_CREDENTIALS_FILE=" + os.DevNull,
+		"AWS_EC2_METADATA_DISABLED=true",
+	}
+}
+
+// Env returns a whole environment for a program: this one's, with its cloud settings replaced.
+func (c *Cloud) Env(caller Caller) []string {
+	inherited := slices.DeleteFunc(os.Environ(), func(variable string) bool {
+		return slices.ContainsFunc([]string{"AWS_", "KOPS_", "FLEETWARD_", "CDK_", "MOTO_"}, func(prefix string) bool {
+			return strings.HasPrefix(variable, prefix)
+		})
+	})
+	return append(inherited, c.Variables(caller)...)
+}
+
+// TakeCalls returns the calls made since it was last called.
+func (c *Cloud) TakeCalls() Calls {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	calls := c.calls
+	c.calls = nil
+	return calls
+}

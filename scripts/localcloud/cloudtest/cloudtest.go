@@ -1,0 +1,84 @@
+// Package cloudtest gives tests the local cloud, its tools, and the reference material.
+package cloudtest
+
+import (
+	"context"
+	"errors"
+	"os"
+	"path/filepath"
+	"sync"
+	"testing"
+
+	"github.com/fleetward/fleetward/scripts/localcloud"
+)
+
+var (
+	shared *localcloud.Cloud
+	start  = sync.OnceValue(func() (err error) {
+		shared, err = localcloud.Start(context.Background())
+		return err
+	})
+)
+
+// Main runs a package's tests, and stops the cloud that they shared.
+func Main(m *testing.M) {
+	m.Run()
+	if shared != nil {
+		shared.Close()
+	}
+}
+
+// Cloud returns the package's cloud, emptied. Tests that use it cannot run in parallel.
+func Cloud(t *testing.T) *localcloud.Cloud {
+	t.Helper()
+	if testing.Short() {
+		t.Skip("needs the local cloud, and -short is set")
+	}
+	Tool(t, "moto_server")
+	Check(t, start())
+	Check(t, shared.Reset(t.Context()))
+	return shared
+}
+
+// Tool returns an installed program. Without it the test is skipped, or fails under CI=true.
+func Tool(t *testing.T, name string) string {
+	t.Helper()
+	path, err := localcloud.Tool(name)
+	if errors.Is(err, localcloud.ErrNoTool) && os.Getenv("CI") != "true" {
+		t.Skipf("NOT TESTED: %v", err)
+	}
+	Check(t, err)
+	return path
+}
+
+// Reference returns the files that match a pattern in the reference material, which is kept
+// beside the checkout and is no part of it. Without that folder the test is skipped.
+func Reference(t *testing.T, pattern string) []string {
+	t.Helper()
+	dir := filepath.Join(Must(localcloud.Root())(t), "..", "shared")
+	if _, err := os.Stat(filepath.Join(dir, "accounts")); err != nil {
+		t.Skip("NOT TESTED: the reference material is not in ../shared")
+	}
+	matches := Must(filepath.Glob(filepath.Join(dir, pattern)))(t)
+	if len(matches) == 0 {
+		t.Fatalf("nothing in %s matches %s", dir, pattern)
+	}
+	return matches
+}
+
+// Check ends the test on an error.
+func Check(t testing.TB, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+// Must is Check for a call with a result: Must(f())(t).
+func Must[T any](value T, err error) func(testing.TB) T {
+	return func(t testing.TB) T {
+		t.Helper()
+		Check(t, err)
+		return value
+	}
+}

@@ -1,0 +1,104 @@
+package localcloud
+
+import (
+	"crypto/sha256"
+	"crypto/x509"
+	"encoding/base64"
+	"encoding/hex"
+	"net/http"
+	"net/url"
+	"regexp"
+	"strings"
+
+	"golang.org/x/crypto/ssh"
+)
+
+// corrections answer the calls where moto differs from AWS, by service:Action or service:*.
+var corrections = map[string]func(*exchange) (reply, error){
+	"ec2:DeleteKeyPair":    deleteKeyPairByID,
+	"ec2:DescribeKeyPairs": describeKeyPairs,
+	"s3:*":                 keepBucketsInTheirRegion,
+}
+
+// ask makes another query call to moto, in the same service and region.
+func (e *exchange) ask(action string, pairs ...string) (reply, error) {
+	form := url.Values{"Action": {action}, "Version": e.Params["Version"]}
+	for i := 0; i < len(pairs); i += 2 {
+		form.Set(pairs[i], pairs[i+1])
+	}
+	return e.forward(e.request, []byte(form.Encode()))
+}
+
+// element returns the text of the first XML element of that name.
+func element(body []byte, name string) string {
+	_, rest, _ := strings.Cut(string(body), "<"+name+">")
+	text, _, _ := strings.Cut(rest, "</"+name+">")
+	return text
+}
+
+// deleteKeyPairByID: moto deletes only by name.
+func deleteKeyPairByID(e *exchange) (reply, error) {
+	if id := e.Params.Get("KeyPairId"); id != "" {
+		found, err := e.ask("DescribeKeyPairs", "Filter.1.Name", "key-pair-id", "Filter.1.Value.1", id)
+		if err != nil {
+			return found, err
+		}
+		e.Params = url.Values{"Action": e.Params["Action"], "Version": e.Params["Version"], "KeyName": {element(found.body, "keyName")}}
+	}
+	return e.send()
+}
+
+var ed25519Fingerprint = regexp.MustCompile(`<keyFingerprint>(?:[0-9a-f]{2}:){31}[0-9a-f]{2}</keyFingerprint>`)
+
+// describeKeyPairs: for ed25519, moto gives the wrong digest in the wrong form.
+func describeKeyPairs(e *exchange) (reply, error) {
+	answer, err := e.send()
+	if err != nil || !ed25519Fingerprint.Match(answer.body) {
+		return answer, err
+	}
+	all, err := e.ask("DescribeKeyPairs", "IncludePublicKey", "true")
+	right := map[string]string{}
+	for _, text := range strings.Split(string(all.body), "<publicKey>")[1:] {
+		line, _, _ := strings.Cut(text, "<")
+		if key, _, _, _, err := ssh.ParseAuthorizedKey([]byte(line)); err == nil && key.Type() == ssh.KeyAlgoED25519 {
+			right[motoFingerprint(key)] = base64.StdEncoding.EncodeToString(digest(key.Marshal()))
+		}
+	}
+	answer.body = ed25519Fingerprint.ReplaceAllFunc(answer.body, func(tag []byte) []byte {
+		return []byte("<keyFingerprint>" + right[strings.ReplaceAll(element(tag, "keyFingerprint"), ":", "")] + "</keyFingerprint>")
+	})
+	return answer, err
+}
+
+func motoFingerprint(key ssh.PublicKey) string {
+	der, _ := x509.MarshalPKIXPublicKey(key.(ssh.CryptoPublicKey).CryptoPublicKey())
+	return hex.EncodeToString(digest(der))
+}
+
+func digest(data []byte) []byte {
+	sum := sha256.Sum256(data)
+	return sum[:]
+}
+
+// keepBucketsInTheirRegion: moto serves any bucket from any region, where S3 redirects.
+func keepBucketsInTheirRegion(e *exchange) (reply, error) {
+	bucket, _ := e.object()
+	e.mu.Lock()
+	if e.Action == "CreateBucket" {
+		e.buckets[bucket] = e.Call.Region
+	}
+	region, known := e.buckets[bucket]
+	e.mu.Unlock()
+	if !known {
+		return e.send()
+	}
+	answer := refuse(e.Call, http.StatusMovedPermanently, "PermanentRedirect", "The bucket is in another region.")
+	if region == e.Call.Region {
+		var err error
+		if answer, err = e.send(); err != nil {
+			return answer, err
+		}
+	}
+	answer.header.Set("X-Amz-Bucket-Region", region)
+	return answer, nil
+}

@@ -1,0 +1,103 @@
+package localcloud
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"fmt"
+	"io"
+	"net/http"
+	"os"
+	"strconv"
+	"strings"
+	"sync"
+	"syscall"
+)
+
+// Function is a real function binary under AWS's Lambda runtime emulator.
+type Function struct {
+	Name   string
+	Caller Caller
+
+	program, log string
+	env          []string
+	queueURL     string
+	queueARN     string
+
+	// invoking keeps to one invoke at a time; more crash the emulator.
+	invoking sync.Mutex
+	mu       sync.Mutex
+	emulator *process
+	url      string
+}
+
+// Invoke sends the function a payload, and decodes its answer. A function that is not running is started.
+func (f *Function) Invoke(ctx context.Context, payload, answer any) error {
+	f.invoking.Lock()
+	defer f.invoking.Unlock()
+	url, err := f.start(ctx)
+	if err != nil {
+		return err
+	}
+	body, err := json.Marshal(payload)
+	if err != nil {
+		return err
+	}
+	request, err := http.NewRequestWithContext(ctx, http.MethodPost, url, bytes.NewReader(body))
+	if err != nil {
+		return err
+	}
+	response, err := motoClient.Do(request)
+	if err != nil {
+		return fmt.Errorf("%s did not answer: %w", f.Name, err)
+	}
+	defer response.Body.Close()
+	body, _ = io.ReadAll(response.Body)
+	// The emulator answers 200 for a function's error too.
+	var failure struct{ ErrorMessage, ErrorType string }
+	if json.Unmarshal(body, &failure) != nil || failure.ErrorMessage+failure.ErrorType != "" {
+		return fmt.Errorf("%s failed: %s", f.Name, body)
+	}
+	return json.Unmarshal(body, answer)
+}
+
+func (f *Function) start(ctx context.Context) (string, error) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	if f.emulator != nil {
+		return f.url, nil
+	}
+	emulator, err := Tool("aws-lambda-rie")
+	if err != nil {
+		return "", err
+	}
+	ports, err := freePorts(2)
+	if err != nil {
+		return "", err
+	}
+	// The emulator puts the function in a process group of its own, so Kill needs its id.
+	f.emulator, err = startProcess(ctx, f.log, f.env, ports[0], emulator, "--log-level=error",
+		"--runtime-interface-emulator-address=127.0.0.1:"+ports[0], "--runtime-api-address=127.0.0.1:"+ports[1],
+		"/bin/sh", "-c", `echo $$ >"$1" && exec "$0"`, f.program, f.log+".pid")
+	f.url = "http://127.0.0.1:" + ports[0] + "/2015-03-31/functions/function/invocations"
+	return f.url, err
+}
+
+// Kill ends the function at once, as a crash would. The next invoke is a cold start.
+func (f *Function) Kill() {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	text, _ := os.ReadFile(f.log + ".pid")
+	if pid, err := strconv.Atoi(strings.TrimSpace(string(text))); err == nil {
+		_ = syscall.Kill(pid, syscall.SIGKILL)
+		_ = os.Remove(f.log + ".pid")
+	}
+	f.emulator.stop()
+	f.emulator = nil
+}
+
+// Log returns what the function has printed.
+func (f *Function) Log() string {
+	text, _ := os.ReadFile(f.log)
+	return string(text)
+}

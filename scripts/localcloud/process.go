@@ -1,0 +1,75 @@
+package localcloud
+
+import (
+	"context"
+	"fmt"
+	"net"
+	"os"
+	"os/exec"
+	"strconv"
+	"syscall"
+	"time"
+)
+
+// process is a server that the local cloud has started.
+type process struct {
+	pid    int
+	exited chan struct{}
+}
+
+// startProcess runs a program with its output appended to a log, and waits until it listens on the port.
+func startProcess(ctx context.Context, log string, env []string, port, program string, args ...string) (*process, error) {
+	output, err := os.OpenFile(log, os.O_CREATE|os.O_APPEND|os.O_WRONLY, 0o600)
+	if err != nil {
+		return nil, err
+	}
+	defer output.Close()
+	cmd := exec.Command(program, args...)
+	cmd.Env, cmd.Stdout, cmd.Stderr, cmd.SysProcAttr = env, output, output, ownGroup()
+	if err := cmd.Start(); err != nil {
+		return nil, err
+	}
+	p := &process{pid: cmd.Process.Pid, exited: make(chan struct{})}
+	go func() {
+		_ = cmd.Wait()
+		close(p.exited)
+	}()
+	ctx, cancel := context.WithTimeout(ctx, 2*time.Minute)
+	defer cancel()
+	for {
+		if connection, err := net.Dial("tcp", "127.0.0.1:"+port); err == nil {
+			return p, connection.Close()
+		}
+		select {
+		case <-p.exited:
+			text, _ := os.ReadFile(log)
+			return nil, fmt.Errorf("%s ended at once:\n%s", program, text)
+		case <-ctx.Done():
+			p.stop()
+			return nil, ctx.Err()
+		case <-time.After(20 * time.Millisecond):
+		}
+	}
+}
+
+func (p *process) stop() {
+	if p != nil {
+		_ = killGroup(p.pid)
+		<-p.exited
+	}
+}
+
+func killGroup(pid int) error { return syscall.Kill(-pid, syscall.SIGKILL) }
+
+func freePorts(count int) ([]string, error) {
+	var ports []string
+	for range count {
+		listener, err := net.Listen("tcp", "127.0.0.1:0")
+		if err != nil {
+			return nil, err
+		}
+		defer listener.Close() // Held until the end, so that the ports differ.
+		ports = append(ports, strconv.Itoa(listener.Addr().(*net.TCPAddr).Port))
+	}
+	return ports, nil
+}

@@ -1,0 +1,108 @@
+package localcloud
+
+import (
+	"bytes"
+	"context"
+	"io"
+	"maps"
+	"net/http"
+	"strconv"
+)
+
+// reply is an HTTP response, held whole so that it can be corrected.
+type reply struct {
+	status int
+	header http.Header
+	body   []byte
+}
+
+func (r reply) ok() bool { return r.status < http.StatusMultipleChoices }
+
+func (c *Cloud) serve(w http.ResponseWriter, request *http.Request) {
+	body, err := io.ReadAll(request.Body)
+	if err != nil {
+		return
+	}
+	call := identify(request, body)
+	fault := c.record(call)
+	if fault.Before != nil {
+		fault.Before()
+	}
+	// A call that has arrived is carried out, even if its caller has died.
+	request = request.WithContext(context.WithoutCancel(request.Context()))
+	var answer reply
+	if fault.Code != "" {
+		answer = refuse(call, fault.Status, fault.Code, "injected by the local cloud")
+	} else {
+		answer, err = c.answer(&exchange{Cloud: c, Call: call, request: request})
+	}
+	if err == nil {
+		err = c.emit(request.Context(), call, answer)
+	}
+	if fault.After != nil {
+		fault.After()
+	}
+	switch {
+	case fault.LoseReply:
+		panic(http.ErrAbortHandler)
+	case err != nil:
+		http.Error(w, "the local cloud failed: "+err.Error(), http.StatusBadGateway)
+	default:
+		maps.Copy(w.Header(), answer.header)
+		if request.Method != http.MethodHead {
+			w.Header().Set("Content-Length", strconv.Itoa(len(answer.body)))
+		}
+		w.WriteHeader(answer.status)
+		_, _ = w.Write(answer.body)
+	}
+}
+
+// exchange is a call on its way to moto.
+type exchange struct {
+	*Cloud
+	Call
+	request *http.Request
+}
+
+// send passes the call on, with any change that a correction has made to its form.
+func (e *exchange) send() (reply, error) {
+	if e.Params.Has("Action") {
+		e.Body = []byte(e.Params.Encode())
+	}
+	return e.forward(e.request, e.Body)
+}
+
+func (c *Cloud) answer(e *exchange) (reply, error) {
+	if e.Action != "ReceiveMessage" { // It may wait for a message, which another call has to send.
+		c.serial.Lock()
+		defer c.serial.Unlock()
+	}
+	for _, key := range []string{e.Call.String(), e.Service + ":*"} {
+		if correct := corrections[key]; correct != nil {
+			return correct(e)
+		}
+	}
+	return e.send()
+}
+
+var motoClient = &http.Client{
+	Transport:     &http.Transport{DisableCompression: true, DisableKeepAlives: true},
+	CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
+}
+
+func (c *Cloud) forward(request *http.Request, body []byte) (reply, error) {
+	onward, err := http.NewRequestWithContext(request.Context(), request.Method, c.motoURL+request.URL.RequestURI(), bytes.NewReader(body))
+	if err != nil {
+		return reply{}, err
+	}
+	onward.Header = request.Header.Clone()
+	onward.Header.Del("Expect")
+	response, err := motoClient.Do(onward)
+	if err != nil {
+		return reply{}, err
+	}
+	defer response.Body.Close()
+	answer := reply{status: response.StatusCode, header: response.Header}
+	answer.body, err = io.ReadAll(response.Body)
+	return answer, err
+}

@@ -1,0 +1,152 @@
+package localcloud
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strconv"
+
+	"github.com/aws/aws-sdk-go-v2/service/dynamodb"
+	dbtypes "github.com/aws/aws-sdk-go-v2/service/dynamodb/types"
+	"github.com/aws/aws-sdk-go-v2/service/eventbridge"
+	ebtypes "github.com/aws/aws-sdk-go-v2/service/eventbridge/types"
+	"github.com/aws/aws-sdk-go-v2/service/sns"
+	"github.com/aws/aws-sdk-go-v2/service/sqs"
+
+	"github.com/fleetward/fleetward/events"
+	"github.com/fleetward/fleetward/shared/config"
+)
+
+// Table is the name of the local stack's ledger.
+const Table = "fleetward-ledger"
+
+// Stack is what `cdk deploy` makes, made through the API: moto can run no function without Docker.
+type Stack struct {
+	Functions map[config.Kind]*Function
+
+	cloud    *Cloud
+	sqs      *sqs.Client
+	topicARN string
+	inboxURL string
+	// waiting holds the receipt of each message that a function has sent back.
+	waiting map[*Function][]string
+}
+
+// Deploy makes the stack, with a function for each of the kinds.
+func (c *Cloud) Deploy(ctx context.Context, configPath string, kinds ...config.Kind) (*Stack, error) {
+	s := &Stack{
+		Functions: map[config.Kind]*Function{}, waiting: map[*Function][]string{},
+		cloud: c, sqs: sqs.NewFromConfig(c.Config(Setup)),
+	}
+	if err := c.CreateLedger(ctx); err != nil {
+		return nil, err
+	}
+	if err := s.createTopic(ctx); err != nil {
+		return nil, err
+	}
+	for _, kind := range kinds {
+		if err := s.createFunction(ctx, kind, configPath); err != nil {
+			return nil, err
+		}
+	}
+	return s, nil
+}
+
+// Close stops the functions.
+func (s *Stack) Close() {
+	for _, function := range s.Functions {
+		function.Kill()
+	}
+}
+
+// CreateLedger makes the table called Table.
+func (c *Cloud) CreateLedger(ctx context.Context) error {
+	_, err := dynamodb.NewFromConfig(c.Config(Setup)).CreateTable(ctx, &dynamodb.CreateTableInput{
+		TableName: new(Table), BillingMode: dbtypes.BillingModePayPerRequest,
+		AttributeDefinitions: []dbtypes.AttributeDefinition{
+			{AttributeName: new("pk"), AttributeType: dbtypes.ScalarAttributeTypeS},
+			{AttributeName: new("sk"), AttributeType: dbtypes.ScalarAttributeTypeS},
+		},
+		KeySchema: []dbtypes.KeySchemaElement{
+			{AttributeName: new("pk"), KeyType: dbtypes.KeyTypeHash},
+			{AttributeName: new("sk"), KeyType: dbtypes.KeyTypeRange},
+		},
+	})
+	return err
+}
+
+// createTopic makes the findings topic, and a queue that stands for its subscribers.
+func (s *Stack) createTopic(ctx context.Context) error {
+	client := sns.NewFromConfig(s.cloud.Config(Setup))
+	topic, err := client.CreateTopic(ctx, &sns.CreateTopicInput{Name: new("fleetward-findings")})
+	if err != nil {
+		return err
+	}
+	s.topicARN = *topic.TopicArn
+	if s.inboxURL, err = s.createQueue(ctx, "inbox", nil); err != nil {
+		return err
+	}
+	_, err = client.Subscribe(ctx, &sns.SubscribeInput{
+		TopicArn: topic.TopicArn, Protocol: new("sqs"), Endpoint: new(queueARN("inbox")),
+		Attributes: map[string]string{"RawMessageDelivery": "true"},
+	})
+	return err
+}
+
+func queueARN(name string) string {
+	return fmt.Sprintf("arn:aws:sqs:%s:%s:%s", Region, AccountID, name)
+}
+
+func (s *Stack) createQueue(ctx context.Context, name string, attributes map[string]string) (string, error) {
+	queue, err := s.sqs.CreateQueue(ctx, &sqs.CreateQueueInput{QueueName: &name, Attributes: attributes})
+	if err != nil {
+		return "", err
+	}
+	return *queue.QueueUrl, nil
+}
+
+func (s *Stack) createFunction(ctx context.Context, kind config.Kind, configPath string) error {
+	name := kind.FunctionName()
+	program, err := s.cloud.Build(ctx, "functions/"+name)
+	if err != nil {
+		return err
+	}
+	dir, err := os.MkdirTemp(s.cloud.Dir, name)
+	if err != nil {
+		return err
+	}
+	f := &Function{Name: name, Caller: Role(name), program: program, log: filepath.Join(dir, "log"), queueARN: queueARN(name)}
+	f.env = append(s.cloud.Env(f.Caller),
+		config.PathVariable+"="+configPath, config.TableVariable+"="+Table, config.TopicVariable+"="+s.topicARN,
+		config.RoleVariable+"="+roleARN(name), "AWS_LAMBDA_FUNCTION_NAME="+name,
+		"AWS_LAMBDA_FUNCTION_TIMEOUT="+strconv.Itoa(int(events.FunctionTimeout.Seconds())))
+	s.Functions[kind] = f
+	if _, err := s.createQueue(ctx, name+"-dead", nil); err != nil {
+		return err
+	}
+	f.queueURL, err = s.createQueue(ctx, name, map[string]string{
+		"VisibilityTimeout": strconv.Itoa(int(events.VisibilityTimeout.Seconds())),
+		"RedrivePolicy":     fmt.Sprintf(`{"deadLetterTargetArn":%q,"maxReceiveCount":%d}`, queueARN(name+"-dead"), events.MaxReceives),
+	})
+	for _, trigger := range events.Triggers[kind] {
+		if err == nil {
+			err = s.createRule(ctx, name+"-"+trigger.Service, trigger.Pattern(), f.queueARN)
+		}
+	}
+	return err
+}
+
+func (s *Stack) createRule(ctx context.Context, name string, pattern map[string]any, queue string) error {
+	text, err := json.Marshal(pattern)
+	if err != nil {
+		return err
+	}
+	bus := eventbridge.NewFromConfig(s.cloud.Config(Setup))
+	if _, err := bus.PutRule(ctx, &eventbridge.PutRuleInput{Name: &name, EventPattern: new(string(text))}); err != nil {
+		return err
+	}
+	_, err = bus.PutTargets(ctx, &eventbridge.PutTargetsInput{Rule: &name, Targets: []ebtypes.Target{{Id: new("queue"), Arn: &queue}}})
+	return err
+}
