@@ -23,6 +23,14 @@ linters:
     nolintlint:
       require-explanation: true
       require-specific: true
+    revive:
+      enable-default-rules: true
+      rules:
+        - name: dot-imports
+          arguments:
+            - allowed-packages: [github.com/fleetward/fleetward/scripts/localcloud/cloudtest]
+    staticcheck:
+      dot-import-whitelist: [github.com/fleetward/fleetward/scripts/localcloud/cloudtest]
     gosec:
       excludes:
         - G304 # Reading the files that the user names is the job.

@@ -75,9 +75,9 @@ func askToApply(ctx context.Context, console *console, planned result) error {
 	}
 	console.progress("Nothing was applied.")
 	if len(planned.failures) > 0 {
-		return exitCode(exitError)
+		return exitError(exitFailure)
 	}
-	return exitCode(exitDrift)
+	return exitError(exitDrift)
 }
 
 func applyAll(ctx context.Context, console *console, jobs []job) {
@@ -101,7 +101,7 @@ type operator struct {
 }
 
 func (o *operator) Applying(change plan.Change) {
-	o.console.progress("Applying: %s %s", change.Action, subjectName(change.Subject))
+	o.console.progress("Applying: %s %s", change.Action, change.Title())
 }
 
 func (o *operator) Wait(ctx context.Context, what string) bool {

@@ -15,25 +15,25 @@ import (
 
 // The exit codes.
 const (
-	exitError = 1
-	exitDrift = 2
+	exitFailure = 1
+	exitDrift   = 2
 )
 
-// exitCode ends a command that has already said all there is to say.
-type exitCode int
+// exitError ends a command that has already said all there is to say.
+type exitError int
 
-func (c exitCode) Error() string { return fmt.Sprintf("exit code %d", int(c)) }
+func (c exitError) Error() string { return fmt.Sprintf("exit code %d", int(c)) }
 
 func main() {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	context.AfterFunc(ctx, stop) // A second Ctrl-C ends the program at once.
 	console := newConsole()
 	err := newRoot(console).ExecuteContext(ctx)
-	if code, ok := errors.AsType[exitCode](err); ok {
+	if code, ok := errors.AsType[exitError](err); ok {
 		os.Exit(int(code))
 	} else if err != nil {
 		console.fail(err)
-		os.Exit(exitError)
+		os.Exit(exitFailure)
 	}
 }
 

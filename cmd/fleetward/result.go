@@ -27,7 +27,7 @@ func (r result) exit() error {
 	case len(r.failures) > 0 || r.count(guard.Failed) > 0:
 		return errors.Join(slices.Concat(r.failures, r.failedChanges())...)
 	case r.findings() > 0 || r.count(guard.Planned, guard.Held, guard.Waiting) > 0:
-		return exitCode(exitDrift)
+		return exitError(exitDrift)
 	default:
 		return nil
 	}
@@ -77,7 +77,7 @@ func (r result) findings() (count int) {
 
 func (r result) failedChanges() (failures []error) {
 	for _, outcome := range r.outcomes(guard.Failed) {
-		failures = append(failures, fmt.Errorf("%s: %w", outcome.Resource, outcome.Err))
+		failures = append(failures, fmt.Errorf("%s: %w", outcome.Title(), outcome.Err))
 	}
 	return failures
 }

@@ -28,7 +28,7 @@ func (r result) printText(s screen) {
 		printHeading(s, report)
 		for _, group := range byResource(report.Outcomes) {
 			s.blank()
-			s.line(bold, "  %s", group[0].Resource)
+			s.line(bold, "  %s", group[0].Resource.Title())
 			for _, outcome := range group {
 				printChange(s, outcome)
 			}
@@ -94,7 +94,7 @@ func printFields(s screen, fields []plan.Field) {
 
 func printFinding(s screen, f finding.Finding) {
 	s.blank()
-	s.line(bold, "  %s", f.Resource)
+	s.line(bold, "  %s", f.Resource.Title())
 	s.line(red, "    ! %s  [%s, from %s]", strings.TrimSpace("finding "+f.Part), f.Severity, f.SpecField)
 	s.line(plain, "      %s", f.Summary)
 	var fields []plan.Field
@@ -151,9 +151,9 @@ func (r result) printApplied(s screen) {
 	for _, report := range r.reports {
 		for _, outcome := range report.Outcomes {
 			if outcome.Status == guard.Applied {
-				s.line(green, "✓ %s %s", outcome.Action, subjectName(outcome.Subject))
+				s.line(green, "✓ %s %s", outcome.Action, outcome.Title())
 			} else {
-				s.line(red, "✗ %s %s: %s", outcome.Action, subjectName(outcome.Subject), outcome.Reason())
+				s.line(red, "✗ %s %s: %s", outcome.Action, outcome.Title(), outcome.Reason())
 			}
 		}
 		if len(report.Outcomes) > 0 {
@@ -162,13 +162,6 @@ func (r result) printApplied(s screen) {
 	}
 	applied := plural(r.count(guard.Applied), "change") + " applied and confirmed"
 	s.line(bold, "Result: %s.", strings.Join(append([]string{applied}, r.remainder()...), ", "))
-}
-
-func subjectName(subject finding.Subject) string {
-	if subject.Part == "" {
-		return subject.Resource.String()
-	}
-	return subject.Part + " on " + subject.Resource.String()
 }
 
 func plural(count int, noun string) string {

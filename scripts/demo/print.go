@@ -24,7 +24,7 @@ func printFinding(f finding.Finding) {
 			say("│ %-8s %s", label, text)
 		}
 	}
-	row("resource", f.Resource.String())
+	row("resource", f.Title())
 	row("summary", f.Summary)
 	if f.Event != nil {
 		row("actor", fmt.Sprintf("%s, by %s", f.Actor, f.Event.Name))

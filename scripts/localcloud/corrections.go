@@ -85,7 +85,7 @@ func keepBucketsInTheirRegion(e *exchange) (reply, error) {
 	bucket, _ := e.object()
 	e.mu.Lock()
 	if e.Action == "CreateBucket" {
-		e.buckets[bucket] = e.Call.Region
+		e.buckets[bucket] = e.Region
 	}
 	region, known := e.buckets[bucket]
 	e.mu.Unlock()
@@ -93,7 +93,7 @@ func keepBucketsInTheirRegion(e *exchange) (reply, error) {
 		return e.send()
 	}
 	answer := refuse(e.Call, http.StatusMovedPermanently, "PermanentRedirect", "The bucket is in another region.")
-	if region == e.Call.Region {
+	if region == e.Region {
 		var err error
 		if answer, err = e.send(); err != nil {
 			return answer, err

@@ -77,7 +77,7 @@ func (c *Cloud) answer(e *exchange) (reply, error) {
 		c.serial.Lock()
 		defer c.serial.Unlock()
 	}
-	for _, key := range []string{e.Call.String(), e.Service + ":*"} {
+	for _, key := range []string{e.String(), e.Service + ":*"} {
 		if correct := corrections[key]; correct != nil {
 			return correct(e)
 		}

@@ -92,7 +92,7 @@ func explainCall(call *smithy.OperationError) string {
 func innermost(err error) error {
 	for {
 		inner := errors.Unwrap(err)
-		if _, isNetwork := err.(interface{ Timeout() bool }); isNetwork || inner == nil { //nolint:errorlint // Each layer in turn.
+		if _, isNetwork := err.(interface{ Timeout() bool }); isNetwork || inner == nil {
 			return err
 		}
 		err = inner

@@ -14,7 +14,7 @@ import (
 const (
 	kindCluster       = "Cluster"
 	kindInstanceGroup = "InstanceGroup"
-	kindSSHCredential = "SSHCredential"
+	kindSSHCredential = "SSHCredential" //nolint:gosec // The name of a kind.
 	clusterLabel      = "kops.k8s.io/cluster"
 )
 
@@ -131,6 +131,8 @@ func regionOf(document yamlfile.Document, provider Provider, subnets []Subnet) (
 			return "", missing(document, field+".type")
 		case provider == GCE && region == "":
 			return "", missing(document, field+".region")
+		case provider == AWS && subnet.Zone == "" && subnet.ID != "":
+			region = shared // A shared subnet may leave its zone to be looked up.
 		case provider == AWS && subnet.Zone == "":
 			return "", missing(document, field+".zone")
 		case provider == AWS:
@@ -144,6 +146,9 @@ func regionOf(document yamlfile.Document, provider Provider, subnets []Subnet) (
 			return "", document.Errorf(field, "is in %s, but the subnets before it are in %s", region, shared)
 		}
 		shared, names[subnet.Name] = region, true
+	}
+	if shared == "" {
+		return "", document.Errorf("spec.subnets", "no subnet states its zone, so the region is unknown")
 	}
 	return shared, nil
 }

@@ -38,7 +38,8 @@ type Resource struct {
 	Name string `json:"resource"`
 }
 
-func (r Resource) String() string { return r.Type + " " + r.Name }
+// Title names the resource for people.
+func (r Resource) Title() string { return r.Type + " " + r.Name }
 
 // Part returns the subject for a part of the resource, such as one rule of a group.
 func (r Resource) Part(part string) Subject { return Subject{Resource: r, Part: part} }
@@ -47,6 +48,14 @@ func (r Resource) Part(part string) Subject { return Subject{Resource: r, Part: 
 type Subject struct {
 	Resource
 	Part string `json:"part,omitempty"`
+}
+
+// Title names the subject for people.
+func (s Subject) Title() string {
+	if s.Part == "" {
+		return s.Resource.Title()
+	}
+	return s.Part + " on " + s.Resource.Title()
 }
 
 // ID is the same for every finding about the subject, on every run.

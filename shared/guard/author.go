@@ -62,7 +62,7 @@ func (a author) describeFindings(survey plan.Survey, now time.Time) (findings []
 }
 
 func exemptNote(f finding.Finding, hold *plan.Hold) string {
-	return fmt.Sprintf("%s: %s It is %s.", f.Resource, f.Summary, hold.Reason)
+	return fmt.Sprintf("%s: %s It is %s.", f.Title(), f.Summary, hold.Reason)
 }
 
 // command returns a fleetward command for this kind and cluster. A local path

@@ -63,7 +63,7 @@ func (g *Guard) Check(ctx context.Context, entry config.Cluster, hints []Hint) (
 	failures := []error{p.book.tell(ctx, survey, outcomes)}
 	for _, outcome := range outcomes {
 		if outcome.Status == Failed {
-			failures = append(failures, fmt.Errorf("%s: %w", outcome.Resource, outcome.Err))
+			failures = append(failures, fmt.Errorf("%s: %w", outcome.Title(), outcome.Err))
 		}
 	}
 	return nextCheck(outcomes, g.Now()), errors.Join(failures...)

@@ -124,8 +124,7 @@ func HoldDependents(decisions []Decision) {
 		need := decisions[held[0]]
 		for _, i := range dependents[need.Subject] {
 			if decisions[i].Hold == nil {
-				name := strings.TrimSuffix(need.Resource.String()+", "+need.Part, ", ")
-				decisions[i].Hold = &Hold{Code: Blocked, Reason: "it must follow a change that was not made: " + name, Until: need.Hold.Until}
+				decisions[i].Hold = &Hold{Code: Blocked, Reason: "it must follow a change that was not made: " + need.Title(), Until: need.Hold.Until}
 				held = append(held, i)
 			}
 		}

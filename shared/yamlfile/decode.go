@@ -52,7 +52,7 @@ func (d decoder) value(node *yaml.Node, target reflect.Value, path string) error
 		target.Set(reflect.New(target.Type().Elem()))
 		target = target.Elem()
 	}
-	_, isText := target.Addr().Interface().(encoding.TextUnmarshaler)
+	_, isText := reflect.TypeAssert[encoding.TextUnmarshaler](target.Addr())
 	switch kind := target.Kind(); {
 	case isText:
 		return d.scalar(node, target, path)
@@ -69,7 +69,7 @@ func (d decoder) value(node *yaml.Node, target reflect.Value, path string) error
 
 func (d decoder) scalar(node *yaml.Node, target reflect.Value, path string) error {
 	var err error
-	text, isText := target.Addr().Interface().(encoding.TextUnmarshaler)
+	text, isText := reflect.TypeAssert[encoding.TextUnmarshaler](target.Addr())
 	switch {
 	case node.Kind != yaml.ScalarNode:
 		err = errors.New("expected a single value")
@@ -138,7 +138,7 @@ func (d decoder) entries(node *yaml.Node, target reflect.Value, path string) err
 	keyType := target.Type().Key()
 	spell := func(key string) (string, error) {
 		typed := reflect.New(keyType)
-		text, isText := typed.Interface().(encoding.TextUnmarshaler)
+		text, isText := reflect.TypeAssert[encoding.TextUnmarshaler](typed)
 		if !isText {
 			return key, nil
 		}

@@ -1,0 +1,120 @@
+package events_test
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"os"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/google/go-cmp/cmp"
+	"pgregory.net/rapid"
+
+	"github.com/fleetward/fleetward/events"
+	. "github.com/fleetward/fleetward/scripts/localcloud/cloudtest"
+	"github.com/fleetward/fleetward/scripts/property"
+	"github.com/fleetward/fleetward/shared/config"
+	"github.com/fleetward/fleetward/shared/finding"
+	"github.com/fleetward/fleetward/shared/guard"
+)
+
+var keys = events.Decoder{Triggers: events.Triggers[config.SSHKey], OwnRole: "arn:aws:iam::123456789012:role/fleetward"}
+
+func sample(t *testing.T, name string) string {
+	return string(Must(os.ReadFile("samples/" + name + ".json"))(t))
+}
+
+func wrap(detail []byte) []byte {
+	return fmt.Appendf(nil, `{"detail-type":%q,"detail":%s}`, events.APICall, detail)
+}
+
+func TestASampleDecodesWhole(t *testing.T) {
+	want := guard.Hint{
+		Names: []string{"key-0a1b2c3d4e5f60718"}, Actor: "arn:aws:sts::123456789012:assumed-role/admin/laptop",
+		Event: finding.Event{
+			Name: "DeleteKeyPair", ID: "91ab1f52-3b6e-4c19-9a44-5e2f8b7c6d03", SourceIP: "198.51.100.23", Time: time.Date(2026, 11, 3, 9, 41, 7, 0, time.UTC),
+		},
+	}
+	for name, want := range map[string]guard.Hint{"sshkey/ec2-DeleteKeyPair": want, "sweep": {}} {
+		if diff := cmp.Diff(want, Must(keys.Decode([]byte(sample(t, name))))(t)); diff != "" {
+			t.Errorf("%s: %s", name, diff)
+		}
+	}
+}
+
+func TestEveryTriggerHasASampleThatNamesSomething(t *testing.T) {
+	for kind, triggers := range events.Triggers {
+		for _, trigger := range triggers {
+			if size := len(Must(json.Marshal(trigger.Pattern()))(t)); size > 2048 {
+				t.Errorf("%s: EventBridge refuses a pattern of %d characters", kind, size)
+			}
+			for _, call := range trigger.Calls {
+				hint, err := events.Decoder{Triggers: triggers}.Decode([]byte(sample(t, fmt.Sprintf("%s/%s-%s", kind, trigger.Service, call))))
+				if err != nil || hint.Event.Name != call || hint.Actor == "" || len(hint.Names) == 0 {
+					t.Errorf("%s: got %+v, %v", call, hint, err)
+				}
+			}
+		}
+	}
+}
+
+func TestOddEvents(t *testing.T) {
+	const look, echo, ignore, drop = "look", "echo", "ignore", "drop"
+	for _, row := range [][3]string{
+		{`"keyPairId"`, `"omitted"`, look},
+		{`"198.51.100.23"`, `7`, look},
+		{`"eventTime": "2026`, `"eventTime": "soon`, look},
+		{"assumed-role/admin/laptop", "assumed-role/fleetward/reconcile-sshkey", look},
+		{"role/people/admin", "role/fleetward", echo},
+		{`"readOnly"`, `"errorCode": "Client.DryRunOperation", "readOnly"`, ignore},
+		{"DeleteKeyPair", "DescribeKeyPairs", ignore},
+		{"ec2.amazonaws.com", "lightsail.amazonaws.com", ignore},
+		{events.APICall, "EC2 Spot Instance Interruption Warning", ignore},
+		{"detail-type", "type", drop},
+		{"eventName", "name", drop},
+		{"{", "", drop},
+	} {
+		got := look
+		switch hint, err := keys.Decode([]byte(strings.Replace(sample(t, "sshkey/ec2-DeleteKeyPair"), row[0], row[1], 1))); {
+		case errors.Is(err, events.ErrIrrelevant):
+			got = ignore
+		case err != nil:
+			got = drop
+		case hint.Actor == "":
+			got = echo
+		}
+		if got != row[2] {
+			t.Errorf("%q: got %s", row, got)
+		}
+	}
+}
+
+func TestANameIsFoundHoweverItIsNested(t *testing.T) {
+	property.Check(t, func(t *rapid.T) {
+		name := rapid.StringMatching(`[ -~]{1,30}`).Draw(t, "name")
+		var request any = map[string]any{rapid.SampledFrom([]string{"keyName", "KeyName"}).Draw(t, "key"): name, "other": "not a name"}
+		for _, inList := range rapid.SliceOfN(rapid.Bool(), 0, 5).Draw(t, "nesting") {
+			if request = map[string]any{"items": request}; inList {
+				request = []any{nil, 1, request}
+			}
+		}
+		detail, _ := json.Marshal(map[string]any{"eventSource": "ec2.amazonaws.com", "eventName": "ImportKeyPair", "requestParameters": request})
+		if hint, err := keys.Decode(wrap(detail)); err != nil || !slices.Equal(hint.Names, []string{name}) {
+			t.Fatalf("got %+v, %v", hint, err)
+		}
+	})
+}
+
+func TestPublishedEvents(t *testing.T) {
+	read := func(name string) []byte { return Must(os.ReadFile(Reference(t, "events/aws/"+name+".json")[0]))(t) }
+	if hint := Must(keys.Decode(wrap(read("cloudtrail-create-key-pair"))))(t); !slices.Equal(hint.Names, []string{"mykeypair"}) || hint.Actor == "" {
+		t.Errorf("got %+v", hint)
+	}
+	Must(keys.Decode(read("eventbridge-scheduled")))(t)
+	if _, err := keys.Decode(read("eventbridge-cloudtrail-elbv2-add-tags")); !errors.Is(err, events.ErrIrrelevant) {
+		t.Errorf("got %v", err)
+	}
+}

@@ -1,0 +1,127 @@
+package cluster_test
+
+import (
+	"encoding/json"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/google/go-cmp/cmp"
+
+	. "github.com/fleetward/fleetward/scripts/localcloud/cloudtest"
+	"github.com/fleetward/fleetward/shared/cluster"
+)
+
+func example(t *testing.T) string { return string(Must(os.ReadFile("../../examples/cluster.yaml"))(t)) }
+
+const credential = `
+---
+apiVersion: kops.k8s.io/v1alpha2
+kind: SSHCredential
+spec:
+  publicKey: ssh-ed25519 AAAAC3NzaC1lZDI1NTE5AAAAIIMCNNo1ZGhFX3Zfl682fLw/cif9JYFBsi3eNubr7QUr
+`
+
+func TestKeyPairName(t *testing.T) {
+	const derived = "kubernetes.demo.example.com-d6:15:df:45:9e:23:f1:6e:83:7e:17:64:40:ff:cd:b9"
+	const addon = "---\napiVersion: v1\nkind: ConfigMap\nmetadata: {name: other}\n"
+	for _, c := range []struct{ field, tail, want string }{
+		{"", credential + addon, derived},
+		{"", "", ""},
+		{`sshKeyName: ""`, credential, ""},
+		{"sshKeyName: ours", "", "ours"},
+		{"sshkeyname: ours", credential, "ours"},
+	} {
+		text := strings.Replace(example(t), "spec:\n", "spec:\n  "+c.field+"\n", 1) + c.tail
+		name, isDerived := Must(cluster.ParseManifest("m.yaml", []byte(text)))(t).KeyPairName()
+		if name != c.want || isDerived != (c.want == derived) {
+			t.Errorf("%+v: got %q, derived %v", c, name, isDerived)
+		}
+	}
+}
+
+func TestTheRegionComesFromTheZones(t *testing.T) {
+	for zone, want := range map[string]string{
+		"eu-west-1c": "eu-west-1", "us-gov-west-1a": "us-gov-west-1", "us-west-2-lax-1a": "us-west-2", "eusc-de-east-1a": "eusc-de-east-1",
+	} {
+		text := strings.NewReplacer("us-east-1a", zone, "us-east-1b", zone).Replace(example(t))
+		if got := Must(cluster.ParseManifest("m.yaml", []byte(text)))(t).Region; got != want {
+			t.Errorf("%s: got %s", zone, got)
+		}
+	}
+}
+
+func TestAValueThatCannotBeUnderstoodIsAnError(t *testing.T) {
+	for _, c := range [][3]string{
+		{"v1alpha2", "v1alpha3", "m.yaml: apiVersion: unknown version"},
+		{"kind: InstanceGroup", "kind: InstanceGruop", `did you mean "InstanceGroup"?`},
+		{"cloudProvider: aws", "cloudProvider: azure", `spec.cloudProvider: unknown cloud provider "azure"`},
+		{"cloudProvider: aws", "", "spec.cloudProvider: missing"},
+		{"dnsZone: example.com", "sshKeyName: [a]", "spec.sshKeyName: expected a single value"},
+		{"type: Utility", "type: Utilty", `spec.subnets[2].type: unknown subnet type "Utilty"`},
+		{"zone: us-east-1b", "zone: eu-west-1b", "spec.subnets[1]: is in eu-west-1"},
+		{"zone: us-east-1b", "zone: us-east-1", "spec.subnets[1].zone"},
+		{"name: private-b", "name: private-a", "listed twice"},
+		{"role: Node", "role: Worker", `spec.role: unknown role "Worker"`},
+		{"role: Node", "", "spec.role of InstanceGroup workers: missing"},
+		{"name: workers", "name: bastions", "InstanceGroup bastions is given twice"},
+		{"cluster: demo.example.com", "cluster: other.example.com", "but the Cluster is demo.example.com"},
+		{"ssh-ed25519 AAAAC3", "ssh-ed25519 ", "spec.publicKey of the SSHCredential: not an SSH public key"},
+	} {
+		text := strings.Replace(example(t)+credential, c[0], c[1], 1)
+		if _, err := cluster.ParseManifest("m.yaml", []byte(text)); err == nil || !strings.Contains(err.Error(), c[2]) {
+			t.Errorf("%s:\n got %v\nwant %s", c[1], err, c[2])
+		}
+	}
+}
+
+func TestAManifestCutInsideItsClusterIsAnError(t *testing.T) {
+	text := example(t)
+	for end := range strings.Index(text, "role:") {
+		if _, err := cluster.ParseManifest("m.yaml", []byte(text[:end])); err == nil {
+			t.Fatalf("accepted:\n%s", text[:end])
+		}
+	}
+}
+
+func TestOwnership(t *testing.T) {
+	c := &cluster.Cluster{Name: "c"}
+	for _, row := range []struct {
+		tags cluster.Tags
+		want bool
+	}{
+		{cluster.Tags{"KubernetesCluster": "c", "kubernetes.io/cluster/c": "owned"}, true},
+		{cluster.Tags{"KubernetesCluster": "c"}, true},
+		{cluster.Tags{"kubernetes.io/cluster/c": "owned"}, true},
+		{cluster.Tags{"KubernetesCluster": "c", "kubernetes.io/cluster/c": "shared"}, false},
+		{cluster.Tags{"KubernetesCluster": "other", "kubernetes.io/cluster/c": "owned"}, false},
+		{cluster.Tags{"Name": "c"}, false},
+	} {
+		if got := c.Owns(row.tags); got != row.want {
+			t.Errorf("%v: got %v", row.tags, got)
+		}
+	}
+}
+
+type names struct {
+	KeyPairs []string
+}
+
+func TestNamesAreThoseThatKopsDerives(t *testing.T) {
+	for _, dir := range Reference(t, "manifests/*") {
+		t.Run(filepath.Base(dir), func(t *testing.T) {
+			read := func(name string) []byte { return Must(os.ReadFile(filepath.Join(dir, name)))(t) }
+			c := Must(cluster.ParseManifest("cluster.yaml", read("cluster.yaml")))(t)
+			Check(t, c.AddPublicKey(read("id_rsa.pub")))
+			var got, want names
+			Check(t, json.Unmarshal(read("names.json"), &want))
+			if name, _ := c.KeyPairName(); name != "" {
+				got.KeyPairs = []string{name}
+			}
+			if diff := cmp.Diff(want, got); diff != "" {
+				t.Error(diff)
+			}
+		})
+	}
+}
