@@ -40,8 +40,7 @@ func main() {
 func synthesize(ctx context.Context) error {
 	app := awscdk.NewApp(nil)
 	path, _ := app.Node().TryGetContext(new("config")).(string)
-	profile, _ := app.Node().TryGetContext(new("profile")).(string)
-	regions, err := clustersByRegion(ctx, cmp.Or(path, os.Getenv(config.PathVariable), config.DefaultPath), profile)
+	regions, err := clustersByRegion(ctx, cmp.Or(path, os.Getenv(config.PathVariable), config.DefaultPath))
 	if err != nil {
 		return err
 	}
@@ -69,14 +68,14 @@ func synthesize(ctx context.Context) error {
 }
 
 // clustersByRegion reads every spec, since regions and permissions follow from them.
-func clustersByRegion(ctx context.Context, path, profile string) (map[string][]stack.Cluster, error) {
+func clustersByRegion(ctx context.Context, path string) (map[string][]stack.Cluster, error) {
 	settings, err := config.Load(path)
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil, fmt.Errorf("there is no %s: write one (docs/configuration.md), or try -c config=examples/fleetward.yaml", path)
 	} else if err != nil {
 		return nil, err
 	}
-	aws, err := awsapi.Load(ctx, profile)
+	aws, err := awsapi.Load(ctx, "")
 	if err != nil {
 		return nil, err
 	}

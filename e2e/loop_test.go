@@ -1,0 +1,185 @@
+package e2e
+
+import (
+	"encoding/json"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/aws/aws-sdk-go-v2/service/dynamodb"
+	"github.com/aws/aws-sdk-go-v2/service/dynamodb/types"
+	"github.com/aws/aws-sdk-go-v2/service/ec2"
+
+	"github.com/fleetward/fleetward/events"
+	"github.com/fleetward/fleetward/scripts/localcloud"
+	. "github.com/fleetward/fleetward/scripts/localcloud/cloudtest"
+	"github.com/fleetward/fleetward/scripts/localcloud/fixture"
+	"github.com/fleetward/fleetward/shared/config"
+	"github.com/fleetward/fleetward/shared/ledger"
+)
+
+// These tests are about what every kind shares. They use the simplest kind.
+
+func (b *bench) setInLedger(kind config.Kind, sk, attribute, number string) {
+	Must(dynamodb.NewFromConfig(b.cloud.Config(localcloud.Setup)).UpdateItem(b.t.Context(), &dynamodb.UpdateItemInput{
+		TableName: new(localcloud.Table), UpdateExpression: new("SET " + attribute + " = :n"), ConditionExpression: new("attribute_exists(pk)"),
+		ExpressionAttributeValues: map[string]types.AttributeValue{":n": &types.AttributeValueMemberN{Value: number}},
+		Key: map[string]types.AttributeValue{
+			"pk": &types.AttributeValueMemberS{Value: b.Cluster + "/" + string(kind)}, "sk": &types.AttributeValueMemberS{Value: sk},
+		},
+	}))(b.t)
+}
+
+// endLease spares a test the wait for a dead writer's lease.
+func (b *bench) endLease(kind config.Kind) { b.setInLedger(kind, "lease", "expiresAt", "0") }
+
+// ageFindings makes every open finding older.
+func (b *bench) ageFindings(kind config.Kind, by time.Duration) {
+	ctx := b.t.Context()
+	lease := Must(ledger.New(b.cloud.Config(localcloud.Setup), localcloud.Table, time.Now).Acquire(ctx, b.Cluster, string(kind)))(b.t)
+	defer lease.Release(ctx)
+	for _, entry := range Must(lease.Read(ctx))(b.t).Entries {
+		entry.Since = entry.Since.Add(-by)
+		Check(b.t, lease.SaveEntry(ctx, entry))
+	}
+}
+
+func TestAFailedAnnouncementIsMadeOnTheRetry(t *testing.T) {
+	for keys, status := range map[string]string{"": "open", autoKey: "repaired"} {
+		t.Run(status, func(t *testing.T) {
+			b := guardKey(t, keys)
+			b.swapKey()
+			remove := b.cloud.Inject(localcloud.Fault{Call: "sns:Publish", Status: 403, Code: "AuthorizationError"})
+			b.deliver().comesBack().told()
+			remove()
+			if got := b.sweep().done().wrote().findings; len(got) != 1 || string(got[0].Status) != status || got[0].Actor != intruder.ARN() {
+				t.Errorf("got %+v", got)
+			}
+			b.retry().done().wrote().told()
+			if keys != "" {
+				b.wantRestored()
+			}
+		})
+	}
+}
+
+func TestWithoutTheLedgerNothingIsWritten(t *testing.T) {
+	b := guardKey(t, autoKey)
+	b.swapKey()
+	for _, fault := range []localcloud.Fault{{Call: "dynamodb:*"}, {Call: "dynamodb:Query"}, {Call: "dynamodb:PutItem", Skip: 1}} {
+		fault.Code = "ResourceNotFoundException"
+		remove := b.cloud.Inject(fault)
+		b.retry().comesBack().wrote().told()
+		remove()
+	}
+	held := Must(ledger.New(b.cloud.Config(localcloud.Setup), localcloud.Table, time.Now).Acquire(t.Context(), b.Cluster, "sshkey"))(t)
+	b.retry().comesBack().wrote().told()
+	held.Release(t.Context())
+
+	b.setInLedger(config.SSHKey, "memory", "formatVersion", "99")
+	b.retry().comesBack().wrote().told()
+	b.setInLedger(config.SSHKey, "memory", "formatVersion", "1")
+
+	b.retry().done().wrote(deleteKey, importKey).told(repaired)
+	b.wantRestored()
+}
+
+func TestAFailedReadNeitherRepairsNorCloses(t *testing.T) {
+	b := guardKey(t, autoKey+", settle: 1h")
+	b.deleteKey()
+	b.deliver().done().told(open)
+	b.ageFindings(config.SSHKey, 2*time.Hour)
+	for _, call := range []string{"s3:ListObjectsV2", "ec2:DescribeVpcs", "ec2:DescribeKeyPairs", "autoscaling:DescribeAutoScalingGroups"} {
+		remove := b.cloud.Inject(localcloud.Fault{Call: call, Status: 403, Code: "AccessDenied"})
+		b.sweep().comesBack().wrote().told()
+		remove()
+	}
+	b.retry().done().wrote(importKey).told(repaired)
+	b.wantRestored()
+}
+
+func TestASpecThatStaysUnreadableBecomesAFinding(t *testing.T) {
+	b := guardKey(t, autoKey)
+	key := fixture.Cluster + "/cluster-completed.spec"
+	whole := b.State[key]
+	b.swapKey()
+	for _, text := range []string{"", strings.Split(whole, "  sshAccess")[0], strings.Split(whole, "  topology")[0], "\x00"} {
+		b.putState(key, text)
+		b.retry().comesBack().wrote().told()
+	}
+	b.ageFindings(config.SSHKey, time.Hour)
+	wantText(t, b.retry().comesBack().wrote().told(open).Reason, key)
+	b.putState(key, whole)
+	b.retry().done().wrote(deleteKey, importKey).told(resolved, repaired)
+	b.wantRestored()
+}
+
+func TestOneClustersFailureDoesNotStopAnothersRepair(t *testing.T) {
+	b := newBench(t)
+	b.write(config.DefaultPath, `clusters:
+- {name: gone.example.com, state: "s3://kops-state"}
+- {name: edge, eks: {region: us-west-2}}
+- {name: demo.example.com, state: "s3://kops-state", `+autoKey+`}`)
+	b.deployAsConfigured(config.SSHKey)
+	b.sweep().comesBack().told()
+	b.swapKey()
+	b.deliver().comesBack().wrote(deleteKey, importKey).told(repaired)
+	b.wantRestored("--name", fixture.Cluster)
+}
+
+func TestMessagesThatCallForNothingAreAcknowledged(t *testing.T) {
+	b := guardKey(t, autoKey)
+	function := b.stack.Functions[config.SSHKey]
+	failed := replaced(string(Must(os.ReadFile("../events/samples/sshkey/ec2-ImportKeyPair.json"))(t)), `"readOnly"`, `"errorCode": "Client.DryRunOperation", "readOnly"`)
+	for _, body := range []string{"not JSON", "{}", "[]", failed} {
+		Check(t, b.stack.Send(t.Context(), function, body))
+	}
+	if p := b.deliver().done(); len(p.calls) > 0 {
+		t.Errorf("called %v", p.calls.Names())
+	}
+
+	Check(t, b.intruder.SwapKeyPair(t.Context(), "somebody-else", fixture.StrangersKey))
+	b.deliver().done().wrote().told()
+	Must(b.quiet.EC2.DeleteKeyPair(t.Context(), &ec2.DeleteKeyPairInput{KeyName: new("somebody-else")}))(t)
+
+	Check(t, b.stack.Send(t.Context(), function, "not JSON"))
+	b.swapKey()
+	b.deliver().done().wrote(deleteKey, importKey).told(repaired)
+	b.wantRestored()
+}
+
+func TestASweepFindsWhatEventsMissed(t *testing.T) {
+	b := guardKey(t, autoKey)
+	Check(t, b.quiet.SwapKeyPair(t.Context(), fixture.KeyPair, fixture.StrangersKey))
+	if f := b.sweep().done().wrote(deleteKey, importKey).told(repaired); f.Actor != "" {
+		t.Errorf("blamed %s", f.Actor)
+	}
+	b.wantRestored()
+}
+
+func TestTheRulesPassEverySampleAndNoFailedCall(t *testing.T) {
+	for kind := range events.Triggers {
+		t.Run(string(kind), func(t *testing.T) {
+			b := newBench(t)
+			b.deploy("", kind)
+			files := Must(filepath.Glob(fmt.Sprintf("../events/samples/%s/*.json", kind)))(t)
+			for _, file := range files {
+				var event struct {
+					Source string
+					Detail map[string]any
+				}
+				Check(t, json.Unmarshal(Must(os.ReadFile(file))(t), &event))
+				for range 2 {
+					Check(t, b.cloud.PutEvent(t.Context(), localcloud.Region, event.Source, events.APICall, Must(json.Marshal(event.Detail))(t)))
+					event.Detail["errorCode"] = "AccessDenied"
+				}
+			}
+			if got := b.deliver().done().wrote().Acknowledged; got != len(files) {
+				t.Errorf("%d events for %d samples", got, len(files))
+			}
+		})
+	}
+}

@@ -1,0 +1,206 @@
+package main
+
+import (
+	"debug/elf"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/aws/aws-sdk-go-v2/service/cloudformation"
+	"github.com/aws/aws-sdk-go-v2/service/dynamodb"
+	"github.com/aws/aws-sdk-go-v2/service/lambda"
+	"github.com/google/go-cmp/cmp"
+
+	"github.com/fleetward/fleetward/events"
+	"github.com/fleetward/fleetward/scripts/localcloud"
+	. "github.com/fleetward/fleetward/scripts/localcloud/cloudtest"
+	"github.com/fleetward/fleetward/scripts/localcloud/fixture"
+	"github.com/fleetward/fleetward/shared/config"
+	"github.com/fleetward/fleetward/shared/kinds"
+	"github.com/fleetward/fleetward/shared/source"
+)
+
+func TestMain(m *testing.M) { Main(m) }
+
+// app is the real CDK CLI, in the checkout, with the example in the local cloud.
+type app struct {
+	t     *testing.T
+	cloud *localcloud.Cloud
+	dir   string
+}
+
+func newApp(t *testing.T, settings string) app {
+	Tool(t, "cdk")
+	a := app{t: t, cloud: Cloud(t), dir: t.TempDir()}
+	Must(fixture.Load(t.Context(), a.cloud.Config(localcloud.Setup), Must(fixture.Example())(t)))(t)
+	a.write(config.DefaultPath, settings)
+	return a
+}
+
+func (a app) write(name, text string) {
+	Check(a.t, os.MkdirAll(filepath.Dir(filepath.Join(a.dir, name)), 0o700))
+	Check(a.t, os.WriteFile(filepath.Join(a.dir, name), []byte(text), 0o600))
+}
+
+func (a app) try(args ...string) (string, error) {
+	cmd := exec.CommandContext(a.t.Context(), Tool(a.t, "cdk"),
+		append(args, "--output", string(a.assembly()), "-c", "config="+filepath.Join(a.dir, config.DefaultPath))...)
+	cmd.Dir = Must(localcloud.Root())(a.t)
+	cmd.Env = append(a.cloud.Env("deployer"), "CDK_DISABLE_CLI_TELEMETRY=true", "CDK_DISABLE_VERSION_CHECK=true", "CDK_HOME="+a.dir,
+		"AWS_ENDPOINT_URL="+strings.Replace(a.cloud.URL, "127.0.0.1", "localhost", 1)) // moto cannot parse a template's URL otherwise.
+	output, err := cmd.CombinedOutput()
+	return string(output), err
+}
+
+func (a app) cdk(args ...string) string {
+	a.t.Helper()
+	output, err := a.try(args...)
+	if err != nil {
+		a.t.Fatalf("cdk %v: %v\n%s", args, err, output)
+	}
+	return output
+}
+
+func (a app) assembly() assembly { return assembly(filepath.Join(a.dir, "cdk.out")) }
+
+func (a app) asset(tp template, function string) string {
+	return filepath.Join(string(a.assembly()), tp.all("Lambda::Function", function)[0].Metadata["aws:asset:path"].(string))
+}
+
+const (
+	home    = "fleetward-us-east-1"
+	example = "clusters:\n- name: demo.example.com\n  state: s3://kops-state\n"
+)
+
+func TestTheDefaultStack(t *testing.T) {
+	a := newApp(t, example)
+	a.cdk("synth", "--strict")
+	tp := a.assembly().template(t, home)
+
+	tp.every("Lambda::Function", `"Runtime":"provided.al2023"`, `"Architectures":["arm64"]`, `"LoggingConfig"`)
+	tp.every("Lambda::EventSourceMapping", `"ReportBatchItemFailures"`)
+	tp.every("SQS::Queue", `"SqsManagedSseEnabled":true`)
+	tp.every("SNS::TopicPolicy", `"aws:SecureTransport":"false"`, `"Effect":"Deny"`)
+	tp.every("Logs::LogGroup", `"RetentionInDays":90`)
+	tp.every("DynamoDB::Table", `"PointInTimeRecoveryEnabled":true`)
+	if got := tp.all("DynamoDB::Table", "")[0].DeletionPolicy; !strings.HasPrefix(got, "Retain") {
+		t.Errorf("the ledger's deletion policy is %s", got)
+	}
+	report := string(Must(os.ReadFile(filepath.Join(string(a.assembly()), "AwsSolutions--"+home+"-NagReport.csv")))(t))
+	if !strings.Contains(report, `"Compliant"`) || strings.Contains(report, "Non-Compliant") || strings.Contains(report, "UNKNOWN") {
+		t.Errorf("cdk-nag:\n%s", report)
+	}
+
+	for _, kind := range kinds.All {
+		name := kind.Name.FunctionName()
+		if writes := tp.guardedWrites(name); len(writes) > 0 {
+			t.Errorf("by default, %s may %v", name, writes)
+		}
+		for _, grant := range tp.grants(name) {
+			if strings.HasPrefix(grant, "s3:GetObject") && (strings.HasSuffix(grant, ".com/*") || strings.HasSuffix(grant, "pki/*")) {
+				t.Errorf("%s may read secrets: %s", name, grant)
+			}
+		}
+		if got := compact(t, tp.all("SQS::Queue", name+"Queue")[0].Properties); !strings.Contains(got, "deadLetterTargetArn") {
+			t.Errorf("%s has no dead-letter queue: %s", name, got)
+		}
+		rules := compact(t, tp.all("Events::Rule", name))
+		if !strings.Contains(rules, `"ScheduleExpression":"rate(10 minutes)"`) {
+			t.Errorf("%s has no sweep: %s", name, rules)
+		}
+		for _, trigger := range events.Triggers[kind.Name] {
+			if !strings.Contains(rules, `"EventPattern":`+compact(t, trigger.Pattern())) {
+				t.Errorf("%s has no rule for %s: %s", name, trigger.Service, rules)
+			}
+		}
+		program := filepath.Join(a.asset(tp, name), "bootstrap")
+		size := Must(os.Stat(program))(t).Size()
+		t.Logf("%s is %.1f MB", name, float64(size)/1e6)
+		if size > 20e6 || Must(elf.Open(program))(t).Machine != elf.EM_AARCH64 {
+			t.Errorf("%s is too large, or not for arm64", name)
+		}
+	}
+}
+
+func TestEachRegionGetsAStackForItsOwnClusters(t *testing.T) {
+	const key = "arn:aws:kms:us-east-1:123456789012:key/1234abcd"
+	a := newApp(t, example+"  stateKey: "+key+`
+  repair: {sshkey: auto}
+- {name: lab.example.com, manifest: specs/lab.yaml, sshPublicKey: specs/lab.pub, repair: {sshkey: auto}}
+- {name: disk.example.com, state: store, repair: {sshkey: manual}}
+`)
+	abroad := func(name, text string) string {
+		return strings.NewReplacer(fixture.Cluster, name, "us-east-1", "eu-west-1").Replace(text)
+	}
+	a.write("specs/lab.yaml", strings.Replace(abroad("lab.example.com", string(Must(os.ReadFile("../examples/cluster.yaml"))(t))), "spec:\n", "spec:\n  sshKeyName: our*key\n", 1))
+	a.write("specs/lab.pub", fixture.StrangersKey)
+	for name, text := range Must(fixture.Example())(t).State {
+		a.write(abroad("disk.example.com", "store/"+name), abroad("disk.example.com", text))
+	}
+	a.cdk("synth")
+
+	derived := "arn:aws:ec2:us-east-1:123456789012:key-pair/kubernetes.demo.example.com-" + strings.Repeat("??:", 15) + "??"
+	named := "arn:aws:ec2:eu-west-1:123456789012:key-pair/our?key"
+	for stack, want := range map[string][]string{
+		home:                  {"ec2:CreateTags " + derived, "ec2:DeleteKeyPair " + derived, "ec2:ImportKeyPair " + derived},
+		"fleetward-eu-west-1": {"ec2:CreateTags " + named + ` {"StringEquals":{"ec2:CreateAction":["ImportKeyPair"]}}`, "ec2:ImportKeyPair " + named},
+	} {
+		tp := a.assembly().template(t, stack)
+		if diff := cmp.Diff(want, tp.guardedWrites("reconcile-sshkey")); diff != "" {
+			t.Errorf("%s: %s", stack, diff)
+		}
+		if decrypts := slices.ContainsFunc(tp.grants("reconcile-sshkey"), func(g string) bool { return strings.HasPrefix(g, "kms:Decrypt "+key) }); decrypts != (stack == home) {
+			t.Errorf("%s: may decrypt the state store: %v", stack, decrypts)
+		}
+	}
+
+	// The package must stand alone, and hold no secret.
+	Check(t, os.RemoveAll(filepath.Join(a.dir, "specs")))
+	Check(t, os.RemoveAll(filepath.Join(a.dir, "store")))
+	asset := a.asset(a.assembly().template(t, "fleetward-eu-west-1"), "reconcile-sshkey")
+	var got []string
+	for _, entry := range Must(config.Load(filepath.Join(asset, config.DefaultPath)))(t).Clusters {
+		c := Must(source.NewLoader(nil).Load(t.Context(), entry))(t)
+		got = append(got, fmt.Sprint(c.Name, " ", c.PublicKey != nil, " ", entry.Mode(config.SSHKey)))
+	}
+	if want := []string{"lab.example.com true auto", "disk.example.com true manual"}; !slices.Equal(got, want) {
+		t.Errorf("packaged %v", got)
+	}
+	for _, pattern := range []string{"clusters/*/*/secrets", "clusters/*/*/pki/private"} {
+		if found := Must(filepath.Glob(filepath.Join(asset, pattern)))(t); len(found) > 0 {
+			t.Errorf("packaged %v", found)
+		}
+	}
+}
+
+func TestAMistakeInTheConfigStopsTheSynth(t *testing.T) {
+	output, err := newApp(t, example+"  repair: {sshkey: atuo}\n").try("synth")
+	if err == nil || !strings.Contains(output, `did you mean "auto"?`) {
+		t.Errorf("%v\n%s", err, output)
+	}
+}
+
+func TestDeploy(t *testing.T) {
+	a := newApp(t, example+"  repair: {sshkey: auto}\n")
+	a.cdk("bootstrap")
+	a.cdk("deploy", "--all", "--require-approval=never")
+	a.cdk("destroy", "--all", "--force")
+	a.cdk("deploy", "--all", "--require-approval=never", "--method=direct") // moto gives no outputs after a change set.
+
+	aws := a.cloud.Config(localcloud.Setup)
+	var table *string
+	for _, output := range Must(cloudformation.NewFromConfig(aws).DescribeStacks(t.Context(), &cloudformation.DescribeStacksInput{StackName: new(home)}))(t).Stacks[0].Outputs {
+		if *output.OutputKey == config.TableOutput {
+			table = output.OutputValue
+		}
+	}
+	Must(dynamodb.NewFromConfig(aws).DescribeTable(t.Context(), &dynamodb.DescribeTableInput{TableName: table}))(t)
+	functions := Must(lambda.NewFromConfig(aws).ListFunctions(t.Context(), nil))(t).Functions
+	if len(functions) != len(kinds.All) || functions[0].Environment.Variables[config.TableVariable] != *table {
+		t.Errorf("deployed %+v", functions)
+	}
+}
