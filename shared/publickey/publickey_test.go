@@ -93,6 +93,7 @@ func TestEverySpellingOfAKeyIsThatKeyAndNoOther(t *testing.T) {
 			}
 			text += "---- END SSH2 PUBLIC KEY ----"
 		}
+		text = strings.ReplaceAll(text, " ", rapid.SampledFrom([]string{" ", "\t", "\u00a0"}).Draw(t, "space"))
 		text = strings.ReplaceAll(text, "\n", rapid.SampledFrom([]string{"\n", "\r\n", "\r"}).Draw(t, "newline"))
 		switch rapid.IntRange(0, 2).Draw(t, "encoding") {
 		case 1:

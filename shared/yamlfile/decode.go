@@ -176,7 +176,7 @@ func (d decoder) pairs(
 			}
 			continue
 		}
-		key, err := spell(keyNode.Value)
+		key, err := spell(strings.TrimSpace(keyNode.Value)) // Pasted text brings no-break spaces.
 		switch {
 		case errors.Is(err, errSkip):
 			continue

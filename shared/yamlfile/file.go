@@ -41,6 +41,13 @@ func ReadFile(path string) ([]byte, error) {
 	return ReadAll(path, file)
 }
 
+// syntaxHints adds the likely cause to the parser's least helpful messages.
+var syntaxHints = strings.NewReplacer(
+	"yaml: ", "",
+	"cannot start any token", "cannot start any token (a tab in the indentation, or a stray ` or @?)",
+	"not allowed in this context", "not allowed in this context (wrong indentation, or a no-break space after a colon above?)",
+)
+
 // Document is one YAML document of a file.
 type Document struct {
 	File string
@@ -59,7 +66,7 @@ func Documents(file string, data []byte) ([]Document, error) {
 			break
 		}
 		if err != nil {
-			return nil, fmt.Errorf("%s: not valid YAML: %s", file, strings.TrimPrefix(err.Error(), "yaml: "))
+			return nil, fmt.Errorf("%s: not valid YAML: %s", file, syntaxHints.Replace(err.Error()))
 		}
 		if total += expandedSize(&node, sizes); total > maxExpanded {
 			return nil, fmt.Errorf("%s: its aliases expand past the limit of %d MiB", file, maxExpanded>>20)

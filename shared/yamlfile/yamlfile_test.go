@@ -54,6 +54,7 @@ func TestFilesAsPeopleSaveThem(t *testing.T) {
 		"BOM and CRLF":    "\ufeffname: a\r\ntags:\r\n  Cost: 007\r\n",
 		"letter case":     "NAME: a\nTags: {Cost: 007}",
 		"empty documents": "---\n# nothing\n---\nname: a # why\ntags: {Cost: 007}\n---\n",
+		"no-break space":  "name\u00a0: a\ntags: {Cost: 007}",
 		"merge keys":      "<<: [{name: b, tags: {Cost: 007}}, {name: c}]\nname: a",
 		"JSON":            `{"name": "a", "tags": {"Cost": "007"}}`,
 	} {
@@ -73,6 +74,7 @@ func TestMistakesAreNamed(t *testing.T) {
 		"# only this\n---\n":                 "f.yaml: the file is empty",
 		"name: [":                            "f.yaml: not valid YAML",
 		"name: a\n---\nname: b":              "f.yaml:3: a second YAML document",
+		"inner:\n\tname: a":                  "a tab in the indentation",
 		"just text":                          "f.yaml:1: expected keys with values",
 		"inner:\n  nane: a":                  `f.yaml:2: inner: unknown key "nane": did you mean "name"?`,
 		"name: a\nName: b":                   "f.yaml:2: name: given twice",
