@@ -81,9 +81,15 @@ func (d Decoder) decodeCall(detail []byte) (guard.Hint, error) {
 	case r.ErrorCode != "":
 		return guard.Hint{}, fmt.Errorf("%w: %s failed with %.80q", ErrIrrelevant, r.EventName, r.ErrorCode)
 	}
-	names := collect(nil, []any{r.Request, r.Response}, d.Triggers[i].NameKeys, false)
+	trigger := d.Triggers[i]
+	names := collect(nil, []any{r.Request, r.Response}, trigger.NameKeys, false)
+	if len(names) > 0 && trigger.Foreign != nil {
+		if names = slices.DeleteFunc(names, trigger.Foreign.MatchString); len(names) == 0 {
+			return guard.Hint{}, fmt.Errorf("%w: %s on another type of resource", ErrIrrelevant, r.EventName)
+		}
+	}
 	slices.Sort(names)
-	hint := guard.Hint{Names: slices.Compact(names)}
+	hint := guard.Hint{Service: trigger.Service, Names: slices.Compact(names)}
 	// The issuer is compared because a caller chooses its own session name.
 	if who := r.UserIdentity; d.OwnRole == "" || who.SessionContext.SessionIssuer.ARN != d.OwnRole {
 		when, _ := time.Parse(time.RFC3339, r.EventTime)

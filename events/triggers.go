@@ -2,7 +2,11 @@
 // The stack, the local cloud and the decoder all read the same triggers.
 package events
 
-import "github.com/fleetward/fleetward/shared/config"
+import (
+	"regexp"
+
+	"github.com/fleetward/fleetward/shared/config"
+)
 
 // The detail types that functions handle.
 const (
@@ -18,6 +22,10 @@ type Trigger struct {
 	// NameKeys are the keys, anywhere in a call's request or response and in
 	// any letter case, whose values name or identify what it touched.
 	NameKeys []string
+	// Foreign matches the names of things that cannot concern the kind. A call
+	// that names only those is dropped. The rule still passes it, because a
+	// pattern on ids would also miss an event whose ids were too large to log.
+	Foreign *regexp.Regexp
 }
 
 // Triggers lists the calls that can change each kind.
@@ -26,6 +34,33 @@ var Triggers = map[config.Kind][]Trigger{
 		Service:  "ec2",
 		Calls:    []string{"CreateKeyPair", "DeleteKeyPair", "ImportKeyPair"},
 		NameKeys: []string{"keyName", "keyPairId"},
+	}},
+	config.Bastion: {{
+		Service: "ec2",
+		Calls: []string{
+			"AuthorizeSecurityGroupEgress", "AuthorizeSecurityGroupIngress", "CreateSecurityGroup", "CreateTags", "DeleteSecurityGroup",
+			"DeleteTags", "ModifySecurityGroupRules", "RevokeSecurityGroupEgress", "RevokeSecurityGroupIngress",
+			"UpdateSecurityGroupRuleDescriptionsEgress", "UpdateSecurityGroupRuleDescriptionsIngress",
+		},
+		NameKeys: []string{"groupId", "groupName", "resourceId", "securityGroupRuleId"},
+		Foreign:  regexp.MustCompile(`^(ami|eipalloc|eni|fleet|i|key|lt|nat|rtb|sir|snap|vol)-[0-9a-z-]+$`),
+	}, {
+		Service: "elasticloadbalancing",
+		Calls: []string{
+			"AddTags", "CreateListener", "CreateLoadBalancer", "CreateTargetGroup", "DeleteListener", "DeleteLoadBalancer",
+			"DeleteTargetGroup", "ModifyListener", "ModifyTargetGroup", "ModifyTargetGroupAttributes", "RemoveTags",
+			"SetIpAddressType", "SetSecurityGroups", "SetSubnets",
+		},
+		NameKeys: []string{"listenerArn", "loadBalancerArn", "resourceArns", "targetGroupArn"},
+		Foreign:  regexp.MustCompile(`:(loadbalancer|listener|listener-rule)/(app|net)/k8s-|:targetgroup/k8s-`),
+	}, {
+		Service:  "autoscaling",
+		Calls:    []string{"AttachLoadBalancerTargetGroups", "AttachTrafficSources", "CreateAutoScalingGroup", "DetachLoadBalancerTargetGroups", "DetachTrafficSources"},
+		NameKeys: []string{"autoScalingGroupName"},
+	}, {
+		Service:  "route53",
+		Calls:    []string{"ChangeResourceRecordSets"},
+		NameKeys: []string{"name"},
 	}},
 }
 

@@ -11,6 +11,7 @@ import (
 
 	"github.com/fleetward/fleetward/shared/guard"
 	"github.com/fleetward/fleetward/shared/plan"
+	"github.com/fleetward/fleetward/shared/report"
 )
 
 func newApply(console *console) *cobra.Command {
@@ -37,14 +38,14 @@ Exit codes: 0 all is well, 1 error, 2 a change or a finding remains.`,
 			if err != nil {
 				return err
 			}
-			planned := summarise(jobs)
-			if planned.count(guard.Planned) == 0 {
+			planned := report.Of(jobs)
+			if planned.Count(guard.Planned) == 0 {
 				return finish(console, s.output, jobs)
 			}
 			if s.output == jsonOutput {
-				planned.printText(console.err)
+				printPlan(console.err, planned)
 			} else {
-				planned.printText(console.out)
+				printPlan(console.out, planned)
 			}
 			if !yes {
 				if err := askToApply(cmd.Context(), console, planned); err != nil {
@@ -53,8 +54,8 @@ Exit codes: 0 all is well, 1 error, 2 a change or a finding remains.`,
 			}
 			applyAll(cmd.Context(), console, jobs)
 			if s.output == textOutput {
-				summarise(jobs).printApplied(console.out)
-				return summarise(jobs).exit()
+				printApplied(console.out, report.Of(jobs))
+				return exitFor(report.Of(jobs))
 			}
 			return finish(console, s.output, jobs)
 		},
@@ -65,31 +66,31 @@ Exit codes: 0 all is well, 1 error, 2 a change or a finding remains.`,
 	return cmd
 }
 
-func askToApply(ctx context.Context, console *console, planned result) error {
-	for _, failure := range planned.failures {
+func askToApply(ctx context.Context, console *console, planned report.Result) error {
+	for _, failure := range planned.Failures {
 		console.fail(failure)
 	}
-	agreed, err := console.confirm(ctx, fmt.Sprintf("Apply %s?", plural(planned.count(guard.Planned), "change")))
+	agreed, err := console.confirm(ctx, fmt.Sprintf("Apply %s?", plural(planned.Count(guard.Planned), "change")))
 	if err != nil || agreed {
 		return err
 	}
 	console.progress("Nothing was applied.")
-	if len(planned.failures) > 0 {
+	if len(planned.Failures) > 0 {
 		return exitError(exitFailure)
 	}
 	return exitError(exitDrift)
 }
 
-func applyAll(ctx context.Context, console *console, jobs []job) {
+func applyAll(ctx context.Context, console *console, jobs []guard.Job) {
 	stacks := stackFinder{console: console}
 	for i := range jobs {
 		j := &jobs[i]
-		if !slices.ContainsFunc(j.report.Outcomes, func(o guard.Outcome) bool { return o.Status == guard.Planned }) {
+		if !slices.ContainsFunc(j.Report.Outcomes, func(o guard.Outcome) bool { return o.Status == guard.Planned }) {
 			continue
 		}
-		ledger, err := stacks.ledger(ctx, j.review.Site.AWS)
-		if j.err = err; err == nil {
-			j.report, j.err = j.review.Apply(ctx, j.report, ledger, &operator{console: console})
+		ledger, err := stacks.ledger(ctx, j.Review.Site.AWS)
+		if j.Err = err; err == nil {
+			j.Report, j.Err = j.Review.Apply(ctx, j.Report, ledger, &operator{console: console})
 		}
 	}
 }

@@ -96,3 +96,11 @@ func (s screen) line(in style, format string, args ...any) {
 }
 
 func (s screen) blank() { fmt.Fprintln(s.w) }
+
+func (s screen) json(value any) error {
+	data, err := printable.JSON(value)
+	if err == nil {
+		_, err = s.w.Write(data)
+	}
+	return err
+}

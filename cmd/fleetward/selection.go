@@ -37,12 +37,12 @@ func (s *selection) register(cmd *cobra.Command) {
 	flags.StringVar(&s.state, "state", "", "a kOps state store `URL`, in place of a configuration (or set KOPS_STATE_STORE)")
 	flags.StringVarP(&s.manifest, "filename", "f", "", "a `manifest` from \"kops get all -o yaml\", in place of a configuration")
 	flags.StringVar(&s.sshPublicKey, "ssh-public-key", "", "the `file` with the manifest's SSH public key")
-	flags.StringSliceVar(&s.only, "only", nil, "the `kinds` to work on: "+strings.Join(kindNames(), ", ")+" (default all)")
+	flags.StringSliceVar(&s.only, "only", nil, "the `kinds` to work on: "+strings.Join(kinds.Names(), ", ")+" (default all)")
 	flags.StringVar(&s.profile, "profile", "", "the AWS `profile` (or set AWS_PROFILE)")
 	flags.StringVarP(&s.output, "output", "o", textOutput, "the output `format`: text or json")
 
 	for flag, complete := range map[string]cobra.CompletionFunc{
-		"only":   cobra.FixedCompletions(kindNames(), cobra.ShellCompDirectiveNoFileComp),
+		"only":   cobra.FixedCompletions(kinds.Names(), cobra.ShellCompDirectiveNoFileComp),
 		"output": cobra.FixedCompletions([]string{textOutput, jsonOutput}, cobra.ShellCompDirectiveNoFileComp),
 		"name":   s.completeName,
 	} {
@@ -60,41 +60,15 @@ func (s *selection) completeName(*cobra.Command, []string, string) ([]string, co
 	if err != nil {
 		return nil, cobra.ShellCompDirectiveNoFileComp
 	}
-	return clusterNames(settings.Clusters), cobra.ShellCompDirectiveNoFileComp
-}
-
-func kindNames() []string {
-	var names []string
-	for _, kind := range kinds.All {
-		names = append(names, string(kind.Name))
-	}
-	return names
-}
-
-func clusterNames(clusters []config.Cluster) []string {
-	var names []string
-	for _, entry := range clusters {
-		names = append(names, entry.Name)
-	}
-	return names
+	return settings.Names(), cobra.ShellCompDirectiveNoFileComp
 }
 
 func (s *selection) kinds() ([]guard.Kind, error) {
-	if s.only == nil {
-		return kinds.All, nil
+	selected, err := kinds.Select(s.only)
+	if err != nil {
+		return nil, fmt.Errorf("--only: %w", err)
 	}
-	if len(s.only) == 0 {
-		return nil, errors.New("--only: name at least one kind")
-	}
-	picked := map[string]bool{}
-	for _, typed := range s.only {
-		name, err := choice.Pick("kind", strings.TrimSpace(typed), kindNames()...)
-		if err != nil {
-			return nil, fmt.Errorf("--only: %w", err)
-		}
-		picked[name] = true
-	}
-	return slices.DeleteFunc(slices.Clone(kinds.All), func(kind guard.Kind) bool { return !picked[string(kind.Name)] }), nil
+	return selected, nil
 }
 
 // clusters prefers flags to the configuration file, and that to kOps's variables.
@@ -120,14 +94,11 @@ func (s *selection) clusters() ([]config.Cluster, error) {
 	if err != nil {
 		return nil, err
 	}
-	if s.name == "" {
-		return settings.Clusters, nil
-	}
-	name, err := choice.Pick("cluster", s.name, clusterNames(settings.Clusters)...)
+	entries, err := settings.Select(s.name)
 	if err != nil {
 		return nil, fmt.Errorf("--name: %w", err)
 	}
-	return slices.DeleteFunc(settings.Clusters, func(entry config.Cluster) bool { return entry.Name != name }), nil
+	return entries, nil
 }
 
 func (s *selection) fromState(state string) ([]config.Cluster, error) {

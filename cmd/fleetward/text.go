@@ -10,6 +10,7 @@ import (
 	"github.com/fleetward/fleetward/shared/finding"
 	"github.com/fleetward/fleetward/shared/guard"
 	"github.com/fleetward/fleetward/shared/plan"
+	"github.com/fleetward/fleetward/shared/report"
 )
 
 var actionMarks = map[plan.Action]struct {
@@ -22,9 +23,9 @@ var actionMarks = map[plan.Action]struct {
 	plan.Replace: {"±", yellow},
 }
 
-// printText prints a plan, grouped by cluster, kind and resource.
-func (r result) printText(s screen) {
-	for _, report := range r.reports {
+// printPlan prints a plan, grouped by cluster, kind and resource.
+func printPlan(s screen, r report.Result) {
+	for _, report := range r.Reports {
 		printHeading(s, report)
 		for _, group := range byResource(report.Outcomes) {
 			s.blank()
@@ -39,7 +40,7 @@ func (r result) printText(s screen) {
 		printNotes(s, report)
 	}
 	s.blank()
-	s.line(bold, "%s", r.planSummary())
+	s.line(bold, "%s", planSummary(r))
 }
 
 func printHeading(s screen, report guard.Report) {
@@ -98,7 +99,9 @@ func printFinding(s screen, f finding.Finding) {
 	s.line(red, "    ! %s  [%s, from %s]", strings.TrimSpace("finding "+f.Part), f.Severity, f.SpecField)
 	s.line(plain, "      %s", f.Summary)
 	var fields []plan.Field
-	for _, name := range slices.Sorted(maps.Keys(plan.Merge(map[string]string(f.Before), map[string]string(f.After)))) {
+	names := maps.Clone(f.Before)
+	maps.Copy(names, f.After)
+	for _, name := range slices.Sorted(maps.Keys(names)) {
 		fields = append(fields, plan.Field{Name: name, Before: f.Before[name], After: f.After[name]})
 	}
 	printFields(s, fields)
@@ -111,9 +114,9 @@ func printNotes(s screen, report guard.Report) {
 	}
 }
 
-func (r result) planSummary() string {
+func planSummary(r report.Result) string {
 	var parts []string
-	if changes := r.outcomes(guard.Planned, guard.Held); len(changes) > 0 {
+	if changes := r.Outcomes(guard.Planned, guard.Held); len(changes) > 0 {
 		perClass := map[plan.Class]int{}
 		for _, change := range changes {
 			perClass[change.Class]++
@@ -126,29 +129,29 @@ func (r result) planSummary() string {
 		}
 		parts = append(parts, fmt.Sprintf("%s (%s)", plural(len(changes), "change"), strings.Join(classes, ", ")))
 	}
-	return "Plan: " + cmp.Or(strings.Join(append(parts, r.remainder()...), ", "), "no changes") + "."
+	return "Plan: " + cmp.Or(strings.Join(append(parts, remainder(r)...), ", "), "no changes") + "."
 }
 
 // remainder counts what stands between the cloud and the spec, apart from planned changes.
-func (r result) remainder() []string {
+func remainder(r report.Result) []string {
 	var parts []string
 	add := func(count int, text string) {
 		if count > 0 {
 			parts = append(parts, text)
 		}
 	}
-	add(r.count(guard.Held), fmt.Sprintf("%d held back", r.count(guard.Held)))
-	add(r.count(guard.Waiting), fmt.Sprintf("%d not confirmed", r.count(guard.Waiting)))
-	add(r.count(guard.Failed), fmt.Sprintf("%d failed", r.count(guard.Failed)))
-	add(r.findings(), plural(r.findings(), "finding"))
-	add(len(r.failures), "incomplete after "+plural(len(r.failures), "error"))
+	add(r.Count(guard.Held), fmt.Sprintf("%d held back", r.Count(guard.Held)))
+	add(r.Count(guard.Waiting), fmt.Sprintf("%d not confirmed", r.Count(guard.Waiting)))
+	add(r.Count(guard.Failed), fmt.Sprintf("%d failed", r.Count(guard.Failed)))
+	add(r.Findings(), plural(r.Findings(), "finding"))
+	add(len(r.Failures), "incomplete after "+plural(len(r.Failures), "error"))
 	return parts
 }
 
 // printApplied prints what became of each change of a plan that has been shown.
-func (r result) printApplied(s screen) {
+func printApplied(s screen, r report.Result) {
 	s.blank()
-	for _, report := range r.reports {
+	for _, report := range r.Reports {
 		for _, outcome := range report.Outcomes {
 			if outcome.Status == guard.Applied {
 				s.line(green, "✓ %s %s", outcome.Action, outcome.Title())
@@ -160,8 +163,8 @@ func (r result) printApplied(s screen) {
 			printNotes(s, report)
 		}
 	}
-	applied := plural(r.count(guard.Applied), "change") + " applied and confirmed"
-	s.line(bold, "Result: %s.", strings.Join(append([]string{applied}, r.remainder()...), ", "))
+	applied := plural(r.Count(guard.Applied), "change") + " applied and confirmed"
+	s.line(bold, "Result: %s.", strings.Join(append([]string{applied}, remainder(r)...), ", "))
 }
 
 func plural(count int, noun string) string {

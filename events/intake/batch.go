@@ -21,8 +21,6 @@ import (
 const (
 	// parallelClusters keeps a slow cluster from holding up the rest, without a burst of API calls.
 	parallelClusters = 8
-	// windDown is kept back from the function's time, to give up leases and answer.
-	windDown = 5 * time.Second
 
 	firstRetry, longestRetry = 10 * time.Second, 5 * time.Minute
 )
@@ -85,11 +83,8 @@ func (h *Handler) decode(ctx context.Context, records []lambdaevents.SQSMessage)
 
 // checkAll returns the shortest wait that any cluster asks for, and whether any failed.
 func (h *Handler) checkAll(ctx context.Context, hints []guard.Hint) (wait time.Duration, failed bool) {
-	if deadline, ok := ctx.Deadline(); ok {
-		var cancel context.CancelFunc
-		ctx, cancel = context.WithDeadline(ctx, deadline.Add(-min(windDown, time.Until(deadline)/4)))
-		defer cancel()
-	}
+	ctx, cancel := WindDown(ctx)
+	defer cancel()
 	again, errs := make([]time.Time, len(h.Clusters)), make([]error, len(h.Clusters))
 	var passes errgroup.Group
 	passes.SetLimit(parallelClusters)

@@ -22,42 +22,57 @@ import (
 	"github.com/fleetward/fleetward/shared/source/s3store"
 )
 
-// Reconcile runs the Lambda function that guards a kind. It does not return.
-func Reconcile(kind guard.Kind) {
-	log := slog.New(slog.NewJSONHandler(os.Stdout, nil)).With("kind", kind.Name)
-	handler, err := newHandler(context.Background(), kind, log)
+// Start runs a Lambda function, whose handler is made from its surroundings. It does not return.
+// The guard has no kind yet.
+func Start(newHandler func(settings *config.Config, g guard.Guard) any) {
+	log := slog.New(slog.NewJSONHandler(os.Stdout, nil))
+	settings, g, err := connect(context.Background(), log)
 	if err != nil {
 		log.Error("cannot start", "error", err.Error())
 		os.Exit(1)
 	}
-	lambda.Start(handler.Handle)
+	lambda.Start(newHandler(settings, g))
 }
 
-func newHandler(ctx context.Context, kind guard.Kind, log *slog.Logger) (*Handler, error) {
+// Reconcile runs the function that guards a kind.
+func Reconcile(kind guard.Kind) {
+	Start(func(settings *config.Config, g guard.Guard) any {
+		g.Kind = kind
+		handler := &Handler{
+			Clusters: settings.Clusters,
+			Decoder:  events.Decoder{Triggers: events.Triggers[kind.Name], OwnRole: os.Getenv(config.RoleVariable)},
+			Check:    g.Check, Delay: (&queue{client: sqs.NewFromConfig(g.AWS)}).delay, Now: g.Now, Log: g.Log,
+		}
+		return handler.Handle
+	})
+}
+
+func connect(ctx context.Context, log *slog.Logger) (*config.Config, guard.Guard, error) {
 	for _, name := range []string{config.PathVariable, config.TableVariable, config.TopicVariable} {
 		if os.Getenv(name) == "" {
-			return nil, fmt.Errorf("%s is not set", name)
+			return nil, guard.Guard{}, fmt.Errorf("%s is not set", name)
 		}
 	}
 	settings, err := config.Load(os.Getenv(config.PathVariable))
 	if err != nil {
-		return nil, err
+		return nil, guard.Guard{}, err
 	}
 	aws, err := awsapi.Load(ctx, "")
-	if err != nil {
-		return nil, err
-	}
-	g := &guard.Guard{
-		Kind: kind, AWS: aws, Now: time.Now, Log: log,
+	return settings, guard.Guard{
+		AWS: aws, Now: time.Now, Log: log,
 		Loader:    source.NewLoader(map[string]source.Store{"s3": s3store.New(aws)}),
 		Ledger:    ledger.New(aws, os.Getenv(config.TableVariable), time.Now),
 		Announcer: snstopic.New(aws, os.Getenv(config.TopicVariable)),
+	}, err
+}
+
+// WindDown returns a context that ends a little before the function's time does, to give up leases and answer.
+func WindDown(ctx context.Context) (context.Context, context.CancelFunc) {
+	deadline, ok := ctx.Deadline()
+	if !ok {
+		return context.WithCancel(ctx)
 	}
-	return &Handler{
-		Clusters: settings.Clusters,
-		Decoder:  events.Decoder{Triggers: events.Triggers[kind.Name], OwnRole: os.Getenv(config.RoleVariable)},
-		Check:    g.Check, Delay: (&queue{client: sqs.NewFromConfig(aws)}).delay, Now: time.Now, Log: log,
-	}, nil
+	return context.WithDeadline(ctx, deadline.Add(-min(5*time.Second, time.Until(deadline)/4)))
 }
 
 // queue is the function's one SQS queue.

@@ -2,6 +2,7 @@ package stack
 
 import (
 	"context"
+	"time"
 
 	"github.com/aws/aws-cdk-go/awscdk/v2"
 	"github.com/aws/aws-cdk-go/awscdk/v2/awsevents"
@@ -15,30 +16,29 @@ import (
 	"github.com/fleetward/fleetward/events"
 	"github.com/fleetward/fleetward/shared/config"
 	"github.com/fleetward/fleetward/shared/guard"
+	"github.com/fleetward/fleetward/shared/permission"
 )
 
-// addReconciler adds one kind's function, with its rules, queues, logs and role.
-func (s shared) addReconciler(ctx context.Context, kind guard.Kind) error {
-	name := kind.Name.FunctionName()
+// newFunction adds a function, with its logs and its own role.
+func (s shared) newFunction(ctx context.Context, scope constructs.Construct, timeout time.Duration, permissions []permission.Statement) (awslambda.Function, error) {
+	name := *scope.Node().Id()
 	code, err := s.Packager.Package(ctx, name, s.Clusters)
 	if err != nil {
-		return err
+		return nil, err
 	}
-	scope := constructs.NewConstruct(s.stack, &name)
-	queue := newQueue(scope)
 	logs := awslogs.NewLogGroup(scope, new("Logs"), &awslogs.LogGroupProps{
 		Retention: awslogs.RetentionDays_THREE_MONTHS, RemovalPolicy: awscdk.RemovalPolicy_DESTROY,
 	})
 	role := awsiam.NewRole(scope, new("Role"), &awsiam.RoleProps{
 		AssumedBy: awsiam.NewServicePrincipal(new("lambda.amazonaws.com"), nil), Description: new("fleetward " + name),
 	})
-	grant(role, s.ownPermissions(queue, logs), s.guardPermissions(kind))
-
-	function := awslambda.NewFunction(scope, new("Function"), &awslambda.FunctionProps{
+	grant(role, append(permissions,
+		allowOn(logs.LogGroupArn(), "logs:CreateLogStream", "logs:PutLogEvents"), allowOn(s.topic.TopicArn(), "sns:Publish")))
+	return awslambda.NewFunction(scope, new("Function"), &awslambda.FunctionProps{
 		Description: new("fleetward " + name),
 		Runtime:     awslambda.Runtime_PROVIDED_AL2023(), Architecture: awslambda.Architecture_ARM_64(),
 		Handler: new(bootstrap), Code: awslambda.Code_FromAsset(&code, nil),
-		MemorySize: new(256.0), Timeout: awscdk.Duration_Seconds(new(events.FunctionTimeout.Seconds())),
+		MemorySize: new(256.0), Timeout: awscdk.Duration_Seconds(new(timeout.Seconds())),
 		Role: role, LogGroup: logs,
 		Environment: &map[string]*string{
 			config.PathVariable:  new("/var/task/" + config.DefaultPath),
@@ -46,7 +46,32 @@ func (s shared) addReconciler(ctx context.Context, kind guard.Kind) error {
 			config.TopicVariable: s.topic.TopicArn(),
 			config.RoleVariable:  role.RoleArn(),
 		},
-	})
+	}), nil
+}
+
+// addRemediate adds the function that people invoke. Only it may write the kinds set to manual.
+func (s shared) addRemediate(ctx context.Context) error {
+	var permissions []permission.Statement
+	for _, kind := range s.Kinds {
+		permissions = append(permissions, s.guardPermissions(kind, map[config.Mode]guard.Access{config.Manual: guard.ByHand, config.Auto: guard.ByHand})...)
+	}
+	function, err := s.newFunction(ctx, constructs.NewConstruct(s.stack, new(config.Remediate)), 5*time.Minute, permissions)
+	if err == nil {
+		awscdk.NewCfnOutput(s.stack, new(config.RemediateOutput), &awscdk.CfnOutputProps{Value: function.FunctionName()})
+	}
+	return err
+}
+
+// addReconciler adds one kind's function, with its rules and queues.
+func (s shared) addReconciler(ctx context.Context, kind guard.Kind) error {
+	scope := constructs.NewConstruct(s.stack, new(kind.Name.FunctionName()))
+	queue := newQueue(scope)
+	function, err := s.newFunction(ctx, scope, events.FunctionTimeout, append(
+		s.guardPermissions(kind, map[config.Mode]guard.Access{config.Auto: guard.Unattended}),
+		allowOn(queue.QueueArn(), "sqs:ChangeMessageVisibility", "sqs:DeleteMessage", "sqs:GetQueueAttributes", "sqs:GetQueueUrl", "sqs:ReceiveMessage")))
+	if err != nil {
+		return err
+	}
 	function.AddEventSourceMapping(new("Events"), &awslambda.EventSourceMappingOptions{
 		EventSourceArn: queue.QueueArn(), BatchSize: new(float64(events.BatchSize)), ReportBatchItemFailures: new(true),
 		MaxConcurrency: new(2.0), // The least that Lambda allows. More copies would only wait for the lease.

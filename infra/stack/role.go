@@ -8,8 +8,6 @@ import (
 	"strings"
 
 	"github.com/aws/aws-cdk-go/awscdk/v2/awsiam"
-	"github.com/aws/aws-cdk-go/awscdk/v2/awslogs"
-	"github.com/aws/aws-cdk-go/awscdk/v2/awssqs"
 	"github.com/aws/jsii-runtime-go"
 	"github.com/cdklabs/cdk-nag-go/cdknag/v2"
 
@@ -18,20 +16,12 @@ import (
 	"github.com/fleetward/fleetward/shared/permission"
 )
 
-// ownPermissions lets a function use its own stack.
-func (s shared) ownPermissions(queue awssqs.Queue, logs awslogs.LogGroup) []permission.Statement {
-	on := func(resource *string, actions ...string) permission.Statement {
-		return permission.Statement{Actions: actions, Resources: []string{*resource}}
-	}
-	return []permission.Statement{
-		on(logs.LogGroupArn(), "logs:CreateLogStream", "logs:PutLogEvents"),
-		on(queue.QueueArn(), "sqs:ChangeMessageVisibility", "sqs:DeleteMessage", "sqs:GetQueueAttributes", "sqs:GetQueueUrl", "sqs:ReceiveMessage"),
-		on(s.topic.TopicArn(), "sns:Publish"),
-	}
+func allowOn(resource *string, actions ...string) permission.Statement {
+	return permission.Statement{Actions: actions, Resources: []string{*resource}}
 }
 
 // guardPermissions lets a function guard its kind of each cluster, as far as the cluster's mode allows.
-func (s shared) guardPermissions(kind guard.Kind) []permission.Statement {
+func (s shared) guardPermissions(kind guard.Kind, access map[config.Mode]guard.Access) []permission.Statement {
 	scope := permission.Scope{Partition: *s.stack.Partition(), Region: *s.stack.Region(), Account: *s.stack.Account()}
 	statements := []permission.Statement{
 		permission.Describe("autoscaling:DescribeAutoScalingGroups", "ec2:DescribeVpcs"),
@@ -42,11 +32,7 @@ func (s shared) guardPermissions(kind guard.Kind) []permission.Statement {
 		},
 	}
 	for _, c := range s.Clusters {
-		access := guard.ReadOnly
-		if c.Entry.Mode(kind.Name) == config.Auto {
-			access = guard.Unattended
-		}
-		statements = slices.Concat(statements, statePermissions(c, scope), kind.Permissions(c.Spec, scope, access))
+		statements = slices.Concat(statements, statePermissions(c, scope), kind.Permissions(c.Spec, scope, access[c.Entry.Mode(kind.Name)]))
 	}
 	return statements
 }
@@ -81,9 +67,9 @@ func statePermissions(c Cluster, scope permission.Scope) []permission.Statement 
 }
 
 // grant gives the role the statements, and tells cdk-nag the reason for each wildcard, and for no other.
-func grant(role awsiam.Role, statements ...[]permission.Statement) {
-	excused := map[string][]any{}
-	for _, statement := range slices.Concat(statements...) {
+func grant(role awsiam.Role, statements []permission.Statement) {
+	excused, seen := map[string][]any{}, map[string]bool{}
+	for _, statement := range statements {
 		props := &awsiam.PolicyStatementProps{Actions: jsii.Strings(statement.Actions...), Resources: jsii.Strings(statement.Resources...)}
 		if len(statement.Conditions) > 0 {
 			conditions := map[string]any{}
@@ -94,7 +80,8 @@ func grant(role awsiam.Role, statements ...[]permission.Statement) {
 		}
 		role.AddToPolicy(awsiam.NewPolicyStatement(props))
 		for _, resource := range statement.Resources {
-			if statement.Wildcard != "" && strings.Contains(resource, "*") {
+			if statement.Wildcard != "" && strings.Contains(resource, "*") && !seen[resource] {
+				seen[resource] = true
 				excused[statement.Wildcard] = append(excused[statement.Wildcard], &cdknag.RegexAppliesTo{Regex: new(nagPattern(resource))})
 			}
 		}

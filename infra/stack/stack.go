@@ -59,7 +59,7 @@ func Add(ctx context.Context, stack awscdk.Stack, props Props) error {
 		}
 	}
 	s.warnOfIdleSettings()
-	return nil
+	return s.addRemediate(ctx)
 }
 
 func sweepSchedule() awsevents.Schedule {
@@ -71,11 +71,8 @@ func (s shared) warnOfIdleSettings() {
 	for _, c := range s.Clusters {
 		for _, kind := range []config.Kind{config.SSHKey, config.IAM, config.Bastion} {
 			_, mentioned := c.Entry.Repair[kind]
-			switch deployed := slices.ContainsFunc(s.Kinds, func(k guard.Kind) bool { return k.Name == kind }); {
-			case mentioned && !deployed:
+			if mentioned && !slices.ContainsFunc(s.Kinds, func(k guard.Kind) bool { return k.Name == kind }) {
 				s.warn("%s: repair.%s has no effect: no function guards that kind.", c.Entry.Name, kind)
-			case c.Entry.Mode(kind) == config.Manual:
-				s.warn("%s: repair.%s is manual, so the stack only reports. Repair with `fleetward apply`.", c.Entry.Name, kind)
 			}
 		}
 	}

@@ -8,6 +8,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/aws/aws-sdk-go-v2/service/ec2/types"
+
 	"github.com/fleetward/fleetward/scripts/localcloud"
 	"github.com/fleetward/fleetward/scripts/localcloud/fixture"
 	"github.com/fleetward/fleetward/shared/finding"
@@ -15,7 +17,7 @@ import (
 
 const intruder localcloud.Caller = "intruder"
 
-var scenes = []func(*demo, context.Context) error{(*demo).swapKey}
+var scenes = []func(*demo, context.Context) error{(*demo).swapKey, (*demo).openBastion}
 
 func (d *demo) firstSweep(ctx context.Context) error {
 	step("A first sweep compares the account with the spec")
@@ -41,6 +43,17 @@ func (d *demo) swapKey(ctx context.Context) error {
 		return err
 	}
 	if _, err := d.account.Launch(ctx, fixture.Workers); err != nil {
+		return err
+	}
+	return d.expectRepair(ctx)
+}
+
+func (d *demo) openBastion(ctx context.Context) error {
+	step("The intruder opens the bastion's load balancer to the world")
+	rule := types.SecurityGroupRule{
+		GroupId: d.account.GroupID("bastion-elb"), IpProtocol: new("tcp"), FromPort: new(int32(0)), ToPort: new(int32(1024)), CidrIpv4: new("0.0.0.0/0"),
+	}
+	if err := fixture.NewClients(d.cloud.Config(intruder)).Authorize(ctx, rule); err != nil {
 		return err
 	}
 	return d.expectRepair(ctx)

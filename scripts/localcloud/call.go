@@ -69,6 +69,8 @@ func identify(request *http.Request, body []byte) Call {
 		call.Action = target[strings.LastIndex(target, ".")+1:]
 	case call.Service == "s3":
 		call.Action = s3Action(request.Method, call)
+	case call.Service == "route53":
+		call.Action = route53Action(request.Method, call.Path)
 	case strings.HasPrefix(request.Header.Get("Content-Type"), "application/x-www-form-urlencoded"):
 		call.Params, _ = url.ParseQuery(string(body))
 		call.Action = call.Params.Get("Action")
@@ -91,6 +93,20 @@ func s3Action(method string, call Call) string {
 		return "CreateBucket"
 	default:
 		return verbs[method] + "Bucket"
+	}
+}
+
+func route53Action(method, path string) string {
+	path = strings.TrimSuffix(path, "/")
+	switch reads := method == http.MethodGet; {
+	case strings.HasSuffix(path, "/rrset") && reads:
+		return "ListResourceRecordSets"
+	case strings.HasSuffix(path, "/rrset"):
+		return "ChangeResourceRecordSets"
+	case strings.HasSuffix(path, "/hostedzone") && reads:
+		return "ListHostedZones"
+	default:
+		return verbs[method] + "HostedZone"
 	}
 }
 

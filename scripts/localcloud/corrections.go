@@ -15,9 +15,12 @@ import (
 
 // corrections answer the calls where moto differs from AWS, by service:Action or service:*.
 var corrections = map[string]func(*exchange) (reply, error){
-	"ec2:DeleteKeyPair":    deleteKeyPairByID,
-	"ec2:DescribeKeyPairs": describeKeyPairs,
-	"s3:*":                 keepBucketsInTheirRegion,
+	"ec2:DeleteKeyPair":                      deleteKeyPairByID,
+	"ec2:DescribeKeyPairs":                   describeKeyPairs,
+	"elasticloadbalancing:CreateListener":    refuseASecondListener,
+	"elasticloadbalancing:SetSecurityGroups": keepBalancersGroupless,
+	"route53:ListResourceRecordSets":         endAliasesWithADot,
+	"s3:*":                                   keepBucketsInTheirRegion,
 }
 
 // ask makes another query call to moto, in the same service and region.
@@ -101,4 +104,31 @@ func keepBucketsInTheirRegion(e *exchange) (reply, error) {
 	}
 	answer.header.Set("X-Amz-Bucket-Region", region)
 	return answer, nil
+}
+
+// refuseASecondListener: moto puts any number of listeners on one port.
+func refuseASecondListener(e *exchange) (reply, error) {
+	listeners, err := e.ask("DescribeListeners", "LoadBalancerArn", e.Params.Get("LoadBalancerArn"))
+	if err == nil && strings.Contains(string(listeners.body), "<Port>"+e.Params.Get("Port")+"</Port>") {
+		return refuse(e.Call, 0, "DuplicateListener", "A listener already exists on this port."), nil
+	}
+	return e.send()
+}
+
+// keepBalancersGroupless: moto gives security groups to a network load balancer that was made without.
+func keepBalancersGroupless(e *exchange) (reply, error) {
+	balancer, err := e.ask("DescribeLoadBalancers", "LoadBalancerArns.member.1", e.Params.Get("LoadBalancerArn"))
+	if err == nil && balancer.ok() && !strings.Contains(string(balancer.body), ">sg-") {
+		return refuse(e.Call, 0, "InvalidConfigurationRequest", "This load balancer was made without security groups."), nil
+	}
+	return e.send()
+}
+
+var undottedAlias = regexp.MustCompile(`([^.])</DNSName>`)
+
+// endAliasesWithADot: moto returns an alias's target as it was sent.
+func endAliasesWithADot(e *exchange) (reply, error) {
+	answer, err := e.send()
+	answer.body = undottedAlias.ReplaceAll(answer.body, []byte("$1.</DNSName>"))
+	return answer, err
 }

@@ -26,10 +26,12 @@ const Table = "fleetward-ledger"
 type Stack struct {
 	Functions map[config.Kind]*Function
 
-	cloud    *Cloud
-	sqs      *sqs.Client
-	topicARN string
-	inboxURL string
+	remediate  *Function
+	configPath string
+	cloud      *Cloud
+	sqs        *sqs.Client
+	topicARN   string
+	inboxURL   string
 	// waiting holds the receipt of each message that a function has sent back.
 	waiting map[*Function][]string
 }
@@ -38,7 +40,7 @@ type Stack struct {
 func (c *Cloud) Deploy(ctx context.Context, configPath string, kinds ...config.Kind) (*Stack, error) {
 	s := &Stack{
 		Functions: map[config.Kind]*Function{}, waiting: map[*Function][]string{},
-		cloud: c, sqs: sqs.NewFromConfig(c.Config(Setup)),
+		cloud: c, configPath: configPath, sqs: sqs.NewFromConfig(c.Config(Setup)),
 	}
 	if err := c.CreateLedger(ctx); err != nil {
 		return nil, err
@@ -47,7 +49,7 @@ func (c *Cloud) Deploy(ctx context.Context, configPath string, kinds ...config.K
 		return nil, err
 	}
 	for _, kind := range kinds {
-		if err := s.createFunction(ctx, kind, configPath); err != nil {
+		if err := s.createReconciler(ctx, kind); err != nil {
 			return nil, err
 		}
 	}
@@ -58,6 +60,9 @@ func (c *Cloud) Deploy(ctx context.Context, configPath string, kinds ...config.K
 func (s *Stack) Close() {
 	for _, function := range s.Functions {
 		function.Kill()
+	}
+	if s.remediate != nil {
+		s.remediate.Kill()
 	}
 }
 
@@ -107,21 +112,37 @@ func (s *Stack) createQueue(ctx context.Context, name string, attributes map[str
 	return *queue.QueueUrl, nil
 }
 
-func (s *Stack) createFunction(ctx context.Context, kind config.Kind, configPath string) error {
-	name := kind.FunctionName()
+// Remediate returns the function that people invoke by hand. It is built on first use.
+func (s *Stack) Remediate(ctx context.Context) (_ *Function, err error) {
+	if s.remediate == nil {
+		s.remediate, err = s.newFunction(ctx, config.Remediate)
+	}
+	return s.remediate, err
+}
+
+func (s *Stack) newFunction(ctx context.Context, name string) (*Function, error) {
 	program, err := s.cloud.Build(ctx, "functions/"+name)
 	if err != nil {
-		return err
+		return nil, err
 	}
 	dir, err := os.MkdirTemp(s.cloud.Dir, name)
 	if err != nil {
-		return err
+		return nil, err
 	}
 	f := &Function{Name: name, Caller: Role(name), program: program, log: filepath.Join(dir, "log"), queueARN: queueARN(name)}
 	f.env = append(s.cloud.Env(f.Caller),
-		config.PathVariable+"="+configPath, config.TableVariable+"="+Table, config.TopicVariable+"="+s.topicARN,
+		config.PathVariable+"="+s.configPath, config.TableVariable+"="+Table, config.TopicVariable+"="+s.topicARN,
 		config.RoleVariable+"="+roleARN(name), "AWS_LAMBDA_FUNCTION_NAME="+name,
 		"AWS_LAMBDA_FUNCTION_TIMEOUT="+strconv.Itoa(int(events.FunctionTimeout.Seconds())))
+	return f, nil
+}
+
+func (s *Stack) createReconciler(ctx context.Context, kind config.Kind) error {
+	name := kind.FunctionName()
+	f, err := s.newFunction(ctx, name)
+	if err != nil {
+		return err
+	}
 	s.Functions[kind] = f
 	if _, err := s.createQueue(ctx, name+"-dead", nil); err != nil {
 		return err

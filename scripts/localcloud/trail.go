@@ -52,6 +52,9 @@ func trailRecord(call Call, answer reply) map[string]any {
 		"awsRegion": call.Region, "recipientAccountId": AccountID, "sourceIPAddress": "127.0.0.1", "readOnly": false,
 		"userIdentity": call.Caller.identity(), "requestParameters": nestForm(call.Params), "responseElements": nil,
 	}
+	if call.Service == "route53" {
+		record["requestParameters"] = nestXML(call.Body)
+	}
 	switch {
 	case answer.ok():
 		record["responseElements"] = nestXML(answer.body)

@@ -4,7 +4,9 @@ package account
 import (
 	"context"
 	"fmt"
+	"net/netip"
 	"slices"
+	"sync/atomic"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/service/autoscaling"
@@ -21,6 +23,10 @@ type Site struct {
 	AWS     aws.Config // set to the cluster's region
 	EC2     *ec2.Client
 	VPC     string
+	// Ranges are the VPC's addresses, of both families.
+	Ranges []netip.Prefix
+
+	liveGroups atomic.Pointer[int] // how many the last read of Groups found
 }
 
 // Find looks for the cluster's VPC. Without that proof, credentials for the
@@ -45,8 +51,33 @@ func Find(ctx context.Context, config aws.Config, c *cluster.Cluster) (*Site, er
 	if len(vpcs) != 1 {
 		return nil, fmt.Errorf("this account has more than one %s in %s: rename the others, or set spec.networkID", wanted, c.Region)
 	}
-	site.VPC = aws.ToString(vpcs[0].VpcId)
+	site.VPC, site.Ranges = aws.ToString(vpcs[0].VpcId), rangesOf(vpcs[0])
 	return site, nil
+}
+
+func rangesOf(vpc types.Vpc) (ranges []netip.Prefix) {
+	add := func(block *string, state *types.VpcCidrBlockState) {
+		associated := state == nil || state.State == types.VpcCidrBlockStateCodeAssociated
+		if prefix, err := netip.ParsePrefix(aws.ToString(block)); err == nil && associated {
+			ranges = append(ranges, prefix)
+		}
+	}
+	for _, association := range vpc.CidrBlockAssociationSet {
+		add(association.CidrBlock, association.CidrBlockState)
+	}
+	for _, association := range vpc.Ipv6CidrBlockAssociationSet {
+		add(association.Ipv6CidrBlock, association.Ipv6CidrBlockState)
+	}
+	return ranges
+}
+
+// HasLiveGroup reports whether the cluster has an Auto Scaling group. It costs no call if Groups has been read.
+func (s *Site) HasLiveGroup(ctx context.Context) (bool, error) {
+	if count := s.liveGroups.Load(); count != nil {
+		return *count > 0, nil
+	}
+	groups, err := s.Groups(ctx)
+	return len(groups) > 0, err
 }
 
 // Groups returns the cluster's Auto Scaling groups, apart from those that are being deleted.
@@ -64,5 +95,7 @@ func (s *Site) Groups(ctx context.Context) ([]asgtypes.AutoScalingGroup, error) 
 		return nil, fmt.Errorf("reading the Auto Scaling groups: %w", err)
 	}
 	// A group has a status only while it is being deleted.
-	return slices.DeleteFunc(groups, func(group asgtypes.AutoScalingGroup) bool { return aws.ToString(group.Status) != "" }), nil
+	groups = slices.DeleteFunc(groups, func(group asgtypes.AutoScalingGroup) bool { return aws.ToString(group.Status) != "" })
+	s.liveGroups.Store(new(len(groups)))
+	return groups, nil
 }

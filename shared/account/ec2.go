@@ -35,13 +35,19 @@ func Filter(name string, values ...string) types.Filter {
 	return types.Filter{Name: &name, Values: values}
 }
 
-// Tags converts tags from EC2's form.
-func Tags(tags []types.Tag) cluster.Tags {
+// TagMap converts tags from a service's own form.
+func TagMap[Tag any](tags []Tag, pair func(Tag) (key, value *string)) cluster.Tags {
 	converted := make(cluster.Tags, len(tags))
 	for _, tag := range tags {
-		converted[aws.ToString(tag.Key)] = aws.ToString(tag.Value)
+		key, value := pair(tag)
+		converted[aws.ToString(key)] = aws.ToString(value)
 	}
 	return converted
+}
+
+// Tags converts tags from EC2's form.
+func Tags(tags []types.Tag) cluster.Tags {
+	return TagMap(tags, func(tag types.Tag) (key, value *string) { return tag.Key, tag.Value })
 }
 
 // TagList converts tags to a service's own form, in a fixed order.

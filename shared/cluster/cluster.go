@@ -6,7 +6,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/fleetward/fleetward/shared/choice"
+	"github.com/fleetward/fleetward/shared/config"
 	"github.com/fleetward/fleetward/shared/publickey"
 )
 
@@ -54,48 +54,29 @@ type Spec struct {
 	ConfigBase string
 	KeyStore   string
 
-	hasDNSTopology bool
+	SSHAccess []config.Source // CIDRs and prefix lists
+	Bastion   BastionSpec
+	DNSZone   string // an id or a name, or empty for the zone that the cluster's name lies in
+	DNS       DNSType
 }
 
-// Provider is a cloud, as kOps names it.
-type Provider string
-
-// The clouds that fleetward knows.
-const (
-	AWS Provider = "aws"
-	GCE Provider = "gce"
-)
-
-// UnmarshalText checks the spelling.
-func (p *Provider) UnmarshalText(text []byte) (err error) {
-	*p, err = choice.Pick("cloud provider", string(text), AWS, GCE)
-	return err
+// BastionSpec describes the way to the bastion. There is one only if an instance group has that role.
+type BastionSpec struct {
+	PublicName       string // in lower case, without a final dot
+	Internal         bool
+	AdditionalGroups []GroupID
 }
 
 // Subnet is one of the cluster's subnets.
 type Subnet struct {
-	Name   string     `yaml:"name"`
-	ID     string     `yaml:"id"`
-	Type   SubnetType `yaml:"type"`
-	Zone   string     `yaml:"zone"`
-	Region string     `yaml:"region"`
-}
-
-// SubnetType says what a subnet is for.
-type SubnetType string
-
-// The subnet types.
-const (
-	PublicSubnet    SubnetType = "Public"
-	PrivateSubnet   SubnetType = "Private"
-	UtilitySubnet   SubnetType = "Utility"
-	DualStackSubnet SubnetType = "DualStack"
-)
-
-// UnmarshalText checks the spelling.
-func (t *SubnetType) UnmarshalText(text []byte) (err error) {
-	*t, err = choice.Pick("subnet type", string(text), PublicSubnet, PrivateSubnet, UtilitySubnet, DualStackSubnet)
-	return err
+	Name string     `yaml:"name"`
+	ID   string     `yaml:"id"`
+	Type SubnetType `yaml:"type"`
+	Zone string     `yaml:"zone"`
+	CIDR IPv4Range  `yaml:"cidr"`
+	// IPv6CIDR may be a placeholder, such as /64#1.
+	IPv6CIDR string `yaml:"ipv6CIDR"`
+	Region   string `yaml:"region"`
 }
 
 // InstanceGroup holds the fields of a kOps InstanceGroup that fleetward uses.
@@ -103,26 +84,8 @@ type InstanceGroup struct {
 	Name    string
 	Role    Role
 	Subnets []string
-}
-
-// Role is the job of an instance group.
-type Role string
-
-// The roles.
-const (
-	ControlPlane Role = "ControlPlane"
-	APIServer    Role = "APIServer"
-	Node         Role = "Node"
-	Bastion      Role = "Bastion"
-)
-
-// UnmarshalText also takes Master, the control plane's older name.
-func (r *Role) UnmarshalText(text []byte) (err error) {
-	const master = "Master"
-	if *r, err = choice.Pick("role", string(text), ControlPlane, master, APIServer, Node, Bastion); *r == master {
-		*r = ControlPlane
-	}
-	return err
+	// GroupOverride is the user's own security group, in place of the role's.
+	GroupOverride GroupID
 }
 
 // GroupsOf returns the instance groups that have one of the roles.

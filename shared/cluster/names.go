@@ -1,5 +1,11 @@
 package cluster
 
+import (
+	"encoding/base32"
+	"hash/fnv"
+	"strings"
+)
+
 // KeyPairName returns the name of the cluster's EC2 key pair, or "" if it has
 // none. The name is derived when kOps chose it, and not the user.
 func (c *Cluster) KeyPairName() (name string, derived bool) {
@@ -17,3 +23,45 @@ func (c *Cluster) KeyPairName() (name string, derived bool) {
 func (c *Cluster) DerivedKeyPairName(md5 string) string {
 	return "kubernetes." + c.Name + "-" + md5
 }
+
+// SecurityGroupName returns the name of the role's own security group.
+func (c *Cluster) SecurityGroupName(role Role) string {
+	return map[Role]string{Bastion: "bastion", ControlPlane: "masters", APIServer: "masters", Node: "nodes"}[role] + "." + c.Name
+}
+
+// BalancerGroupName returns the name of the security group on the bastion's load balancer.
+func (c *Cluster) BalancerGroupName() string { return "bastion-elb." + c.Name }
+
+// BalancerTagName returns the Name tag of the bastion's load balancer, which is its identity.
+func (c *Cluster) BalancerTagName() string { return "bastion." + c.Name }
+
+// BalancerName returns the name of the bastion's load balancer and of its
+// target group. Each time kOps replaces them, they get a new revision.
+func (c *Cluster) BalancerName(revision string) string {
+	const longest = 32
+	name := cut("bastion-"+strings.ReplaceAll(c.Name, ".", "-"), longest)
+	if revision != "" {
+		return cut(name+"-"+revision, longest)
+	}
+	return name
+}
+
+// AutoScalingGroupName returns the name of an instance group's Auto Scaling group.
+func (c *Cluster) AutoScalingGroupName(group InstanceGroup) string {
+	return group.Name + map[Role]string{ControlPlane: ".masters", APIServer: ".apiservers"}[group.Role] + "." + c.Name
+}
+
+// DNSName spells a DNS name one way: in lower case, without a final dot.
+func DNSName(name string) string { return strings.TrimSuffix(strings.ToLower(name), ".") }
+
+// cut is how kOps fits a name into a length: its start, and a hash of the whole.
+func cut(name string, length int) string {
+	const hashLength = 6
+	hash := fnv.New32a()
+	hash.Write([]byte(name))
+	suffix := "-" + strings.ToLower(base32.HexEncoding.EncodeToString(hash.Sum(nil)))[:hashLength]
+	return name[:min(len(name), length-len(suffix))] + suffix
+}
+
+// SubnetTagName returns the Name tag of a subnet that kOps made.
+func (c *Cluster) SubnetTagName(subnet Subnet) string { return subnet.Name + "." + c.Name }

@@ -54,15 +54,26 @@ type clusterFields struct {
 	NetworkID     string            `yaml:"networkID"`
 	SSHKeyName    *string           `yaml:"sshKeyName"`
 	Subnets       []Subnet          `yaml:"subnets"`
+	SSHAccess     []sshSource       `yaml:"sshAccess"`
+	DNSZone       string            `yaml:"dnsZone"`
 	Topology      struct {
+		Bastion struct {
+			PublicName   string `yaml:"bastionPublicName"`
+			LoadBalancer struct {
+				Type             balancerType `yaml:"type"`
+				AdditionalGroups []GroupID    `yaml:"additionalSecurityGroups"`
+			} `yaml:"loadBalancer"`
+		} `yaml:"bastion"`
 		DNS struct {
-			Type string `yaml:"type"`
+			Type DNSType `yaml:"type"`
 		} `yaml:"dns"`
 	} `yaml:"topology"`
 }
 
-// keyPairName is what EC2 allows in a name: up to 255 ASCII characters.
-var keyPairName = regexp.MustCompile(`^[ -~]{0,255}$`)
+var (
+	keyPairName = regexp.MustCompile(`^[ -~]{0,255}$`)
+	hostName    = regexp.MustCompile(`^([a-z0-9_-]{1,63}(\.[a-z0-9_-]{1,63})+)?$`)
+)
 
 // ParseSpec reads a Cluster document, and returns the cluster's name and spec.
 func ParseSpec(document yamlfile.Document) (string, Spec, error) {
@@ -88,7 +99,15 @@ func (f clusterFields) typed(document yamlfile.Document) (Spec, error) {
 	spec := Spec{
 		Provider: f.CloudProvider, NetworkID: f.NetworkID, Subnets: f.Subnets, Labels: f.CloudLabels,
 		SSHKeyName: f.SSHKeyName, ConfigBase: f.ConfigBase, KeyStore: f.KeyStore,
-		hasDNSTopology: f.Topology.DNS.Type != "",
+		DNSZone: strings.TrimPrefix(f.DNSZone, "/hostedzone/"), DNS: f.Topology.DNS.Type,
+		Bastion: BastionSpec{
+			PublicName:       DNSName(f.Topology.Bastion.PublicName),
+			Internal:         f.Topology.Bastion.LoadBalancer.Type == internalBalancer,
+			AdditionalGroups: f.Topology.Bastion.LoadBalancer.AdditionalGroups,
+		},
+	}
+	for _, source := range f.SSHAccess {
+		spec.SSHAccess = append(spec.SSHAccess, config.Source(source))
 	}
 	// kOps's own tags outrank a label of the same name.
 	maps.DeleteFunc(spec.Labels, func(key, _ string) bool {
@@ -99,6 +118,8 @@ func (f clusterFields) typed(document yamlfile.Document) (Spec, error) {
 		return spec, missing(document, "spec.cloudProvider")
 	case f.SSHKeyName != nil && !keyPairName.MatchString(*f.SSHKeyName):
 		return spec, document.Errorf("spec.sshKeyName", "a key pair's name has at most 255 characters, all ASCII")
+	case !hostName.MatchString(spec.Bastion.PublicName):
+		return spec, document.Errorf("spec.topology.bastion.bastionPublicName", "%.80q is not a DNS name", spec.Bastion.PublicName)
 	}
 	var err error
 	spec.Region, err = regionOf(document, f.CloudProvider, f.Subnets)
@@ -156,7 +177,7 @@ func regionOf(document yamlfile.Document, provider Provider, subnets []Subnet) (
 // CutShortOf reports whether a completed spec lacks the end of the spec that
 // it was completed from. A file cut between two lines is still valid YAML, but
 // kOps writes keys in order, and topology.dns follows all that fleetward reads.
-func (s Spec) CutShortOf(source Spec) bool { return source.hasDNSTopology && !s.hasDNSTopology }
+func (s Spec) CutShortOf(source Spec) bool { return source.DNS != "" && s.DNS == "" }
 
 // ParseInstanceGroup reads an InstanceGroup document.
 func ParseInstanceGroup(document yamlfile.Document) (InstanceGroup, error) {
@@ -166,8 +187,9 @@ func ParseInstanceGroup(document yamlfile.Document) (InstanceGroup, error) {
 	}
 	var body struct {
 		Spec struct {
-			Role    Role     `yaml:"role"`
-			Subnets []string `yaml:"subnets"`
+			Role          Role     `yaml:"role"`
+			Subnets       []string `yaml:"subnets"`
+			GroupOverride GroupID  `yaml:"securityGroupOverride"`
 		} `yaml:"spec"`
 	}
 	if err := document.Decode(&body); err != nil {
@@ -179,5 +201,5 @@ func ParseInstanceGroup(document yamlfile.Document) (InstanceGroup, error) {
 	if body.Spec.Role == "" {
 		return InstanceGroup{}, missing(document, "spec.role of InstanceGroup "+h.Metadata.Name)
 	}
-	return InstanceGroup{Name: h.Metadata.Name, Role: body.Spec.Role, Subnets: body.Spec.Subnets}, nil
+	return InstanceGroup{Name: h.Metadata.Name, Role: body.Spec.Role, Subnets: body.Spec.Subnets, GroupOverride: body.Spec.GroupOverride}, nil
 }

@@ -1,5 +1,7 @@
 package cluster
 
+import "maps"
+
 // Tags are the tags of a cloud resource.
 type Tags map[string]string
 
@@ -9,6 +11,9 @@ const (
 	ClusterTag = "KubernetesCluster"
 	Owned      = "owned" // the value of the ownership tag
 )
+
+// RevisionTag numbers the load balancers and target groups that replace earlier ones.
+const RevisionTag = "kops.k8s.io/revision"
 
 // OwnershipTag returns the key of the second cluster tag.
 func (c *Cluster) OwnershipTag() string { return "kubernetes.io/cluster/" + c.Name }
@@ -37,4 +42,22 @@ func (c *Cluster) Owns(tags Tags) bool {
 		}
 	}
 	return found > 0
+}
+
+// OwnedTags returns all the tags of an owned resource.
+func (c *Cluster) OwnedTags(name string) Tags { return Merge(c.Labels, c.IdentityTags(name)) }
+
+// Marks reports whether tags tie a resource to the cluster, as owned or as shared.
+func (c *Cluster) Marks(tags Tags) bool {
+	_, marked := tags[c.OwnershipTag()]
+	return marked || tags[ClusterTag] == c.Name
+}
+
+// Merge returns the union of sets of tags. Later sets win.
+func Merge(sets ...Tags) Tags {
+	merged := Tags{}
+	for _, tags := range sets {
+		maps.Copy(merged, tags)
+	}
+	return merged
 }

@@ -3,9 +3,11 @@ package config
 
 import (
 	"path/filepath"
+	"slices"
 	"strings"
 	"time"
 
+	"github.com/fleetward/fleetward/shared/choice"
 	"github.com/fleetward/fleetward/shared/yamlfile"
 )
 
@@ -82,6 +84,27 @@ func Parse(path string, data []byte) (*Config, error) {
 		}
 	}
 	return &config, nil
+}
+
+// Names returns the clusters' names.
+func (c *Config) Names() []string {
+	var names []string
+	for _, cluster := range c.Clusters {
+		names = append(names, cluster.Name)
+	}
+	return names
+}
+
+// Select returns the cluster that a person has named, or all of them for no name.
+func (c *Config) Select(typed string) ([]Cluster, error) {
+	if typed == "" {
+		return c.Clusters, nil
+	}
+	name, err := choice.Pick("cluster", typed, c.Names()...)
+	if err != nil {
+		return nil, err
+	}
+	return []Cluster{c.Clusters[slices.Index(c.Names(), name)]}, nil
 }
 
 // LocalPath returns the path that a location names, unless it is remote.

@@ -8,8 +8,14 @@ const (
 	RoleVariable  = "FLEETWARD_ROLE"   // the ARN of the function's own role; optional
 )
 
-// TableOutput is the stack output through which the CLI finds the ledger.
-const TableOutput = "LedgerTable"
+// The outputs of a stack.
+const (
+	TableOutput     = "LedgerTable"
+	RemediateOutput = "RemediateFunction"
+)
+
+// Remediate is the name of the function that people invoke by hand, and of its folder.
+const Remediate = "remediate"
 
 // StackName returns the name of the stack that guards a region.
 func StackName(region string) string { return "fleetward-" + region }

@@ -92,7 +92,7 @@ func (a author) replacement(instances []string) string {
 }
 
 // update returns the entry for a finding that holds now, given the stored one, if any.
-func (a author) update(stored ledger.Entry, f finding.Finding, class plan.Class, now time.Time) ledger.Entry {
+func (a author) update(stored ledger.Entry, f finding.Finding, class plan.Class, now time.Time, ids ...string) ledger.Entry {
 	now = now.UTC().Truncate(time.Millisecond)
 	entry, old := stored, stored.Finding
 	if entry.Since.IsZero() || entry.Class != class {
@@ -103,7 +103,7 @@ func (a author) update(stored ledger.Entry, f finding.Finding, class plan.Class,
 
 	// The blame for a state stays with the first call that can have caused it.
 	unchanged := old.ID != "" && maps.Equal(old.Before, f.Before)
-	hint, found := a.blame(f.Resource)
+	hint, found := a.blame(f.Resource, ids)
 	switch {
 	case unchanged && (old.Actor != "" || !found || hint.Event.Time.After(entry.Since)):
 		f.Actor, f.Event = old.Actor, old.Event
@@ -114,15 +114,27 @@ func (a author) update(stored ledger.Entry, f finding.Finding, class plan.Class,
 	return entry
 }
 
-// blame returns the latest call that names the resource, or else the latest that names nothing.
-func (a author) blame(resource finding.Resource) (Hint, bool) {
+// blame returns the latest call that names the subject by one of its own ids,
+// or else its resource, or else the latest that names nothing.
+func (a author) blame(resource finding.Resource, ids []string) (Hint, bool) {
+	isSubject := func(name string) bool { return slices.Contains(ids, name) }
+	isSibling := func(name string) bool { // Another rule of the same group, say.
+		prefix, _, _ := strings.Cut(name, "-")
+		return len(ids) > 0 && strings.HasPrefix(ids[0], prefix+"-")
+	}
+	isResource := func(name string) bool {
+		return strings.EqualFold(strings.TrimSuffix(name, "."), resource.Name) || a.ids[name] == resource
+	}
 	var best Hint
 	bestRank := 0
 	for _, hint := range a.hints {
 		rank := 0
 		switch {
 		case hint.Actor == "":
-		case slices.ContainsFunc(hint.Names, func(name string) bool { return name == resource.Name || a.ids[name] == resource }):
+		case slices.ContainsFunc(hint.Names, isSubject):
+			rank = 3
+		case slices.ContainsFunc(hint.Names, isSibling):
+		case slices.ContainsFunc(hint.Names, isResource):
 			rank = 2
 		case len(hint.Names) == 0:
 			rank = 1

@@ -74,7 +74,7 @@ func (b *book) drift(changes []plan.Change) map[finding.Subject]plan.Drift {
 }
 
 func (b *book) entryFor(change plan.Change) ledger.Entry {
-	return b.update(b.stored.Entries[change.Subject], b.describeChange(change), change.Class, b.Now())
+	return b.update(b.stored.Entries[change.Subject], b.describeChange(change), change.Class, b.Now(), change.IDs...)
 }
 
 // begin records that a repair is about to write.

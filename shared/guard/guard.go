@@ -44,29 +44,28 @@ func (g *Guard) Check(ctx context.Context, entry config.Cluster, hints []Hint) (
 	if entry.EKS != nil {
 		return time.Time{}, nil
 	}
-	lease, err := g.Ledger.Acquire(ctx, entry.Name, string(g.Kind.Name))
+	_, outcomes, err := (&pass{Guard: g, entry: entry}).runAndTell(ctx, hints)
 	if errors.Is(err, ledger.ErrBusy) {
 		return g.Now().Add(lookAgain), nil
-	} else if err != nil {
-		return time.Time{}, err
 	}
-	defer lease.Release(ctx)
-	page, err := lease.Read(ctx)
-	if err != nil {
-		return time.Time{}, err
-	}
-	p := &pass{Guard: g, entry: entry, book: newBook(g, entry, lease, page, hints)}
-	survey, outcomes, err := p.run(ctx, hints)
-	if err != nil {
-		return time.Time{}, errors.Join(err, p.book.tellUnchecked(ctx, err))
-	}
-	failures := []error{p.book.tell(ctx, survey, outcomes)}
+	failures := []error{err}
 	for _, outcome := range outcomes {
 		if outcome.Status == Failed {
 			failures = append(failures, fmt.Errorf("%s: %w", outcome.Title(), outcome.Err))
 		}
 	}
 	return nextCheck(outcomes, g.Now()), errors.Join(failures...)
+}
+
+// Remediate makes one pass because a person asked a function to. Like an
+// unattended pass, it takes the lease, never sleeps, and announces what it did.
+func (g *Guard) Remediate(ctx context.Context, entry config.Cluster, force bool) (Report, error) {
+	p := &pass{Guard: g, entry: entry, byHand: true, force: force}
+	survey, outcomes, err := p.runAndTell(ctx, nil)
+	if p.site == nil {
+		return Report{Cluster: entry.Name, Kind: g.Kind.Name}, err
+	}
+	return Review{Kind: g.Kind, Entry: entry, Site: p.site, Now: g.Now}.report(survey, outcomes), err
 }
 
 func nextCheck(outcomes []Outcome, now time.Time) time.Time {
@@ -84,14 +83,33 @@ func nextCheck(outcomes []Outcome, now time.Time) time.Time {
 	return slices.MinFunc(times, time.Time.Compare)
 }
 
-// pass drives the loop unattended.
+// pass drives the loop in a function.
 type pass struct {
 	*Guard
 	entry config.Cluster
 	book  *book
 	site  *account.Site
 
+	byHand, force            bool
 	askedForGroups, deleting bool
+}
+
+func (p *pass) runAndTell(ctx context.Context, hints []Hint) (plan.Survey, []Outcome, error) {
+	lease, err := p.Ledger.Acquire(ctx, p.entry.Name, string(p.Kind.Name))
+	if err != nil {
+		return plan.Survey{}, nil, err
+	}
+	defer lease.Release(ctx)
+	page, err := lease.Read(ctx)
+	if err != nil {
+		return plan.Survey{}, nil, err
+	}
+	p.book = newBook(p.Guard, p.entry, lease, page, hints)
+	survey, outcomes, err := p.run(ctx, hints)
+	if err != nil {
+		return survey, nil, errors.Join(err, p.book.tellUnchecked(ctx, err))
+	}
+	return survey, outcomes, p.book.tell(ctx, survey, outcomes)
 }
 
 func (p *pass) run(ctx context.Context, hints []Hint) (plan.Survey, []Outcome, error) {
@@ -115,19 +133,19 @@ func (p *pass) decide(ctx context.Context, survey plan.Survey) ([]plan.Decision,
 
 	// Whether kOps is deleting the cluster costs a call, so ask only when the answer matters.
 	restores := slices.ContainsFunc(decisions, func(d plan.Decision) bool { return d.Hold == nil && d.Class == plan.Restore })
-	if !restores || p.askedForGroups || p.site.Cluster.Kops == nil {
+	if !restores || p.byHand || p.askedForGroups || p.site.Cluster.Kops == nil {
 		return decisions, nil
 	}
-	groups, err := p.site.Groups(ctx)
+	live, err := p.site.HasLiveGroup(ctx)
 	if err != nil {
 		return nil, err
 	}
-	p.askedForGroups, p.deleting = true, len(groups) == 0
+	p.askedForGroups, p.deleting = true, !live
 	return plan.Decide(survey.Changes, p.facts(survey.Changes)), nil
 }
 
 func (p *pass) facts(changes []plan.Change) plan.Facts {
-	facts := plan.Facts{Now: p.Now(), Exemptions: p.entry.Exemptions, Mode: p.entry.Mode(p.Kind.Name)}
+	facts := plan.Facts{Now: p.Now(), Exemptions: p.entry.Exemptions, Mode: p.entry.Mode(p.Kind.Name), ByHand: p.byHand, Force: p.force}
 	if kops := p.site.Cluster.Kops; kops != nil {
 		facts.Kops = &plan.KopsFacts{
 			Seen: p.book.memory.Seen, Drift: p.book.drift(changes), Settle: p.entry.SettleTime(),

@@ -32,6 +32,7 @@ type Access int
 const (
 	ReadOnly   Access = iota
 	Unattended        // the changes that the safety rules can allow by themselves
+	ByHand            // every change of the kind
 )
 
 // Session reads and writes one kind of one cluster.
@@ -48,6 +49,8 @@ var ErrNotYet = errors.New("not ready yet")
 
 // Hint is what an event says: where to look, and who acted. No decision rests on it.
 type Hint struct {
+	// Service is the one that was called, as in ec2. It is empty for a sweep.
+	Service string
 	// Names are the names and ids that the event mentions. Without any, anything may have changed.
 	Names []string
 	// Actor and Event are empty for a sweep, and for the echo of fleetward's own call.

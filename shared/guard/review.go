@@ -63,6 +63,7 @@ func (r Review) Apply(ctx context.Context, approved Report, stackLedger *ledger.
 	for _, outcome := range approved.Outcomes {
 		if outcome.Status == Planned {
 			hand.approved[outcome.Subject] = outcome.Class
+			hand.then = append(hand.then, outcome.Then...)
 		}
 	}
 	for stackLedger != nil && hand.lease == nil {
@@ -118,13 +119,15 @@ type byHand struct {
 	Review
 	operator Operator
 	approved map[finding.Subject]plan.Class
+	then     []finding.Resource
 	lease    *ledger.Lease
 }
 
 func (h *byHand) decide(_ context.Context, survey plan.Survey) ([]plan.Decision, error) {
 	decisions := h.Review.decide(survey)
 	for i, decision := range decisions {
-		if decision.Hold == nil && h.approved[decision.Subject] != decision.Class {
+		follows := decision.Class != plan.Risky && slices.Contains(h.then, decision.Resource)
+		if decision.Hold == nil && !follows && h.approved[decision.Subject] != decision.Class {
 			decisions[i].Hold = &plan.Hold{Code: plan.Unapproved, Reason: "it was not in the plan that was approved: run apply again"}
 		}
 	}

@@ -3,9 +3,43 @@
 package kinds
 
 import (
+	"errors"
+	"slices"
+	"strings"
+
+	"github.com/fleetward/fleetward/shared/bastion"
+	"github.com/fleetward/fleetward/shared/choice"
 	"github.com/fleetward/fleetward/shared/guard"
 	"github.com/fleetward/fleetward/shared/sshkey"
 )
 
+// Names returns the names of All.
+func Names() []string {
+	var names []string
+	for _, kind := range All {
+		names = append(names, string(kind.Name))
+	}
+	return names
+}
+
+// Select returns the kinds that a person has named. Nil stands for all of them.
+func Select(typed []string) ([]guard.Kind, error) {
+	if typed == nil {
+		return All, nil
+	}
+	if len(typed) == 0 {
+		return nil, errors.New("name at least one kind")
+	}
+	picked := map[string]bool{}
+	for _, word := range typed {
+		name, err := choice.Pick("kind", strings.TrimSpace(word), Names()...)
+		if err != nil {
+			return nil, err
+		}
+		picked[name] = true
+	}
+	return slices.DeleteFunc(slices.Clone(All), func(kind guard.Kind) bool { return !picked[string(kind.Name)] }), nil
+}
+
 // All is in the order in which kinds are shown and applied.
-var All = []guard.Kind{sshkey.Kind}
+var All = []guard.Kind{sshkey.Kind, bastion.Kind}

@@ -4,6 +4,7 @@ package permission
 
 import (
 	"fmt"
+	"maps"
 	"strings"
 )
 
@@ -19,12 +20,27 @@ type Statement struct {
 // Conditions maps an operator, then a key, to the values allowed.
 type Conditions map[string]map[string][]string
 
+// With returns a copy of the conditions, with one more.
+func (c Conditions) With(operator, key string, values ...string) Conditions {
+	with := Conditions{operator: {}}
+	for operator, keys := range c {
+		with[operator] = maps.Clone(keys)
+	}
+	with[operator][key] = values
+	return with
+}
+
 // Scope is where a function runs.
 type Scope struct{ Partition, Region, Account string }
 
 // ARN names a regional resource in the scope.
 func (s Scope) ARN(service, resource string) string {
 	return fmt.Sprintf("arn:%s:%s:%s:%s:%s", s.Partition, service, s.Region, s.Account, resource)
+}
+
+// IAM names one of the account's IAM resources.
+func (s Scope) IAM(resource string) string {
+	return Scope{Partition: s.Partition, Account: s.Account}.ARN("iam", resource)
 }
 
 // Describe allows read-only actions that IAM cannot limit to a resource.

@@ -65,6 +65,11 @@ type Effect struct {
 	Foreign string
 	// Source is the source of the security group rule concerned, for exemptions.
 	Source config.Source
+	// IDs are the cloud's ids for the subject, where it has its own, to tell which call made it.
+	IDs []string
+	// Then lists resources whose next changes only show once this one is made.
+	// Approving it approves those too, unless they are risky.
+	Then []finding.Resource
 }
 
 // Field is one attribute that a change alters. An empty value is an absent one.

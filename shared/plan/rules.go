@@ -20,8 +20,9 @@ type Facts struct {
 	// ByHand is set when a person asked for the changes, and Force when they allowed risky ones.
 	ByHand, Force bool
 
-	Mode config.Mode // matters only to unattended changes
-	Kops *KopsFacts  // nil where fleetward owns the resources
+	// Mode is empty for a person who uses their own credentials.
+	Mode config.Mode
+	Kops *KopsFacts // nil where fleetward owns the resources
 }
 
 // KopsFacts are what it takes to work beside kOps without fighting it.
@@ -77,8 +78,7 @@ type rule func(Change, Facts) *Hold
 
 // The first rule that holds a change gives the reason, so lasting reasons come first.
 var (
-	always     = []rule{exempt, notOurs, needsForce, disputed}
-	unattended = []rule{reportOnly}
+	always     = []rule{exempt, notOurs, needsForce, disputed, reportOnly}
 	besideKops = []rule{kopsCreates, neverSeen, unapplied, deleting, settling}
 )
 
@@ -86,9 +86,6 @@ var (
 func Decide(changes []Change, facts Facts) []Decision {
 	rules := always
 	cautious := !facts.ByHand && facts.Kops != nil
-	if !facts.ByHand {
-		rules = slices.Concat(rules, unattended)
-	}
 	if cautious {
 		rules = slices.Concat(rules, besideKops)
 	}
@@ -159,7 +156,8 @@ func needsForce(c Change, f Facts) *Hold {
 }
 
 func reportOnly(_ Change, f Facts) *Hold {
-	return holdIf(f.Mode != config.Auto, ReportOnly, fmt.Sprintf("repair is set to %s for this kind", f.Mode))
+	allowed := f.Mode == config.Auto || f.ByHand && f.Mode != config.Report
+	return holdIf(!allowed, ReportOnly, fmt.Sprintf("repair is set to %s for this kind", f.Mode))
 }
 
 func kopsCreates(c Change, _ Facts) *Hold {

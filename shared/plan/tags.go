@@ -19,15 +19,6 @@ func TagItem(resource finding.Resource, key, value string) Item {
 	return NewItem(resource, "tag", key, value)
 }
 
-// Merge returns the union of sets of tags. Later sets win.
-func Merge(sets ...cluster.Tags) cluster.Tags {
-	merged := cluster.Tags{}
-	for _, tags := range sets {
-		maps.Copy(merged, tags)
-	}
-	return merged
-}
-
 // WantTags records the tags that a resource should have, and which of them are among live.
 func (s *Survey) WantTags(resource finding.Resource, want, live cluster.Tags) {
 	for key, value := range want {
@@ -71,7 +62,7 @@ func TagField(key, value string) Field {
 // TagFields shows the tags of a resource that is made anew, beside those of the one that it replaces.
 func TagFields(want, live cluster.Tags) []Field {
 	var fields []Field
-	for _, key := range slices.Sorted(maps.Keys(Merge(want, live))) {
+	for _, key := range slices.Sorted(maps.Keys(cluster.Merge(want, live))) {
 		field := Field{Name: "tags." + key}
 		if value, ok := want[key]; ok {
 			field = TagField(key, value)

@@ -37,7 +37,7 @@ func (s *session) importKey(ctx context.Context, labels cluster.Tags) error {
 	c := s.site.Cluster
 	_, err := s.site.EC2.ImportKeyPair(ctx, &ec2.ImportKeyPairInput{
 		KeyName: &s.want.name, PublicKeyMaterial: []byte(s.want.key.Authorized()),
-		TagSpecifications: account.TagOnCreate(types.ResourceTypeKeyPair, plan.Merge(labels, c.IdentityTags(c.Name))),
+		TagSpecifications: account.TagOnCreate(types.ResourceTypeKeyPair, cluster.Merge(labels, c.IdentityTags(c.Name))),
 	})
 	return err
 }

@@ -75,7 +75,7 @@ func noKeyNote(c *cluster.Cluster) string {
 }
 
 func diffMaterial(survey *plan.Survey, c *cluster.Cluster, want desired, live *keyPair) {
-	resource, tags := want.resource(), plan.Merge(c.Labels, c.IdentityTags(c.Name))
+	resource, tags := want.resource(), c.OwnedTags(c.Name)
 	material := plan.NewItem(resource, want.key.String())
 	inPlace := live != nil && compare(want.key, live) == same
 	survey.Want(material, inPlace)

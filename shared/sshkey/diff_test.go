@@ -25,7 +25,7 @@ func TestDiff(t *testing.T) {
 		want    string
 	}{
 		"in order":               {nil, ours, &keyPair{key: returned, tags: tags}, "seen"},
-		"other people's tags":    {nil, ours, &keyPair{key: ours, tags: plan.Merge(tags, cluster.Tags{"x": "y"})}, "seen"},
+		"other people's tags":    {nil, ours, &keyPair{key: ours, tags: cluster.Merge(tags, cluster.Tags{"x": "y"})}, "seen"},
 		"by fingerprint alone":   {nil, ours, &keyPair{fingerprint: "Ziuew+L8eaVpNPIzi5WhnEEH1IPAi8Zvcq416vgsKy8=", tags: tags}, "seen"},
 		"one cluster tag left":   {nil, ours, &keyPair{key: ours, tags: cluster.Tags{"Name": "c", "KubernetesCluster": "c", "team": "b"}}, "restore add tag kubernetes.io/cluster/c; restore update tag team; seen"},
 		"no cluster tag left":    {nil, ours, &keyPair{key: ours}, "note; seen"},

@@ -21,6 +21,11 @@ func permissions(c *cluster.Cluster, scope permission.Scope, access guard.Access
 			Actions:   []string{"ec2:CreateTags", "ec2:DeleteKeyPair", "ec2:ImportKeyPair"},
 			Resources: []string{scope.ARN("ec2", "key-pair/"+anyKey)},
 		})
+	case access == guard.ByHand:
+		return append(statements, permission.Statement{
+			Actions:   []string{"ec2:CreateTags", "ec2:DeleteKeyPair", "ec2:ImportKeyPair"},
+			Resources: []string{scope.ARN("ec2", "key-pair/"+permission.Literal(want.name))},
+		})
 	default:
 		named := []string{scope.ARN("ec2", "key-pair/"+permission.Literal(want.name))}
 		return append(statements,

@@ -1,22 +1,23 @@
-package main
+package report
 
 import (
+	"github.com/fleetward/fleetward/shared/awsapi"
 	"github.com/fleetward/fleetward/shared/config"
 	"github.com/fleetward/fleetward/shared/finding"
 	"github.com/fleetward/fleetward/shared/guard"
 	"github.com/fleetward/fleetward/shared/plan"
-	"github.com/fleetward/fleetward/shared/printable"
 )
 
-// jsonResult is the public format of -o json.
-type jsonResult struct {
-	Changes  []jsonChange      `json:"changes"`
+// JSON is the public format of a result.
+type JSON struct {
+	Changes  []Change          `json:"changes"`
 	Findings []finding.Finding `json:"findings"`
-	Notes    []jsonNote        `json:"notes"`
+	Notes    []Note            `json:"notes"`
 	Errors   []string          `json:"errors"`
 }
 
-type jsonChange struct {
+// Change is a change with what became of it.
+type Change struct {
 	ID      string      `json:"id"`
 	Cluster string      `json:"cluster"`
 	Kind    config.Kind `json:"kind"`
@@ -25,32 +26,30 @@ type jsonChange struct {
 	Reason string       `json:"reason,omitempty"`
 }
 
-type jsonNote struct {
+// Note is worth knowing, and is not wrong.
+type Note struct {
 	Cluster string      `json:"cluster"`
 	Kind    config.Kind `json:"kind,omitempty"`
 	Text    string      `json:"text"`
 }
 
-func (r result) printJSON(s screen) error {
-	out := jsonResult{Changes: []jsonChange{}, Findings: []finding.Finding{}, Notes: []jsonNote{}, Errors: []string{}}
-	for _, report := range r.reports {
+// JSON returns the result in its public format.
+func (r Result) JSON() JSON {
+	out := JSON{Changes: []Change{}, Findings: []finding.Finding{}, Notes: []Note{}, Errors: []string{}}
+	for _, report := range r.Reports {
 		for _, outcome := range report.Outcomes {
-			out.Changes = append(out.Changes, jsonChange{
+			out.Changes = append(out.Changes, Change{
 				ID: outcome.ID(report.Cluster, string(report.Kind)), Cluster: report.Cluster, Kind: report.Kind,
 				Change: outcome.Change, Status: outcome.Status, Reason: outcome.Reason(),
 			})
 		}
 		out.Findings = append(out.Findings, report.Findings...)
 		for _, note := range report.Notes {
-			out.Notes = append(out.Notes, jsonNote{Cluster: report.Cluster, Kind: report.Kind, Text: note})
+			out.Notes = append(out.Notes, Note{Cluster: report.Cluster, Kind: report.Kind, Text: note})
 		}
 	}
-	for _, failure := range r.failures {
-		out.Errors = append(out.Errors, errorLines(failure)...)
+	for _, failure := range r.Failures {
+		out.Errors = append(out.Errors, awsapi.Explain(failure))
 	}
-	data, err := printable.JSON(out)
-	if err == nil {
-		_, err = s.w.Write(data)
-	}
-	return err
+	return out
 }

@@ -1,0 +1,15 @@
+// Command remediate is the Lambda function that people invoke by hand, to plan or apply.
+package main
+
+import (
+	"github.com/fleetward/fleetward/events/intake"
+	"github.com/fleetward/fleetward/events/remediate"
+	"github.com/fleetward/fleetward/shared/config"
+	"github.com/fleetward/fleetward/shared/guard"
+)
+
+func main() {
+	intake.Start(func(settings *config.Config, g guard.Guard) any {
+		return remediate.Handler{Settings: settings, Guard: g}.Handle
+	})
+}

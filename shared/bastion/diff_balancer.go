@@ -1,0 +1,299 @@
+package bastion
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/fleetward/fleetward/shared/cluster"
+	"github.com/fleetward/fleetward/shared/config"
+	"github.com/fleetward/fleetward/shared/finding"
+	"github.com/fleetward/fleetward/shared/plan"
+)
+
+const (
+	typeField       = "spec.topology.bastion.loadBalancer.type"
+	additionalField = "spec.topology.bastion.loadBalancer.additionalSecurityGroups"
+
+	ipv4      = "ipv4"
+	dualStack = "dualstack"
+)
+
+func classicResource(name string) finding.Resource {
+	return finding.Resource{Type: "classic load balancer", Name: name}
+}
+
+func (d *differ) balancerResource() finding.Resource {
+	name := d.c.BalancerName("")
+	if b := d.live.current(); b != nil {
+		name = b.name
+	}
+	return finding.Resource{Type: "load balancer", Name: name}
+}
+
+func (d *differ) foreignBalancer() string {
+	if b := d.live.current(); b != nil {
+		return d.notOurs(d.balancerResource(), b.tags)
+	}
+	return ""
+}
+
+func scheme(internal bool) string {
+	if internal {
+		return "internal"
+	}
+	return "internet-facing"
+}
+
+// balancerGroups returns the keys of the load balancer's groups, and reports those of the user's that do not exist.
+func (d *differ) balancerGroups() []string {
+	keys := []string{d.c.BalancerGroupName()}
+	for _, id := range d.c.Bastion.AdditionalGroups {
+		group := d.live.groups.find(string(id))
+		if group == nil {
+			d.reportMissingGroup(string(id), additionalField)
+		} else if !slices.ContainsFunc(keys, func(key string) bool { return d.live.groups.find(key) == group }) {
+			keys = append(keys, group.id)
+		}
+	}
+	return keys
+}
+
+func (d *differ) diffBalancer(n network) {
+	b, groups := d.live.current(), d.balancerGroups()
+	addressType := ipv4
+	if wantsDualStack(d.c) {
+		addressType = dualStack
+	}
+	if b == nil {
+		d.createBalancer(n, groups, addressType)
+		d.diffListeners(nil)
+		return
+	}
+	d.diffTags(d.balancerResource(), b.arn, d.c.BalancerTagName(), b.tags)
+	if b.groupless() {
+		d.Notes = append(d.Notes, "The load balancer has no security group, as kOps 1.26 to 1.28 built it. That layout is guarded as it is.")
+	} else {
+		d.diffBalancerGroups(b, groups)
+	}
+	if fields, field := d.unchangeable(b, n); len(fields) > 0 {
+		d.replaceBalancer(b, fields, field)
+	} else {
+		d.diffSubnets(b, n)
+		d.diffAddressType(b, addressType)
+	}
+	d.diffListeners(b.listeners)
+}
+
+// frontDoor returns the changes, if any, that let SSH through the load balancer's own group.
+func (d *differ) frontDoor() []finding.Subject {
+	front := groupResource(d.c.BalancerGroupName())
+	needs := []finding.Subject{front.Part("")}
+	for _, change := range d.Changes {
+		if op, ok := change.Op.(authorize); ok && change.Resource == front && (op.rule.isSSH() || op.rule == allEgress[0]) {
+			needs = append(needs, change.Subject)
+		}
+	}
+	return needs
+}
+
+func subnetIDs(subnets []subnet) []string {
+	ids := make([]string, len(subnets))
+	for i, s := range subnets {
+		ids[i] = s.id
+	}
+	return ids
+}
+
+func (d *differ) createBalancer(n network, groups []string, addressType string) {
+	op := createBalancer{subnets: subnetIDs(n.chosen), groups: groups, addressType: addressType}
+	change := d.create(d.balancerResource(), d.c.BalancerTagName(), bastionField, "The load balancer is missing, so nobody can reach the bastion.", op,
+		plan.Field{Name: "scheme", After: scheme(d.c.Bastion.Internal)}, plan.Field{Name: "ipAddressType", After: addressType},
+		plan.Field{Name: "subnets", After: strings.Join(op.subnets, ", ")}, plan.Field{Name: "securityGroups", After: strings.Join(groups, ", ")})
+	change.Needs = []finding.Subject{groupResource(groups[0]).Part("")}
+	d.add(change, d.foreignGroup(groups[0]))
+}
+
+// unchangeable returns the differences that no call can mend.
+func (d *differ) unchangeable(b *balancer, n network) (fields []plan.Field, specField string) {
+	if b.state == "failed" {
+		fields, specField = append(fields, plan.Field{Name: "state", Before: b.state, After: "active"}), bastionField
+	}
+	// Its only subnet cannot be removed, and a zone cannot have two.
+	if len(b.subnets) == 1 && len(n.chosen) == 1 && b.subnets[0].zone == n.chosen[0].zone && b.subnets[0].id != n.chosen[0].id {
+		fields, specField = append(fields, plan.Field{Name: "subnets", Before: b.subnets[0].id, After: n.chosen[0].id}), subnetsField
+	}
+	if b.groupless() && len(d.c.Bastion.AdditionalGroups) > 0 {
+		fields, specField = append(fields, plan.Field{Name: "securityGroups", After: fmt.Sprint(d.c.Bastion.AdditionalGroups)}), additionalField
+	}
+	if b.internal != d.c.Bastion.Internal {
+		fields, specField = append(fields, plan.Field{Name: "scheme", Before: scheme(b.internal), After: scheme(d.c.Bastion.Internal)}), typeField
+	}
+	return fields, specField
+}
+
+// replaceBalancer only deletes. What follows is the same as for a load balancer that is missing.
+func (d *differ) replaceBalancer(b *balancer, fields []plan.Field, specField string) {
+	base := d.c.BalancerName("")
+	change := plan.Change{
+		Subject: d.balancerResource().Part("as a whole"), Class: plan.Risky, Action: plan.Replace, Severity: finding.Medium,
+		SpecField: specField, Fields: fields, Op: deleteBalancer{arn: b.arn},
+		Summary: "Only a replacement can change this. SSH is down until the new load balancer, its rules, listener and DNS records are made, and its addresses change.",
+		Effect: plan.Effect{Then: []finding.Resource{
+			{Type: d.balancerResource().Type, Name: base}, targetGroupResource(base), recordResource(d.c),
+			groupResource(d.c.BalancerGroupName()),
+		}},
+	}
+	for _, key := range keysOf(d.c, cluster.Bastion) {
+		change.Then = append(change.Then, groupResource(key))
+	}
+	for _, name := range scalingGroupNames(d.c) {
+		change.Then = append(change.Then, scalingGroupResource(name))
+	}
+	if edited := d.c.Edited(); edited != nil {
+		change.Disputed = edited.Bastion.Internal != d.c.Bastion.Internal
+	}
+	if len(d.live.balancers) > 1 {
+		change.Foreign = "kOps is part-way through a replacement: finish it with `kops update cluster --prune`"
+	}
+	if b.internal != d.c.Bastion.Internal && !b.internal {
+		change.Severity = finding.High
+	}
+	d.add(change, d.foreignBalancer(), d.foreignGroup(d.c.BalancerGroupName()), change.Foreign)
+}
+
+// partChange returns a change that adds or removes one member of a list.
+func partChange(resource finding.Resource, action plan.Action, what, member string) plan.Change {
+	change := plan.Change{Subject: resource.Part(what + " " + member), Action: action, Class: plan.Restore, Severity: finding.Medium}
+	if action == plan.Add {
+		change.Fields, change.Summary = []plan.Field{{Name: what, After: member}}, fmt.Sprintf("It lacks the %s %s.", what, member)
+	} else {
+		change.Fields, change.Summary = []plan.Field{{Name: what, Before: member}}, fmt.Sprintf("It has the %s %s, which the spec does not give it.", what, member)
+	}
+	return change
+}
+
+func (d *differ) diffBalancerGroups(b *balancer, wanted []string) {
+	resource, needs := d.balancerResource(), d.frontDoor()
+	surplus := slices.Sorted(slices.Values(b.groups))
+	var attach []plan.Change
+	for _, key := range wanted {
+		group := d.live.groups.find(key)
+		attached := group != nil && slices.Contains(b.groups, group.id)
+		puts := d.want(attached, resource, "security group", key)
+		if attached {
+			surplus = slices.DeleteFunc(surplus, func(id string) bool { return id == group.id })
+			continue
+		}
+		change := partChange(resource, plan.Add, "security group", key)
+		change.SpecField, change.Op, change.Puts = bastionField, setBalancerGroup{key: key, attach: true}, puts
+		if change.Needs = []finding.Subject{groupResource(key).Part("")}; isOwnGroup(key) {
+			change.SpecField = additionalField
+		}
+		change.Foreign = d.foreignGroup(key)
+		attach, needs = append(attach, change), append(needs, change.Subject)
+	}
+	for _, change := range attach {
+		change.AtOnce = len(surplus) > 0
+		d.add(change, d.foreignBalancer(), change.Foreign)
+	}
+	for _, id := range surplus {
+		change := partChange(resource, plan.Remove, "security group", id)
+		change.Class, change.Severity, change.SpecField = plan.Tighten, finding.High, additionalField
+		change.Op, change.Needs, change.Source = setBalancerGroup{key: id}, needs, config.Source(id)
+		if edited := d.c.Edited(); edited != nil {
+			change.Disputed = slices.Contains(edited.Bastion.AdditionalGroups, cluster.GroupID(id))
+		}
+		d.add(change, d.foreignBalancer())
+	}
+}
+
+// diffSubnets swaps within a zone in two steps, after adding the zones that are free.
+func (d *differ) diffSubnets(b *balancer, n network) {
+	resource := d.balancerResource()
+	var freeZones []finding.Subject
+	for _, s := range n.chosen {
+		puts := d.want(slices.Contains(subnetIDs(b.subnets), s.id), resource, "subnet", s.id)
+		change := partChange(resource, plan.Add, "subnet", s.id)
+		change.SpecField, change.Op, change.Puts = subnetsField, setSubnet{subnet: s, attach: true}, puts
+		switch i := slices.IndexFunc(b.subnets, func(live subnet) bool { return live.zone == s.zone }); {
+		case i < 0:
+			freeZones = append(freeZones, change.Subject)
+		case b.subnets[i].id == s.id:
+			continue
+		default:
+			change.Needs = []finding.Subject{resource.Part("subnet " + b.subnets[i].id)}
+		}
+		d.add(change, d.foreignBalancer())
+	}
+	// One zone at a time, so that the load balancer is never without a subnet.
+	needs := freeZones
+	for _, s := range b.subnets {
+		if slices.Contains(subnetIDs(n.chosen), s.id) {
+			continue
+		}
+		change := partChange(resource, plan.Remove, "subnet", s.id)
+		change.Class, change.SpecField, change.Op, change.Needs = plan.Risky, subnetsField, setSubnet{subnet: s}, slices.Clone(needs)
+		change.Summary += " Removing it ends the connections in that zone."
+		d.add(change, d.foreignBalancer())
+		if i := slices.IndexFunc(n.chosen, func(chosen subnet) bool { return chosen.zone == s.zone }); i >= 0 {
+			needs = append(needs, resource.Part("subnet "+n.chosen[i].id))
+		}
+	}
+}
+
+func (d *differ) diffAddressType(b *balancer, wanted string) {
+	// kOps leaves an internal IPv4 load balancer as it is.
+	inPlace := b.addressType == wanted || b.internal && b.addressType == ipv4
+	puts := d.want(b.addressType == wanted, d.balancerResource(), "address type", wanted)
+	if inPlace {
+		return
+	}
+	change := plan.Change{
+		Subject: d.balancerResource().Part("address type"), Class: plan.Restore, Action: plan.Update, Severity: finding.Medium, SpecField: subnetsField,
+		Summary: "It cannot be reached over IPv6.", Fields: []plan.Field{{Name: "ipAddressType", Before: b.addressType, After: wanted}},
+		Op: setAddressType(wanted), Effect: plan.Effect{Puts: puts},
+	}
+	if wanted == ipv4 {
+		change.Class, change.Summary = plan.Risky, "It has IPv6 addresses, which the spec does not give it. People may rely on them."
+	}
+	d.add(change, d.foreignBalancer())
+}
+
+func (l listener) String() string {
+	names := make([]string, len(l.targets))
+	for i, arn := range l.targets {
+		names[i] = targetGroupName(arn)
+	}
+	return fmt.Sprintf("%s %d to %s", l.protocol, l.port, strings.Join(names, ", "))
+}
+
+func (d *differ) diffListeners(live []listener) {
+	resource, targets := d.balancerResource(), d.targetsResource()
+	want := fmt.Sprintf("TCP %d to %s", sshPort, targets.Name)
+	ssh := partChange(resource, plan.Add, "listener", fmt.Sprint(sshPort))
+	ssh.Summary, ssh.Fields[0].After, ssh.SpecField, ssh.Op = "It has no listener for SSH.", want, bastionField, putListener{}
+	ssh.Needs = []finding.Subject{resource.Part(""), targets.Part("")}
+
+	inPlace := false
+	var surplus []plan.Change
+	for _, l := range live {
+		d.Identify(l.arn, resource)
+		if group := d.live.currentTargets(d.c); l.port == sshPort {
+			inPlace = group != nil && l.protocol == "TCP" && slices.Equal(l.targets, []string{group.arn})
+			ssh.Action, ssh.Severity, ssh.Summary = plan.Update, finding.High, "Its listener for SSH does not forward TCP to the bastion."
+			ssh.Fields[0].Before, ssh.Op = l.String(), putListener{arn: l.arn}
+			continue
+		}
+		change := partChange(resource, plan.Remove, "listener", fmt.Sprint(l.port))
+		change.Class, change.Severity, change.SpecField, change.Fields[0].Before = plan.Tighten, finding.High, bastionField, l.String()
+		change.Op, change.Needs = deleteListener{arn: l.arn}, []finding.Subject{ssh.Subject}
+		surplus = append(surplus, change)
+	}
+	if ssh.Puts, ssh.AtOnce = d.want(inPlace, resource, "listener", want), len(surplus) > 0; !inPlace {
+		d.add(ssh, d.foreignBalancer(), d.unusableTargets())
+	}
+	for _, change := range surplus {
+		d.add(change, d.foreignBalancer())
+	}
+}

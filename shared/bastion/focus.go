@@ -1,0 +1,81 @@
+package bastion
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/fleetward/fleetward/shared/cluster"
+	"github.com/fleetward/fleetward/shared/guard"
+)
+
+// scope is how much a pass looks at.
+type scope int
+
+const (
+	nothing scope = iota
+	securityGroups
+	everything
+)
+
+// focus is what the hints of a pass call for. In doubt, that is everything.
+type focus struct {
+	scope scope
+	names []string // the security groups that were named
+	// anyGroup is set by the tag events of a rule, which do not say whose rule it is.
+	anyGroup bool
+}
+
+func focusOn(c *cluster.Cluster, hints []guard.Hint) focus {
+	if len(hints) == 0 {
+		return focus{scope: everything}
+	}
+	var f focus
+	for _, hint := range hints {
+		if !slices.ContainsFunc(hint.Names, func(name string) bool { return mayConcern(c, hint.Service, name) }) && len(hint.Names) > 0 {
+			continue
+		}
+		aboutGroups := hint.Service == "ec2" && len(hint.Names) > 0 && !slices.ContainsFunc(hint.Names, isNetworkID)
+		if !aboutGroups {
+			return focus{scope: everything}
+		}
+		f.scope, f.names = securityGroups, append(f.names, hint.Names...)
+		f.anyGroup = f.anyGroup || strings.HasSuffix(hint.Event.Name, "Tags") && slices.ContainsFunc(hint.Names, isRuleID)
+	}
+	return f
+}
+
+func mayConcern(c *cluster.Cluster, service, name string) bool {
+	switch service {
+	case "route53":
+		return hasBastion(c) && cluster.DNSName(name) == c.Bastion.PublicName
+	case "autoscaling":
+		return slices.Contains(scalingGroupNames(c), name)
+	case "elasticloadbalancing":
+		return hasBastion(c)
+	default:
+		return true
+	}
+}
+
+func isRuleID(name string) bool { return strings.HasPrefix(name, "sgr-") }
+
+func isNetworkID(name string) bool {
+	return strings.HasPrefix(name, "subnet-") || strings.HasPrefix(name, "vpc-")
+}
+
+// narrow decides again once the VPC's security groups are known.
+func (f focus) narrow(c *cluster.Cluster, groups securityGroupSet) scope {
+	scope := nothing
+	for _, key := range guardedKeys(c) {
+		group := groups.find(key)
+		switch {
+		case group == nil && key == c.BalancerGroupName():
+			scope = securityGroups // The older layout has none.
+		case group == nil:
+			return everything
+		case f.anyGroup || slices.ContainsFunc(f.names, func(name string) bool { return name == group.id || strings.EqualFold(name, group.name) }):
+			scope = securityGroups
+		}
+	}
+	return scope
+}

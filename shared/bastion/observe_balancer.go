@@ -1,0 +1,230 @@
+package bastion
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/aws/aws-sdk-go-v2/aws"
+	classic "github.com/aws/aws-sdk-go-v2/service/elasticloadbalancing"
+	classictypes "github.com/aws/aws-sdk-go-v2/service/elasticloadbalancing/types"
+	elb "github.com/aws/aws-sdk-go-v2/service/elasticloadbalancingv2"
+	"github.com/aws/aws-sdk-go-v2/service/elasticloadbalancingv2/types"
+
+	"github.com/fleetward/fleetward/shared/account"
+	"github.com/fleetward/fleetward/shared/cluster"
+)
+
+const (
+	elbPageSize int32 = 400
+	tagsPerCall       = 20
+)
+
+// controllerMade matches the names that Kubernetes controllers give load
+// balancers and target groups. A cluster can have hundreds, and their tags cost calls.
+var controllerMade = regexp.MustCompile(`^(k8s-|a[0-9a-f]{31}$)`)
+
+func (s *session) readBalancers(ctx context.Context, l *live) error {
+	all, err := account.All(ctx, elb.NewDescribeLoadBalancersPaginator(s.elb, &elb.DescribeLoadBalancersInput{PageSize: new(elbPageSize)}),
+		func(page *elb.DescribeLoadBalancersOutput) []types.LoadBalancer { return page.LoadBalancers })
+	if err != nil {
+		return fmt.Errorf("reading the load balancers: %w", err)
+	}
+	var candidates []*balancer
+	var arns []string
+	for _, found := range all {
+		if found.Type == types.LoadBalancerTypeEnumNetwork && aws.ToString(found.VpcId) == s.site.VPC && !controllerMade.MatchString(aws.ToString(found.LoadBalancerName)) {
+			candidates, arns = append(candidates, newBalancer(found)), append(arns, aws.ToString(found.LoadBalancerArn))
+		}
+	}
+	// The rules depend only on whether there is a load balancer, and a groupless one. Names can settle that.
+	c := s.site.Cluster
+	named := slices.IndexFunc(candidates, func(b *balancer) bool { return b.name == c.BalancerName("") })
+	if s.focus.scope == securityGroups && named >= 0 && !slices.ContainsFunc(candidates, (*balancer).groupless) {
+		l.balancers = candidates[named : named+1]
+		return nil
+	}
+	tags, err := s.readTags(ctx, arns)
+	for _, b := range candidates {
+		b.tags = tags[b.arn]
+	}
+	l.balancers = bastionsAmong(c, candidates)
+	return err
+}
+
+// bastionsAmong returns the bastion's load balancers, the current one first.
+// One that is not the cluster's counts only when there is no other, and is then reported.
+func bastionsAmong(c *cluster.Cluster, candidates []*balancer) []*balancer {
+	ours := slices.DeleteFunc(slices.Clone(candidates), func(b *balancer) bool {
+		return b.tags[cluster.NameTag] != c.BalancerTagName() && b.name != c.BalancerName("") && b.name != c.BalancerName(b.tags[cluster.RevisionTag])
+	})
+	rank := func(holds bool) int {
+		if holds {
+			return 0
+		}
+		return 1
+	}
+	slices.SortFunc(ours, func(a, b *balancer) int {
+		return cmp.Or(rank(c.Owns(a.tags))-rank(c.Owns(b.tags)), cmp.Compare(revisionOf(b.tags), revisionOf(a.tags)),
+			rank(!a.groupless())-rank(!b.groupless()), rank(a.name == c.BalancerName(""))-rank(b.name == c.BalancerName("")), cmp.Compare(a.name, b.name))
+	})
+	if owned := slices.DeleteFunc(slices.Clone(ours), func(b *balancer) bool { return !c.Owns(b.tags) }); len(owned) > 0 {
+		return owned
+	}
+	return ours
+}
+
+func newBalancer(found types.LoadBalancer) *balancer {
+	b := &balancer{
+		arn: aws.ToString(found.LoadBalancerArn), name: aws.ToString(found.LoadBalancerName),
+		dnsName: cluster.DNSName(aws.ToString(found.DNSName)), zoneID: aws.ToString(found.CanonicalHostedZoneId),
+		internal: found.Scheme == types.LoadBalancerSchemeEnumInternal, groups: found.SecurityGroups,
+		addressType: string(cmp.Or(found.IpAddressType, types.IpAddressTypeIpv4)),
+	}
+	if found.State != nil {
+		b.state = string(found.State.Code)
+	}
+	for _, zone := range found.AvailabilityZones {
+		b.subnets = append(b.subnets, subnet{id: aws.ToString(zone.SubnetId), zone: aws.ToString(zone.ZoneName)})
+	}
+	return b
+}
+
+func (s *session) readTags(ctx context.Context, arns []string) (map[string]cluster.Tags, error) {
+	tags := map[string]cluster.Tags{}
+	for some := range slices.Chunk(arns, tagsPerCall) {
+		reply, err := s.elb.DescribeTags(ctx, &elb.DescribeTagsInput{ResourceArns: some})
+		if err != nil {
+			return nil, fmt.Errorf("reading the tags of load balancers and target groups: %w", err)
+		}
+		for _, found := range reply.TagDescriptions {
+			tags[aws.ToString(found.ResourceArn)] = account.TagMap(found.Tags, func(tag types.Tag) (key, value *string) { return tag.Key, tag.Value })
+		}
+	}
+	return tags, nil
+}
+
+func (s *session) readListeners(ctx context.Context, l *live) error {
+	b := l.current()
+	if b == nil {
+		return nil
+	}
+	listeners, err := account.All(ctx, elb.NewDescribeListenersPaginator(s.elb, &elb.DescribeListenersInput{LoadBalancerArn: &b.arn}),
+		func(page *elb.DescribeListenersOutput) []types.Listener { return page.Listeners })
+	if err != nil {
+		return fmt.Errorf("reading the listeners: %w", err)
+	}
+	for _, found := range listeners {
+		var targets []string
+		for _, action := range found.DefaultActions {
+			if action.TargetGroupArn != nil {
+				targets = append(targets, *action.TargetGroupArn)
+			}
+			if action.ForwardConfig != nil {
+				for _, target := range action.ForwardConfig.TargetGroups {
+					targets = append(targets, aws.ToString(target.TargetGroupArn))
+				}
+			}
+		}
+		slices.Sort(targets)
+		b.listeners = append(b.listeners, listener{
+			arn: aws.ToString(found.ListenerArn), protocol: string(found.Protocol), port: aws.ToInt32(found.Port), targets: slices.Compact(targets),
+		})
+	}
+	slices.SortFunc(b.listeners, func(x, y listener) int { return cmp.Compare(x.port, y.port) })
+	return nil
+}
+
+func (s *session) readTargetGroups(ctx context.Context, l *live) error {
+	all, err := account.All(ctx, elb.NewDescribeTargetGroupsPaginator(s.elb, &elb.DescribeTargetGroupsInput{PageSize: new(elbPageSize)}),
+		func(page *elb.DescribeTargetGroupsOutput) []types.TargetGroup { return page.TargetGroups })
+	if err != nil {
+		return fmt.Errorf("reading the target groups: %w", err)
+	}
+	base := s.site.Cluster.BalancerName("")
+	l.targetGroupARNs = map[string]bool{}
+	var arns []string
+	for _, found := range all {
+		arn, name := aws.ToString(found.TargetGroupArn), aws.ToString(found.TargetGroupName)
+		l.targetGroupARNs[arn] = true
+		if name == base || aws.ToString(found.VpcId) == s.site.VPC && !controllerMade.MatchString(name) {
+			arns = append(arns, arn)
+		}
+	}
+	tags, err := s.readTags(ctx, arns)
+	for _, found := range all {
+		arn, name := aws.ToString(found.TargetGroupArn), aws.ToString(found.TargetGroupName)
+		if own, read := tags[arn]; name == base || read && (own[cluster.NameTag] == base || name == s.site.Cluster.BalancerName(own[cluster.RevisionTag])) {
+			l.targetGroups = append(l.targetGroups, newTargetGroup(found, own))
+		}
+	}
+	return err
+}
+
+func newTargetGroup(found types.TargetGroup, tags cluster.Tags) *targetGroup {
+	number := func(n *int32) string { return strconv.Itoa(int(aws.ToInt32(n))) }
+	checkPort := aws.ToString(found.HealthCheckPort)
+	if checkPort == "" || checkPort == number(found.Port) {
+		checkPort = trafficPort
+	}
+	return &targetGroup{
+		arn: aws.ToString(found.TargetGroupArn), name: aws.ToString(found.TargetGroupName), tags: tags,
+		fixed: settings{"protocol": string(found.Protocol), "port": number(found.Port), "targetType": string(found.TargetType), "vpc": aws.ToString(found.VpcId)},
+		health: settings{
+			"protocol": string(found.HealthCheckProtocol), "port": checkPort, "intervalSeconds": number(found.HealthCheckIntervalSeconds),
+			"healthyThreshold": number(found.HealthyThresholdCount), "unhealthyThreshold": number(found.UnhealthyThresholdCount),
+		},
+	}
+}
+
+func (s *session) readAttributes(ctx context.Context, l *live) error {
+	group := l.currentTargets(s.site.Cluster)
+	if group == nil {
+		return nil
+	}
+	reply, err := s.elb.DescribeTargetGroupAttributes(ctx, &elb.DescribeTargetGroupAttributesInput{TargetGroupArn: &group.arn})
+	if err != nil {
+		return fmt.Errorf("reading the target group's attributes: %w", err)
+	}
+	group.attributes = settings(account.TagMap(reply.Attributes, func(a types.TargetGroupAttribute) (key, value *string) { return a.Key, a.Value }))
+	return nil
+}
+
+func (s *session) readClassic(ctx context.Context, l *live) error {
+	c, client := s.site.Cluster, classic.NewFromConfig(s.site.AWS)
+	all, err := account.All(ctx, classic.NewDescribeLoadBalancersPaginator(client, &classic.DescribeLoadBalancersInput{PageSize: new(elbPageSize)}),
+		func(page *classic.DescribeLoadBalancersOutput) []classictypes.LoadBalancerDescription {
+			return page.LoadBalancerDescriptions
+		})
+	if err != nil {
+		return fmt.Errorf("looking for a classic load balancer: %w", err)
+	}
+	var names []string
+	for _, found := range all {
+		// Every kOps that made one began its name this way.
+		if name := aws.ToString(found.LoadBalancerName); strings.HasPrefix(name, "bastion") && cmp.Or(aws.ToString(found.VPCId), s.site.VPC) == s.site.VPC {
+			names = append(names, name)
+		}
+	}
+	if slices.Contains(names, c.BalancerName("")) {
+		l.classic = c.BalancerName("")
+		return nil
+	}
+	for some := range slices.Chunk(names, tagsPerCall) {
+		reply, err := client.DescribeTags(ctx, &classic.DescribeTagsInput{LoadBalancerNames: some})
+		if err != nil {
+			return fmt.Errorf("looking for a classic load balancer: %w", err)
+		}
+		for _, found := range reply.TagDescriptions {
+			tags := account.TagMap(found.Tags, func(tag classictypes.Tag) (key, value *string) { return tag.Key, tag.Value })
+			if tags[cluster.NameTag] == c.BalancerTagName() {
+				l.classic = aws.ToString(found.LoadBalancerName)
+			}
+		}
+	}
+	return nil
+}
