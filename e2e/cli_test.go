@@ -73,7 +73,7 @@ func TestMistakesGetOneLineThatSaysWhatToDo(t *testing.T) {
 		"aws sso login":                   {Call: "s3:ListObjectsV2", Code: "ExpiredToken"},
 	} {
 		remove := b.cloud.Inject(fault)
-		b.cli(1, "apply", "--yes", "-o", "json").failsInOneLine(want)
+		b.cli(1, "apply", "--yes", "--only=sshkey", "-o", "json").failsInOneLine(want)
 		remove()
 	}
 	b.unset("AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY")
@@ -173,12 +173,14 @@ func TestApplyAsksOnATerminal(t *testing.T) {
 func TestApplyMakesOnlyWhatWasShown(t *testing.T) {
 	b := newBench(t, namedKey)
 	b.deleteKey()
-	b.cloud.Inject(localcloud.Fault{Call: "cloudformation:DescribeStacks", Times: 1, Before: func() {
-		_ = b.quiet.SwapKeyPair(t.Context(), "admin", fixture.StrangersKey)
-	}})
-	b.cloud.TakeCalls()
-	b.cli(2, "apply", "--yes", "--force").says("not in the plan that was approved")
-	wantWrites(t, b.cloud.TakeCalls())
+	for _, meanwhile := range []string{fixture.StrangersKey, string(Must(os.ReadFile("../shared/publickey/testdata/rsa.pub"))(t))} {
+		b.cloud.Inject(localcloud.Fault{Call: "cloudformation:DescribeStacks", Times: 1, Before: func() {
+			_ = b.quiet.SwapKeyPair(t.Context(), "admin", meanwhile)
+		}})
+		b.cloud.TakeCalls()
+		b.cli(2, "apply", "--yes", "--force").says("not in the plan that was approved")
+		wantWrites(t, b.cloud.TakeCalls())
+	}
 }
 
 func TestApplyTakesTheLeaseOfADeployedStack(t *testing.T) {

@@ -126,7 +126,14 @@ func TestOneClustersFailureDoesNotStopAnothersRepair(t *testing.T) {
 	b.deployAsConfigured(config.SSHKey)
 	b.sweep().comesBack().told()
 	b.swapKey()
+	time.Sleep(time.Second) // Event times have whole seconds.
 	b.deliver().comesBack().wrote(deleteKey, importKey).told(repaired)
+
+	// The intruder's messages come back for the other cluster's sake, and are not to blame for later drift.
+	Check(t, b.quiet.SwapKeyPair(t.Context(), fixture.KeyPair, fixture.StrangersKey))
+	if f := b.retry().told(repaired); f.Actor != "" {
+		t.Errorf("blamed %s", f.Actor)
+	}
 	b.wantRestored("--name", fixture.Cluster)
 }
 

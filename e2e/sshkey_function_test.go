@@ -55,15 +55,18 @@ func TestByDefaultASwapIsAnnouncedOnceAndNothingIsWritten(t *testing.T) {
 	b.wantRestored()
 }
 
-func TestAFindingIsAnnouncedAgainWhenItGetsWorse(t *testing.T) {
+func TestAFindingIsAnnouncedAgainWhenItsStateChanges(t *testing.T) {
 	b := guardKey(t, "")
 	id := Must(b.quiet.EC2.DescribeKeyPairs(t.Context(), nil))(t).KeyPairs[0].KeyPairId
 	Must(b.intruder.EC2.DeleteKeyPair(t.Context(), &ec2.DeleteKeyPairInput{KeyPairId: id}))(t)
 	missing := b.deliver().done().told(open)
 	b.swapKey()
-	if swapped := b.deliver().told(open); swapped.ID != missing.ID || !swapped.Severity.Above(missing.Severity) || missing.Actor != intruder.ARN() {
+	if swapped := b.deliver().told(open); swapped.ID != missing.ID || swapped.Severity != finding.Critical || missing.Actor != intruder.ARN() {
 		t.Errorf("got %+v, then %+v", missing, swapped)
 	}
+	b.deleteKey()
+	Must(b.intruder.EC2.CreateKeyPair(t.Context(), &ec2.CreateKeyPairInput{KeyName: new(fixture.KeyPair)}))(t)
+	b.deliver().told(open)
 }
 
 func TestAutoPutsBackAKeyThatItHasSeenAndItsEchoWritesNothing(t *testing.T) {
@@ -216,4 +219,59 @@ func TestARefusedRepairStopsIsAnnouncedAndIsRetried(t *testing.T) {
 	remove()
 	b.retry().done().wrote(deleteKey, importKey).told(repaired)
 	b.wantRestored()
+}
+
+func TestARepairThatFailsAfterItsWaitIsAnnounced(t *testing.T) {
+	b := guardKey(t, autoKey)
+	b.deleteKey()
+	b.deliver().comesBack().told(open)
+	b.ageFindings(config.SSHKey, time.Hour)
+	b.cloud.Inject(localcloud.Fault{Call: importKey, Times: 2, Status: 403, Code: "UnauthorizedOperation"})
+	wantText(t, b.retry().comesBack().told(open).Reason, "the repair failed")
+	b.retry().comesBack().told()
+	b.retry().done().told(repaired)
+	b.wantRestored()
+}
+
+func TestADeleteWhoseReplyHangsIsFollowedByTheImport(t *testing.T) {
+	b := guardKey(t, autoKey)
+	b.swapKey()
+	imported := make(chan struct{})
+	b.cloud.Inject(localcloud.Fault{Call: deleteKey, Times: 1, After: func() {
+		select {
+		case <-imported:
+		case <-t.Context().Done():
+		}
+	}})
+	b.cloud.Inject(localcloud.Fault{Call: importKey, Times: 1, After: func() { close(imported) }})
+	b.deliver().done().wrote(deleteKey, importKey).told(repaired)
+	b.wantRestored()
+}
+
+func TestAnInstanceFromBetweenTwoSwapsIsNamed(t *testing.T) {
+	b := guardKey(t, autoKey)
+	time.Sleep(time.Second) // Launch and event times have whole seconds.
+	b.swapKey()
+	tainted := Must(b.Launch(t.Context(), fixture.Workers))(t)
+	time.Sleep(time.Second)
+	b.swapKey()
+	if got := b.deliver().told(repaired).Instances; !slices.Equal(got, []string{tainted}) {
+		t.Errorf("got %v, want %s", got, tainted)
+	}
+	b.wantRestored()
+}
+
+func TestAFindingThatClosesUnmendedSaysWhy(t *testing.T) {
+	b := guardKey(t, "")
+	b.swapKey()
+	b.deliver().told(open)
+	Must(b.quiet.S3.DeleteObject(t.Context(), &s3.DeleteObjectInput{Bucket: new(fixture.Bucket), Key: new(fixture.KeyFile)}))(t)
+	wantText(t, b.sweep().told(resolved).Reason, "the spec has stopped naming it")
+	b.cli(0, "plan").says("sshkey was not checked")
+
+	b.putState(fixture.KeyFile, b.State[fixture.KeyFile])
+	b.sweep().told(open)
+	b.configure("exemptions: [{resource: '" + fixture.KeyPair + "', until: 2999-01-01}]")
+	b.stack.Functions[config.SSHKey].Kill()
+	wantText(t, b.sweep().told(resolved).Reason, "the drift remains, and is exempt")
 }

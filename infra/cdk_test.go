@@ -95,6 +95,9 @@ func TestTheDefaultStack(t *testing.T) {
 		t.Errorf("cdk-nag:\n%s", report)
 	}
 
+	if writes := tp.guardedWrites(config.Remediate); len(writes) > 0 {
+		t.Errorf("by default, remediate may %v", writes)
+	}
 	for _, kind := range kinds.All {
 		name := kind.Name.FunctionName()
 		if writes := tp.guardedWrites(name); len(writes) > 0 {
@@ -177,6 +180,50 @@ func TestEachRegionGetsAStackForItsOwnClusters(t *testing.T) {
 	}
 }
 
+func TestTheBastionsWritesAreLimited(t *testing.T) {
+	a := newApp(t, example+`  repair: {bastion: auto}
+- {name: lab.example.com, manifest: lab.yaml, sshPublicKey: lab.pub, repair: {bastion: manual}}
+`)
+	a.write("lab.yaml", strings.ReplaceAll(string(Must(os.ReadFile("../examples/cluster.yaml"))(t)), fixture.Cluster, "lab.example.com")+"  securityGroupOverride: sg-0123\n")
+	a.write("lab.pub", fixture.StrangersKey)
+	a.cdk("synth", "--strict")
+	tp := a.assembly().template(t, home)
+
+	unattended, byHand := tp.guardedWrites("reconcile-bastion"), tp.guardedWrites(config.Remediate)
+	for _, grant := range slices.Concat(unattended, byHand) {
+		named := strings.Contains(grant, ".example.com") || strings.Contains(grant, "-example-com-") || strings.Contains(grant, "/sg-0123")
+		if !named && !strings.HasPrefix(grant, "iam:CreateServiceLinkedRole") && !strings.HasSuffix(grant, ":vpc/*") {
+			t.Errorf("not tied to a cluster: %s", grant)
+		}
+		if strings.Contains(grant, "/sg-0123") && !strings.HasPrefix(grant, "ec2:Authorize") || strings.Contains(grant, "key-pair") {
+			t.Errorf("too much: %s", grant)
+		}
+	}
+	has := func(grants []string, texts ...string) bool {
+		return slices.ContainsFunc(grants, func(grant string) bool {
+			return !slices.ContainsFunc(texts, func(text string) bool { return !strings.Contains(grant, text) })
+		})
+	}
+	for _, texts := range [][]string{{"lab"}, {"ec2:CreateSecurityGroup"}, {"CreateLoadBalancer"}, {"DeleteLoadBalancer"}, {"DELETE"}} {
+		if has(unattended, texts...) {
+			t.Errorf("reconcile-bastion has %v", texts)
+		}
+	}
+	for _, texts := range [][]string{
+		{"ec2:RevokeSecurityGroupIngress", `"aws:ResourceTag/KubernetesCluster":["demo.example.com"]`},
+		{"ec2:AuthorizeSecurityGroupIngress", "security-group-rule/*", "aws:RequestTag/KubernetesCluster"},
+		{"elasticloadbalancing:DeleteListener", "listener/net/" + fixture.Balancer + "/*"},
+		{"route53:ChangeResourceRecordSets ", `NormalizedRecordNames":["ssh.demo.example.com"]`},
+	} {
+		if !has(unattended, texts...) || !has(byHand, texts...) {
+			t.Errorf("missing %v", texts)
+		}
+	}
+	if !has(byHand, "ec2:CreateSecurityGroup", "aws:RequestTag/", "lab.example.com") || !has(byHand, "/sg-0123") {
+		t.Errorf("remediate may only %v", byHand)
+	}
+}
+
 func TestAMistakeInTheConfigStopsTheSynth(t *testing.T) {
 	output, err := newApp(t, example+"  repair: {sshkey: atuo}\n").try("synth")
 	if err == nil || !strings.Contains(output, `did you mean "auto"?`) {
@@ -200,7 +247,7 @@ func TestDeploy(t *testing.T) {
 	}
 	Must(dynamodb.NewFromConfig(aws).DescribeTable(t.Context(), &dynamodb.DescribeTableInput{TableName: table}))(t)
 	functions := Must(lambda.NewFromConfig(aws).ListFunctions(t.Context(), nil))(t).Functions
-	if len(functions) != len(kinds.All) || functions[0].Environment.Variables[config.TableVariable] != *table {
+	if len(functions) != len(kinds.All)+1 || functions[0].Environment.Variables[config.TableVariable] != *table {
 		t.Errorf("deployed %+v", functions)
 	}
 }

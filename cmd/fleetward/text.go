@@ -47,6 +47,8 @@ func printHeading(s screen, report guard.Report) {
 	switch {
 	case report.Kind == "":
 		s.line(bold, "%s", report.Cluster)
+	case !report.Checked:
+		s.line(yellow, "%s: %s was not checked", report.Cluster, report.Kind)
 	case len(report.Outcomes)+len(report.Findings) == 0:
 		s.line(green, "%s: %s is in order", report.Cluster, report.Kind)
 	default:

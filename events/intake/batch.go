@@ -75,6 +75,7 @@ func (h *Handler) decode(ctx context.Context, records []lambdaevents.SQSMessage)
 		case err != nil:
 			h.Log.WarnContext(ctx, "dropping a malformed message", "message", message.MessageId, "error", err.Error())
 		default:
+			hint.Repeated = receives(message) > 1
 			messages, hints = append(messages, message), append(hints, hint)
 		}
 	}
@@ -107,6 +108,10 @@ func (h *Handler) checkAll(ctx context.Context, hints []guard.Hint) (wait time.D
 
 // backoff doubles with each receive of the message.
 func backoff(message lambdaevents.SQSMessage) time.Duration {
-	receives, _ := strconv.Atoi(message.Attributes["ApproximateReceiveCount"])
-	return min(firstRetry<<min(max(receives-1, 0), 8), longestRetry)
+	return min(firstRetry<<min(receives(message)-1, 8), longestRetry)
+}
+
+func receives(message lambdaevents.SQSMessage) int {
+	count, _ := strconv.Atoi(message.Attributes["ApproximateReceiveCount"])
+	return max(count, 1)
 }

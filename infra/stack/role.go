@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/aws/aws-cdk-go/awscdk/v2"
 	"github.com/aws/aws-cdk-go/awscdk/v2/awsiam"
 	"github.com/aws/jsii-runtime-go"
 	"github.com/cdklabs/cdk-nag-go/cdknag/v2"
@@ -90,7 +91,8 @@ func grant(role awsiam.Role, statements []permission.Statement) {
 	for _, reason := range slices.Sorted(maps.Keys(excused)) {
 		suppressions = append(suppressions, &cdknag.NagPackSuppression{Id: new("AwsSolutions-IAM5"), Reason: &reason, AppliesTo: new(excused[reason])})
 	}
-	cdknag.NagSuppressions_AddResourceSuppressions(role, &suppressions, new(true))
+	// On the stack, because a large policy is split into new resources after this.
+	cdknag.NagSuppressions_AddStackSuppressions(awscdk.Stack_Of(role), &suppressions, nil)
 }
 
 // nagPattern matches a resource as cdk-nag prints it, where the partition and the account may be tokens.

@@ -69,6 +69,9 @@ func sweepSchedule() awsevents.Schedule {
 // warnOfIdleSettings keeps a repair setting that has no effect from passing for protection.
 func (s shared) warnOfIdleSettings() {
 	for _, c := range s.Clusters {
+		if c.Spec.Kops == nil && c.Spec.SSHKeyName == nil && c.Spec.PublicKey == nil {
+			s.warn("%s: no key pair is guarded: the manifest holds no public key, and sshPublicKey is not set.", c.Entry.Name)
+		}
 		for _, kind := range []config.Kind{config.SSHKey, config.IAM, config.Bastion} {
 			_, mentioned := c.Entry.Repair[kind]
 			if mentioned && !slices.ContainsFunc(s.Kinds, func(k guard.Kind) bool { return k.Name == kind }) {

@@ -48,6 +48,8 @@ type Cloud struct {
 	// serial lets one call at a time into moto, whose conditional writes are not atomic.
 	serial sync.Mutex
 
+	descriptions sync.Map // rule id → text
+
 	mu      sync.Mutex
 	calls   []Call
 	faults  []*Fault

@@ -1,10 +1,13 @@
 package localcloud
 
 import (
+	"bytes"
 	"crypto/sha256"
 	"crypto/x509"
 	"encoding/base64"
 	"encoding/hex"
+	"fmt"
+	"html"
 	"net/http"
 	"net/url"
 	"regexp"
@@ -15,6 +18,8 @@ import (
 
 // corrections answer the calls where moto differs from AWS, by service:Action or service:*.
 var corrections = map[string]func(*exchange) (reply, error){
+	"ec2:AuthorizeSecurityGroupIngress":      rememberDescription,
+	"ec2:DescribeSecurityGroupRules":         recallDescriptions,
 	"ec2:DeleteKeyPair":                      deleteKeyPairByID,
 	"ec2:DescribeKeyPairs":                   describeKeyPairs,
 	"elasticloadbalancing:CreateListener":    refuseASecondListener,
@@ -104,6 +109,24 @@ func keepBucketsInTheirRegion(e *exchange) (reply, error) {
 	}
 	answer.header.Set("X-Amz-Bucket-Region", region)
 	return answer, nil
+}
+
+// rememberDescription and recallDescriptions: moto lists a rule whose source is a group without its description.
+func rememberDescription(e *exchange) (reply, error) {
+	answer, err := e.send()
+	if description := e.Params.Get("IpPermissions.1.Groups.1.Description"); description != "" && answer.ok() {
+		e.descriptions.Store(element(answer.body, "securityGroupRuleId"), description)
+	}
+	return answer, err
+}
+
+func recallDescriptions(e *exchange) (reply, error) {
+	answer, err := e.send()
+	for id, description := range e.descriptions.Range {
+		tag := fmt.Sprintf("<securityGroupRuleId>%s</securityGroupRuleId>", id)
+		answer.body = bytes.Replace(answer.body, []byte(tag), []byte(tag+"<description>"+html.EscapeString(description.(string))+"</description>"), 1)
+	}
+	return answer, err
 }
 
 // refuseASecondListener: moto puts any number of listeners on one port.

@@ -67,7 +67,7 @@ func (op createGroup) run(ctx context.Context, s *session, labels cluster.Tags) 
 		GroupName: &op.name, Description: &op.description, VpcId: &s.site.VPC,
 		TagSpecifications: account.TagOnCreate(types.ResourceTypeSecurityGroup, cluster.Merge(labels, s.site.Cluster.IdentityTags(op.name))),
 	})
-	s.made[op.name] = err == nil
+	s.made[op.name] = true // Also if only the reply was lost.
 	return err
 }
 

@@ -81,6 +81,7 @@ func diff(c *cluster.Cluster, l *live, scope scope) (plan.Survey, error) {
 		d.diffTargetGroup()
 		d.diffBalancer(network)
 		d.diffRecords()
+		d.Covered = append(d.Covered, d.targetsResource(), d.balancerResource(), recordResource(c))
 	}
 	return d.Survey, nil
 }

@@ -140,7 +140,8 @@ func (d *differ) replaceBalancer(b *balancer, fields []plan.Field, specField str
 		SpecField: specField, Fields: fields, Op: deleteBalancer{arn: b.arn},
 		Summary: "Only a replacement can change this. SSH is down until the new load balancer, its rules, listener and DNS records are made, and its addresses change.",
 		Effect: plan.Effect{Then: []finding.Resource{
-			{Type: d.balancerResource().Type, Name: base}, targetGroupResource(base), recordResource(d.c),
+			{Type: d.balancerResource().Type, Name: base},
+			targetGroupResource(base), recordResource(d.c),
 			groupResource(d.c.BalancerGroupName()),
 		}},
 	}

@@ -124,6 +124,7 @@ func (d *differ) reportUnchangeable(resource finding.Resource, group *targetGrou
 
 func (d *differ) diffAttachment(name string, targets finding.Resource, arn string) {
 	resource := scalingGroupResource(name)
+	d.Covered = append(d.Covered, resource)
 	attached, exists := d.live.scalingGroups[name]
 	inPlace := slices.Contains(attached, arn)
 	puts := d.want(inPlace, resource, "target group", targets.Name)

@@ -63,6 +63,12 @@ func TestAValueThatCannotBeUnderstoodIsAnError(t *testing.T) {
 		{"zone: us-east-1b", "zone: eu-west-1b", "spec.subnets[1]: is in eu-west-1"},
 		{"zone: us-east-1b", "zone: us-east-1", "spec.subnets[1].zone"},
 		{"name: private-b", "name: private-a", "listed twice"},
+		{"192.0.2.0/24", "192.0.2.0/33", `spec.sshAccess[0]: "192.0.2.0/33" is not a CIDR`},
+		{"192.0.2.0/24", "sg-0123", "spec.sshAccess[0]"},
+		{"10.40.1.0/24", "10.40.1/24", "spec.subnets[3].cidr"},
+		{"    bastion:\n", "    bastion:\n      loadBalancer: {type: Private}\n", `spec.topology.bastion.loadBalancer.type: unknown load balancer type "Private"`},
+		{"    bastion:\n", "    bastion:\n      loadBalancer: {additionalSecurityGroups: ['*']}\n", "additionalSecurityGroups[0]"},
+		{"ssh.demo", "s*h.demo", "spec.topology.bastion.bastionPublicName"},
 		{"role: Node", "role: Worker", `spec.role: unknown role "Worker"`},
 		{"role: Node", "", "spec.role of InstanceGroup workers: missing"},
 		{"name: workers", "name: bastions", "InstanceGroup bastions is given twice"},
@@ -105,7 +111,7 @@ func TestOwnership(t *testing.T) {
 }
 
 type names struct {
-	KeyPairs []string
+	KeyPairs, BastionGroups, BastionLoadBalancers, BastionTargetGroups []string
 }
 
 func TestNamesAreThoseThatKopsDerives(t *testing.T) {
@@ -118,6 +124,10 @@ func TestNamesAreThoseThatKopsDerives(t *testing.T) {
 			Check(t, json.Unmarshal(read("names.json"), &want))
 			if name, _ := c.KeyPairName(); name != "" {
 				got.KeyPairs = []string{name}
+			}
+			if len(c.GroupsOf(cluster.Bastion)) > 0 {
+				got.BastionGroups = []string{c.BalancerGroupName(), c.SecurityGroupName(cluster.Bastion)}
+				got.BastionLoadBalancers, got.BastionTargetGroups = []string{c.BalancerName("")}, []string{c.BalancerName("")}
 			}
 			if diff := cmp.Diff(want, got); diff != "" {
 				t.Error(diff)

@@ -4,7 +4,6 @@ package finding
 import (
 	"crypto/sha256"
 	"fmt"
-	"slices"
 	"time"
 )
 
@@ -95,9 +94,3 @@ const (
 	High     Severity = "high"     // someone has access that the spec does not give
 	Critical Severity = "critical" // that access is to the machines or the account, or is open to all
 )
-
-// Above reports whether s is the more severe. Any severity is above none.
-func (s Severity) Above(other Severity) bool {
-	order := []Severity{Low, Medium, High, Critical}
-	return slices.Index(order, s) > slices.Index(order, other)
-}

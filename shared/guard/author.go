@@ -2,6 +2,7 @@ package guard
 
 import (
 	"cmp"
+	"crypto/sha256"
 	"fmt"
 	"maps"
 	"slices"
@@ -147,18 +148,24 @@ func (a author) blame(resource finding.Resource, ids []string) (Hint, bool) {
 }
 
 // closed returns the last word on an entry whose drift is gone.
-func (a author) closed(entry ledger.Entry, now time.Time) finding.Finding {
+func (a author) closed(entry ledger.Entry, reason string, now time.Time) finding.Finding {
 	f := entry.Finding
 	f.Status = finding.Resolved
-	if entry.Attempt != nil {
+	if entry.Attempt != nil && reason == "" {
 		f = entry.Attempt.Finding
 		f.Status, f.Instances = finding.Repaired, entry.Finding.Instances
 	}
-	f.Reason, f.Remedy, f.ClosedAt = "", a.command("plan"), now.UTC().Truncate(time.Second)
+	f.Reason, f.Remedy, f.ClosedAt = reason, a.command("plan"), now.UTC().Truncate(time.Second)
 	if len(f.Instances) > 0 {
 		f.Remedy = a.replacement(f.Instances)
 	}
 	return f
+}
+
+// news stands for what is worth announcing about an open finding: its state, and that its repair fails.
+func news(f finding.Finding, failing bool) string {
+	sum := sha256.Sum256(fmt.Appendf(nil, "%s %q %t", f.Severity, f.Before, failing))
+	return fmt.Sprintf("%x", sum[:8])
 }
 
 // interrupted reports whether a replacement has removed the old and not yet added the new.

@@ -27,12 +27,13 @@ type book struct {
 	lease  *ledger.Lease
 	stored ledger.Page
 	memory ledger.Memory
+	began  time.Time
 	// retried holds the subjects that an earlier pass had already tried to repair.
 	retried map[finding.Subject]bool
 }
 
 func newBook(g *Guard, entry config.Cluster, lease *ledger.Lease, page ledger.Page, hints []Hint) *book {
-	b := &book{Guard: g, lease: lease, stored: page, memory: page.Memory, retried: map[finding.Subject]bool{}}
+	b := &book{Guard: g, lease: lease, stored: page, memory: page.Memory, began: g.Now().UTC(), retried: map[finding.Subject]bool{}}
 	b.author = author{entry: entry, kind: g.Kind.Name, hints: hints, ids: map[string]finding.Resource{}}
 	maps.Copy(b.ids, page.Memory.IDs)
 	for subject, stored := range page.Entries {
@@ -58,7 +59,7 @@ func (b *book) observe(survey plan.Survey) {
 		_, live := survey.IDs[id]
 		return !live && !missing[resource] && survey.Covers(resource)
 	})
-	b.memory = ledger.Memory{Seen: survey.Remember(b.memory.Seen), IDs: ids}
+	b.memory.Seen, b.memory.IDs = survey.Remember(b.memory.Seen), ids
 }
 
 // drift returns what the ledger knows about each change.
@@ -88,7 +89,7 @@ func (b *book) begin(ctx context.Context, change plan.Change) error {
 
 // tell brings the ledger and the topic up to date with the end of a pass.
 func (b *book) tell(ctx context.Context, survey plan.Survey, outcomes []Outcome) error {
-	failures := []error{b.saveMemory(ctx)}
+	var failures []error
 	open := map[finding.Subject]bool{}
 	for _, outcome := range outcomes {
 		if outcome.Status == Applied || outcome.Exempt() {
@@ -100,22 +101,45 @@ func (b *book) tell(ctx context.Context, survey plan.Survey, outcomes []Outcome)
 			entry.Attempt = nil // It changed nothing, so whoever mends this later is not us.
 		}
 		// A repair that only has to show up is announced once, when it has.
-		quiet := outcome.Status == Waiting && !b.retried[outcome.Subject]
+		tell := news(entry.Finding, outcome.Status == Failed)
+		if outcome.Status == Waiting && (!b.retried[outcome.Subject] || entry.Announced != "") {
+			tell = entry.Announced
+		}
 		open[outcome.Subject] = true
-		failures = append(failures, b.keepOpen(ctx, entry, quiet))
+		failures = append(failures, b.keepOpen(ctx, entry, tell))
 	}
 	findings, _ := b.describeFindings(survey, b.Now())
 	for _, f := range findings {
 		open[f.Subject] = true
-		failures = append(failures, b.keepOpen(ctx, b.update(b.stored.Entries[f.Subject], f, "", b.Now()), false))
+		failures = append(failures, b.keepOpen(ctx, b.update(b.stored.Entries[f.Subject], f, "", b.Now()), news(f, false)))
 	}
 	for _, entry := range slices.SortedFunc(maps.Values(b.stored.Entries), byAge) {
 		subject := entry.Finding.Subject
 		if !open[subject] && (survey.Covers(subject.Resource) || subject == b.wholeCluster()) {
-			failures = append(failures, b.close(ctx, entry))
+			failures = append(failures, b.close(ctx, entry, b.whyUnchecked(entry, survey, outcomes)))
 		}
 	}
-	return errors.Join(failures...)
+	if errors.Join(failures...) == nil && !survey.Partial {
+		b.memory.LookedAt = b.began
+	}
+	return errors.Join(append(failures, b.saveMemory(ctx))...)
+}
+
+// whyUnchecked keeps a finding that closes while its drift may remain from reading as a fix.
+func (b *book) whyUnchecked(entry ledger.Entry, survey plan.Survey, outcomes []Outcome) string {
+	f := entry.Finding
+	for _, outcome := range outcomes {
+		if outcome.Subject == f.Subject && outcome.Exempt() {
+			return "the drift remains, and is " + outcome.Hold.Reason
+		}
+	}
+	if hold := (plan.Facts{Now: b.Now(), Exemptions: b.entry.Exemptions}).Exemption(f.Resource, ""); hold != nil {
+		return "it is " + hold.Reason
+	}
+	if entry.Attempt == nil && f.Subject != b.wholeCluster() && !slices.Contains(survey.Covered, f.Resource) {
+		return "fleetward no longer checks this resource: it is gone, or the spec has stopped naming it"
+	}
+	return ""
 }
 
 // tellUnchecked keeps a cluster that cannot be checked from passing for one in order.
@@ -129,28 +153,33 @@ func (b *book) tellUnchecked(ctx context.Context, cause error) error {
 	})
 	entry := b.update(b.stored.Entries[f.Subject], f, "", b.Now())
 	entry.Finding.Actor, entry.Finding.Event = "", nil
-	return errors.Join(b.saveMemory(ctx), b.keepOpen(ctx, entry, b.Now().Sub(entry.Since) < uncheckedGrace))
+	tell := entry.Announced
+	if b.Now().Sub(entry.Since) >= uncheckedGrace {
+		tell = news(f, false)
+	}
+	return errors.Join(b.saveMemory(ctx), b.keepOpen(ctx, entry, tell))
 }
 
 func (b *book) wholeCluster() finding.Subject {
 	return finding.Resource{Type: "cluster", Name: b.entry.Name}.Part("")
 }
 
-func (b *book) keepOpen(ctx context.Context, entry ledger.Entry, quiet bool) error {
-	if err := b.save(ctx, entry); err != nil || quiet || !entry.Finding.Severity.Above(entry.Announced) {
+// keepOpen stores an entry, and announces it unless people have had that news.
+func (b *book) keepOpen(ctx context.Context, entry ledger.Entry, news string) error {
+	if err := b.save(ctx, entry); err != nil || news == entry.Announced {
 		return err
 	}
 	if err := b.announce(ctx, entry.Finding); err != nil {
 		return err
 	}
-	entry.Announced = entry.Finding.Severity
+	entry.Announced = news
 	return b.save(ctx, entry)
 }
 
-func (b *book) close(ctx context.Context, entry ledger.Entry) error {
+func (b *book) close(ctx context.Context, entry ledger.Entry, reason string) error {
 	// A failure that passed within its grace is not news. Drift that came and went is.
 	if entry.Finding.Subject != b.wholeCluster() || entry.Announced != "" {
-		if err := b.announce(ctx, b.closed(entry, b.Now())); err != nil {
+		if err := b.announce(ctx, b.closed(entry, reason, b.Now())); err != nil {
 			if entry.Attempt != nil { // It is over: a later loss is not the middle of our replacement.
 				entry.Attempt = &ledger.Attempt{Finding: entry.Attempt.Finding}
 			}
@@ -179,7 +208,8 @@ func (b *book) save(ctx context.Context, entry ledger.Entry) error {
 }
 
 func (b *book) saveMemory(ctx context.Context) error {
-	if slices.Equal(b.memory.Seen, b.stored.Memory.Seen) && maps.Equal(b.memory.IDs, b.stored.Memory.IDs) {
+	if slices.Equal(b.memory.Seen, b.stored.Memory.Seen) && maps.Equal(b.memory.IDs, b.stored.Memory.IDs) &&
+		b.memory.LookedAt.Equal(b.stored.Memory.LookedAt) {
 		return nil
 	}
 	return b.lease.SaveMemory(ctx, b.memory)

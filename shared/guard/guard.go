@@ -104,10 +104,20 @@ func (p *pass) runAndTell(ctx context.Context, hints []Hint) (plan.Survey, []Out
 	if err != nil {
 		return plan.Survey{}, nil, err
 	}
+	// A message can come back for another cluster's sake. If a look since its event found nothing, it is to blame for nothing.
+	hints = slices.Clone(hints)
+	for i, hint := range hints {
+		if hint.Repeated && !hint.Event.Time.Add(time.Second).After(page.Memory.LookedAt) {
+			hints[i].Actor = ""
+		}
+	}
 	p.book = newBook(p.Guard, p.entry, lease, page, hints)
 	survey, outcomes, err := p.run(ctx, hints)
 	if err != nil {
 		return survey, nil, errors.Join(err, p.book.tellUnchecked(ctx, err))
+	}
+	for _, note := range survey.Notes {
+		p.Log.InfoContext(ctx, "note", "cluster", p.entry.Name, "kind", p.Kind.Name, "text", note)
 	}
 	return survey, outcomes, p.book.tell(ctx, survey, outcomes)
 }

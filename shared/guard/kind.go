@@ -56,6 +56,8 @@ type Hint struct {
 	// Actor and Event are empty for a sweep, and for the echo of fleetward's own call.
 	Actor string
 	Event finding.Event
+	// Repeated is set when the queue has delivered the event before.
+	Repeated bool
 }
 
 // Clock returns the time.

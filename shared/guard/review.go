@@ -26,6 +26,7 @@ type Review struct {
 type Report struct {
 	Cluster  string
 	Kind     config.Kind
+	Checked  bool // false if the spec names nothing of the kind
 	Outcomes []Outcome
 	Findings []finding.Finding // those that no change can mend
 	Notes    []string
@@ -59,10 +60,10 @@ type Operator interface {
 // Apply makes those changes of the approved plan that a fresh read still calls
 // for. It takes the lease in the ledger, which is nil where no stack is deployed.
 func (r Review) Apply(ctx context.Context, approved Report, stackLedger *ledger.Ledger, operator Operator) (Report, error) {
-	hand := &byHand{Review: r, operator: operator, approved: map[finding.Subject]plan.Class{}}
+	hand := &byHand{Review: r, operator: operator, approved: map[finding.Subject]plan.Change{}}
 	for _, outcome := range approved.Outcomes {
 		if outcome.Status == Planned {
-			hand.approved[outcome.Subject] = outcome.Class
+			hand.approved[outcome.Subject] = outcome.Change
 			hand.then = append(hand.then, outcome.Then...)
 		}
 	}
@@ -94,7 +95,7 @@ func (r Review) decide(survey plan.Survey) []plan.Decision {
 func (r Review) report(survey plan.Survey, outcomes []Outcome) Report {
 	a := author{entry: r.Entry, kind: r.Kind.Name}
 	findings, exempt := a.describeFindings(survey, r.Now())
-	report := Report{Cluster: r.Entry.Name, Kind: r.Kind.Name, Findings: findings, Notes: slices.Concat(survey.Notes, exempt)}
+	report := Report{Cluster: r.Entry.Name, Kind: r.Kind.Name, Checked: len(survey.Covered) > 0, Findings: findings, Notes: slices.Concat(survey.Notes, exempt)}
 	if kops := r.Site.Cluster.Kops; kops != nil && kops.AppliedAt.IsZero() {
 		report.Notes = append(report.Notes, "kOps has written no completed spec for this cluster, so it was compared with the unapplied one.")
 	} else if kops != nil && kops.Edit != nil {
@@ -118,7 +119,8 @@ func (r Review) report(survey plan.Survey, outcomes []Outcome) Report {
 type byHand struct {
 	Review
 	operator Operator
-	approved map[finding.Subject]plan.Class
+	approved map[finding.Subject]plan.Change
+	begun    bool
 	then     []finding.Resource
 	lease    *ledger.Lease
 }
@@ -127,7 +129,11 @@ func (h *byHand) decide(_ context.Context, survey plan.Survey) ([]plan.Decision,
 	decisions := h.Review.decide(survey)
 	for i, decision := range decisions {
 		follows := decision.Class != plan.Risky && slices.Contains(h.then, decision.Resource)
-		if decision.Hold == nil && !follows && h.approved[decision.Subject] != decision.Class {
+		// Until the first write, each change must be exactly as it was shown. After it, new resources bring new values.
+		if !h.begun && !slices.Equal(h.approved[decision.Subject].Fields, decision.Fields) {
+			delete(h.approved, decision.Subject)
+		}
+		if decision.Hold == nil && !follows && h.approved[decision.Subject].Class != decision.Class {
 			decisions[i].Hold = &plan.Hold{Code: plan.Unapproved, Reason: "it was not in the plan that was approved: run apply again"}
 		}
 	}
@@ -139,6 +145,7 @@ func (h *byHand) write(ctx context.Context, change plan.Change, apply func(conte
 	if err := ctx.Err(); err != nil {
 		return err
 	}
+	h.begun = true
 	h.operator.Applying(change)
 	ctx = context.WithoutCancel(ctx) // Ctrl-C must not leave a replacement half done.
 	if h.lease == nil {

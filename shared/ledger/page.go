@@ -28,6 +28,8 @@ type Page struct {
 type Memory struct {
 	Seen []plan.Item                 `json:"seen,omitempty"` // sorted
 	IDs  map[string]finding.Resource `json:"ids,omitempty"`
+	// LookedAt is when the last pass that looked at everything began.
+	LookedAt time.Time `json:"lookedAt,omitzero"`
 }
 
 // Entry is an open finding. It is deleted only once its end has been announced.
@@ -36,8 +38,8 @@ type Entry struct {
 	Class   plan.Class      `json:"class,omitempty"`
 	// Since is when the drift was first seen in its present class.
 	Since time.Time `json:"since"`
-	// Announced is the highest severity that people have been told of, if any.
-	Announced finding.Severity `json:"announced,omitempty"`
+	// Announced stands for what people were last told, and is empty until they have been.
+	Announced string `json:"announced,omitempty"`
 	// Attempt is stored before a repair's first write, so that it outlives the process.
 	Attempt *Attempt `json:"attempt,omitempty"`
 }

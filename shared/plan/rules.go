@@ -174,7 +174,7 @@ func unapplied(c Change, f Facts) *Hold {
 	if f.Kops.NeverApplied {
 		return &Hold{Code: Unapplied, Reason: "kOps has not applied this cluster yet"}
 	}
-	return holdIf(f.Kops.EditPending && len(c.Puts) > 0, Unapplied,
+	return holdIf(f.Kops.EditPending && len(c.Puts) > 0 && !f.Kops.Drift[c.Subject].Interrupted, Unapplied,
 		"the cluster has been edited, and `kops update cluster` has not applied the edit yet")
 }
 

@@ -63,7 +63,7 @@ func TestRules(t *testing.T) {
 		"until it ends":                    {func(_ C, f F) { exemptUntil(f, now.Add(-time.Second), "") }, ""},
 		"and only for its source":          {func(_ C, f F) { exemptUntil(f, now, "10.0.0.0/8") }, ""},
 		"half a replacement is finished at once": {func(c C, f F) {
-			f.Kops.Deleting, f.Kops.Drift[c.Subject] = true, plan.Drift{Since: now, Interrupted: true}
+			f.Kops.Deleting, f.Kops.EditPending, f.Kops.Drift[c.Subject] = true, true, plan.Drift{Since: now, Interrupted: true}
 		}, ""},
 	} {
 		change := plan.Change{Subject: thing.Part(""), Class: plan.Restore, Effect: plan.Effect{Puts: []plan.Item{"a"}}}

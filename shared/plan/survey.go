@@ -20,9 +20,10 @@ type Survey struct {
 	// the id of something now deleted can still be attributed.
 	IDs map[string]finding.Resource
 
-	// Partial is set when only the Covered resources were looked at.
-	Partial bool
+	// Covered lists the resources that were compared.
 	Covered []finding.Resource
+	// Partial is set when the spec may name others as well.
+	Partial bool
 }
 
 // Covers reports whether the survey speaks for the resource.

@@ -3,6 +3,7 @@ package sshkey
 import (
 	"context"
 	"fmt"
+	"time"
 
 	"github.com/aws/aws-sdk-go-v2/service/ec2"
 	"github.com/aws/aws-sdk-go-v2/service/ec2/types"
@@ -44,13 +45,21 @@ func (s *session) importKey(ctx context.Context, labels cluster.Tags) error {
 
 // deleteKey deletes by name, which is all that IAM can limit: a swapped key has no tags.
 func (s *session) deleteKey(ctx context.Context) error {
-	_, err := s.site.EC2.DeleteKeyPair(ctx, &ec2.DeleteKeyPairInput{KeyName: &s.want.name})
+	// A reply that never comes must leave time under the lease for the import.
+	const patience = 6 * time.Second
+	deleting, cancel := context.WithTimeout(ctx, patience)
+	defer cancel()
+	_, err := s.site.EC2.DeleteKeyPair(deleting, &ec2.DeleteKeyPairInput{KeyName: &s.want.name})
 	if err == nil {
 		return nil
 	}
 	// When a reply is lost the SDK tries again, and a scoped role is denied a key pair that is gone.
-	if live, readErr := s.readKeyPair(ctx); readErr == nil && live == nil {
+	switch live, readErr := s.readKeyPair(ctx); {
+	case readErr != nil:
+		return fmt.Errorf("the key pair may be deleted, and the right one is not back: %w", err)
+	case live != nil:
+		return err
+	default:
 		return nil
 	}
-	return err
 }

@@ -47,6 +47,7 @@ func diff(c *cluster.Cluster, want desired, live *keyPair) plan.Survey {
 		survey.Notes = []string{noKeyNote(c)}
 		return survey
 	}
+	survey.Covered = []finding.Resource{want.resource()}
 	if live != nil {
 		survey.Identify(live.id, want.resource())
 	}
@@ -92,7 +93,7 @@ func diffMaterial(survey *plan.Survey, c *cluster.Cluster, want desired, live *k
 		return
 	case live == nil:
 		change.Class, change.Action, change.Severity, change.Op = plan.Restore, plan.Add, finding.Medium, importKey{}
-		change.Summary = "The key pair is missing, so instances cannot launch."
+		change.Summary = "The key pair is missing. A launch that names it fails."
 		change.Fields = append(change.Fields, plan.TagFields(tags, nil)...)
 	case compare(want.key, live) == unknown:
 		survey.Findings = []finding.Finding{{

@@ -40,7 +40,7 @@ func (s *session) Survey(ctx context.Context) (plan.Survey, error) {
 		s.liveID = live.id
 	}
 	if live != nil && s.want.key != nil && compare(s.want.key, live) == different {
-		if live.launched, err = s.launchedSince(ctx, live.created); err != nil {
+		if live.launched, err = s.launchedSince(ctx, s.swappedAt(live)); err != nil {
 			return plan.Survey{}, err
 		}
 	}
@@ -65,6 +65,22 @@ func (s *session) readKeyPair(ctx context.Context) (*keyPair, error) {
 		id: aws.ToString(info.KeyPairId), fingerprint: aws.ToString(info.KeyFingerprint), key: key,
 		created: aws.ToTime(info.CreateTime), tags: account.Tags(info.Tags),
 	}, nil
+}
+
+// swappedAt returns when the key pair first held a wrong key. EC2 knows only
+// when it got its present one, so the events have to tell of a swap before that.
+func (s *session) swappedAt(live *keyPair) time.Time {
+	var made []time.Time
+	for _, hint := range s.hints {
+		if hint.Actor != "" && hint.Event.Name != "DeleteKeyPair" && !hint.Event.Time.IsZero() && slices.Contains(hint.Names, s.want.name) {
+			made = append(made, hint.Event.Time)
+		}
+	}
+	slices.SortFunc(made, time.Time.Compare)
+	if made = slices.CompactFunc(made, time.Time.Equal); len(made) > 1 && made[0].Before(live.created) {
+		return made[0]
+	}
+	return live.created
 }
 
 // launchedSince errs towards naming an instance: a launch time has whole

@@ -13,15 +13,16 @@ import (
 // Kind is the SSH key pair. There is only one to look at, so hints narrow nothing.
 var Kind = guard.Kind{
 	Name: config.SSHKey,
-	Open: func(site *account.Site, _ []guard.Hint) guard.Session {
-		return &session{site: site, want: desire(site.Cluster)}
+	Open: func(site *account.Site, hints []guard.Hint) guard.Session {
+		return &session{site: site, want: desire(site.Cluster), hints: hints}
 	},
 	Permissions: permissions,
 }
 
 type session struct {
-	site *account.Site
-	want desired
+	site  *account.Site
+	want  desired
+	hints []guard.Hint
 	// liveID is the key pair's id in the latest survey.
 	liveID string
 }

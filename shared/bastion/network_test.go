@@ -1,0 +1,114 @@
+package bastion
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+
+	"github.com/fleetward/fleetward/shared/cluster"
+	"github.com/fleetward/fleetward/shared/guard"
+)
+
+func TestOneSubnetPerZone(t *testing.T) {
+	c := newCluster()
+	c.Groups[1].Subnets = []string{"a-used", "b-public"}
+	c.Subnets = nil
+	var live []subnet
+	for i, s := range []struct {
+		name string
+		kind cluster.SubnetType
+	}{
+		{"a-idle", "Private"},
+		{"a-used", "Private"},
+		{"b-used", "Private"},
+		{"b-zdual", "DualStack"},
+		{"c-two", "Private"},
+		{"c-one", "Private"},
+		{"b-public", "Public"},
+		{"b-utility", "Utility"},
+	} {
+		// Shared subnets, which state neither zone nor range.
+		c.Subnets = append(c.Subnets, cluster.Subnet{Name: s.name, ID: s.name, Type: s.kind})
+		live = append(live, subnet{id: s.name, zone: s.name[:1], cidr: fmt.Sprintf("10.0.%d.0/24", i)})
+	}
+	for internal, want := range map[bool]string{true: "[a-used b-zdual c-one] 6", false: "[b-utility] 2"} {
+		c.Bastion.Internal = internal
+		if n, err := resolveNetwork(c, live, true); err != nil || fmt.Sprint(subnetIDs(n.chosen), len(n.ranges)) != want {
+			t.Errorf("internal %v: got %+v, %v", internal, n, err)
+		}
+	}
+	for want, subnets := range map[string][]cluster.Subnet{
+		"spec.subnets: a Public bastion load balancer needs": {{Name: "a", Type: "Private"}},
+		"spec.subnets[0].id: the VPC has no subnet gone":     {{Name: "a", Type: "Public", ID: "gone"}},
+	} {
+		c.Bastion.Internal, c.Subnets = false, subnets
+		if _, err := resolveNetwork(c, live, true); err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("got %v, want %s", err, want)
+		}
+	}
+}
+
+func TestChooseZone(t *testing.T) {
+	zones := []zone{
+		{"top", "example.com", false},
+		{"near", "eu.example.com", false},
+		{"inside", "example.com", true},
+		{"lookalike", "u.example.com", false},
+		{"twin1", "twin.org", false},
+		{"twin2", "twin.org", false},
+	}
+	for _, row := range []struct {
+		dnsZone string
+		dns     cluster.DNSType
+		want    string
+	}{
+		{"", "", "near"},
+		{"", cluster.PrivateDNS, "inside"},
+		{"Example.com.", "Public", "top"},
+		{"twin.org", "", "spec.dnsZone: 2 public zones are called twin.org"},
+		{"twin.org", cluster.PrivateDNS, "spec.dnsZone: no private zone"},
+	} {
+		z, err := chooseZone(&cluster.Cluster{Name: "prod.eu.example.com", Spec: cluster.Spec{DNSZone: row.dnsZone, DNS: row.dns}}, zones)
+		if z.id != row.want && (err == nil || !strings.HasPrefix(err.Error(), row.want)) {
+			t.Errorf("%+v: got %+v, %v", row, z, err)
+		}
+	}
+}
+
+func TestACopycatNeverBecomesTheCurrentLoadBalancer(t *testing.T) {
+	c := newCluster()
+	revision := func(n string) cluster.Tags { return cluster.Tags{cluster.NameTag: "bastion.c", cluster.RevisionTag: n} }
+	got := bastionsAmong(c, []*balancer{
+		{name: "first", tags: c.OwnedTags("bastion.c")},
+		{name: "copycat", tags: revision("99")},
+		{name: "ninth", tags: cluster.Merge(c.ClusterTags(), revision("9"))},
+		{name: "tenth", tags: cluster.Merge(c.ClusterTags(), revision("10"))},
+		{name: "api", tags: c.OwnedTags("api.c")},
+	})
+	if len(got) != 3 || got[0].name != "tenth" {
+		t.Errorf("got %d, led by %s", len(got), got[0].name)
+	}
+}
+
+func TestFocus(t *testing.T) {
+	c := newCluster()
+	c.Bastion.PublicName = "ssh.example.com"
+	hint := func(service string, names ...string) guard.Hint { return guard.Hint{Service: service, Names: names} }
+	for _, row := range []struct {
+		hints []guard.Hint
+		want  scope
+	}{
+		{nil, everything},
+		{[]guard.Hint{hint("ec2", "sg-1")}, securityGroups},
+		{[]guard.Hint{hint("ec2", "sg-1"), {}}, everything},
+		{[]guard.Hint{hint("ec2")}, everything},
+		{[]guard.Hint{hint("ec2", "subnet-1")}, everything},
+		{[]guard.Hint{hint("route53", "api.example.com."), hint("autoscaling", "nodes.c")}, nothing},
+		{[]guard.Hint{hint("route53", "api.example.com.", "SSH.example.com.")}, everything},
+		{[]guard.Hint{hint("autoscaling", "bastions.c")}, everything},
+	} {
+		if got := focusOn(c, row.hints).scope; got != row.want {
+			t.Errorf("%+v: got %d", row.hints, got)
+		}
+	}
+}
