@@ -21,9 +21,9 @@ import (
 
 const autoBastion = "repair: {bastion: auto}"
 
-func guardBastion(t *testing.T, keys string, alter ...func(*fixture.Account)) *bench {
+func guardBastion(t *testing.T, keys string) *bench {
 	t.Helper()
-	b := newBench(t, alter...)
+	b := newBench(t)
 	b.deploy(keys, config.Bastion)
 	b.sweep().done().wrote().told()
 	return b

@@ -20,7 +20,7 @@ import (
 )
 
 const (
-	elbPageSize int32 = 400
+	elbPageSize = int32(400)
 	tagsPerCall       = 20
 )
 

@@ -58,7 +58,7 @@ func DNSName(name string) string { return strings.TrimSuffix(strings.ToLower(nam
 func cut(name string, length int) string {
 	const hashLength = 6
 	hash := fnv.New32a()
-	hash.Write([]byte(name))
+	_, _ = hash.Write([]byte(name))
 	suffix := "-" + strings.ToLower(base32.HexEncoding.EncodeToString(hash.Sum(nil)))[:hashLength]
 	return name[:min(len(name), length-len(suffix))] + suffix
 }
