@@ -178,7 +178,7 @@ func TestApplyMakesOnlyWhatWasShown(t *testing.T) {
 			_ = b.quiet.SwapKeyPair(t.Context(), "admin", meanwhile)
 		}})
 		b.cloud.TakeCalls()
-		b.cli(2, "apply", "--yes", "--force").says("not in the plan that was approved")
+		b.cli(2, "apply", "--yes", "--force", "--only=sshkey").says("not in the plan that was approved")
 		wantWrites(t, b.cloud.TakeCalls())
 	}
 }
@@ -195,7 +195,7 @@ func TestApplyTakesTheLeaseOfADeployedStack(t *testing.T) {
 
 	b.cloud.TakeCalls()
 	remove := b.cloud.Inject(localcloud.Fault{Call: "dynamodb:*", Code: "AccessDeniedException"})
-	b.cli(1, "apply", "--yes").says("taking the lease")
+	b.cli(1, "apply", "--yes", "--only=sshkey").says("taking the lease")
 	wantWrites(t, b.cloud.TakeCalls())
 	remove()
 

@@ -18,7 +18,9 @@ const (
 type Trigger struct {
 	// Service is as in ec2.amazonaws.com.
 	Service string
-	Calls   []string
+	// Global is set for a service whose events appear only in one region of a partition.
+	Global bool
+	Calls  []string
 	// NameKeys are the keys, anywhere in a call's request or response and in
 	// any letter case, whose values name or identify what it touched.
 	NameKeys []string
@@ -34,6 +36,16 @@ var Triggers = map[config.Kind][]Trigger{
 		Service:  "ec2",
 		Calls:    []string{"CreateKeyPair", "DeleteKeyPair", "ImportKeyPair"},
 		NameKeys: []string{"keyName", "keyPairId"},
+	}},
+	config.IAM: {{
+		Service: "iam", Global: true,
+		Calls: []string{
+			"AddRoleToInstanceProfile", "AttachRolePolicy", "CreateInstanceProfile", "CreatePolicyVersion", "CreateRole", "DeleteInstanceProfile",
+			"DeleteRole", "DeleteRolePermissionsBoundary", "DeleteRolePolicy", "DetachRolePolicy", "PutRolePermissionsBoundary", "PutRolePolicy",
+			"RemoveRoleFromInstanceProfile", "SetDefaultPolicyVersion", "TagInstanceProfile", "TagRole", "UntagInstanceProfile", "UntagRole",
+			"UpdateAssumeRolePolicy", "UpdateRole",
+		},
+		NameKeys: []string{"instanceProfileName", "policyArn", "roleName"},
 	}},
 	config.Bastion: {{
 		Service: "ec2",
@@ -58,11 +70,15 @@ var Triggers = map[config.Kind][]Trigger{
 		Calls:    []string{"AttachLoadBalancerTargetGroups", "AttachTrafficSources", "CreateAutoScalingGroup", "DetachLoadBalancerTargetGroups", "DetachTrafficSources"},
 		NameKeys: []string{"autoScalingGroupName"},
 	}, {
-		Service:  "route53",
+		Service: "route53", Global: true,
 		Calls:    []string{"ChangeResourceRecordSets"},
 		NameKeys: []string{"name"},
 	}},
 }
+
+// GlobalRegions gives the region in which each partition's global events appear.
+// China is left to the sweep: it is not known whether its regions can forward to each other.
+var GlobalRegions = map[string]string{"aws": "us-east-1", "aws-us-gov": "us-gov-west-1", "aws-eusc": "eusc-de-east-1"}
 
 // Pattern returns the rule's event pattern. A failed call changed nothing, so it is left out.
 func (t Trigger) Pattern() map[string]any {

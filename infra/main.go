@@ -16,6 +16,7 @@ import (
 	"github.com/aws/jsii-runtime-go"
 	"github.com/cdklabs/cdk-nag-go/cdknag/v2"
 
+	"github.com/fleetward/fleetward/events"
 	"github.com/fleetward/fleetward/infra/stack"
 	"github.com/fleetward/fleetward/shared/awsapi"
 	"github.com/fleetward/fleetward/shared/cluster"
@@ -49,22 +50,32 @@ func synthesize(ctx context.Context) error {
 		return err
 	}
 	defer os.RemoveAll(work)
+	forwards := map[string][]string{} // by global region
 	for _, region := range slices.Sorted(maps.Keys(regions)) {
-		env := &awscdk.Environment{Region: &region}
-		if account := os.Getenv("CDK_DEFAULT_ACCOUNT"); account != "" {
-			env.Account = &account
-		}
-		scope := awscdk.NewStack(app, new(config.StackName(region)), &awscdk.StackProps{
-			Env: env, Description: new("fleetward guards the cloud edge of Kubernetes clusters"),
-		})
+		scope := newStack(app, config.StackName(region), region, "fleetward guards the cloud edge of Kubernetes clusters")
 		props := stack.Props{Clusters: regions[region], Kinds: kinds.All, Packager: stack.Packager{Dir: work}}
 		if err := stack.Add(ctx, scope, props); err != nil {
 			return err
 		}
+		if global := events.GlobalRegions[regions[region][0].Spec.Partition()]; global != "" && global != region {
+			forwards[global] = append(forwards[global], region)
+		}
+	}
+	for global, others := range forwards {
+		scope := newStack(app, "fleetward-global-events-"+global, global, "fleetward forwards IAM and Route 53 events to the regions that it guards")
+		stack.AddForwarding(scope, kinds.All, others)
 	}
 	awscdk.Aspects_Of(app).Add(cdknag.NewAwsSolutionsChecks(nil), nil)
 	app.Synth(nil)
 	return nil
+}
+
+func newStack(app awscdk.App, name, region, description string) awscdk.Stack {
+	env := &awscdk.Environment{Region: &region}
+	if account := os.Getenv("CDK_DEFAULT_ACCOUNT"); account != "" {
+		env.Account = &account
+	}
+	return awscdk.NewStack(app, &name, &awscdk.StackProps{Env: env, Description: &description})
 }
 
 // clustersByRegion reads every spec, since regions and permissions follow from them.

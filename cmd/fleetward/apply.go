@@ -34,7 +34,7 @@ Exit codes: 0 all is well, 1 error, 2 a change or a finding remains.`,
 			if !yes && !console.interactive {
 				return errors.New("there is no terminal to ask on: review with `fleetward plan`, then pass --yes")
 			}
-			jobs, err := planAll(cmd.Context(), console, &s, force)
+			jobs, err := planAll(cmd.Context(), console, &s, guard.Planner{Force: force, Ledger: (&stackFinder{console: console}).ledger})
 			if err != nil {
 				return err
 			}
@@ -82,15 +82,10 @@ func askToApply(ctx context.Context, console *console, planned report.Result) er
 }
 
 func applyAll(ctx context.Context, console *console, jobs []guard.Job) {
-	stacks := stackFinder{console: console}
 	for i := range jobs {
 		j := &jobs[i]
-		if !slices.ContainsFunc(j.Report.Outcomes, func(o guard.Outcome) bool { return o.Status == guard.Planned }) {
-			continue
-		}
-		ledger, err := stacks.ledger(ctx, j.Review.Site.AWS)
-		if j.Err = err; err == nil {
-			j.Report, j.Err = j.Review.Apply(ctx, j.Report, ledger, &operator{console: console})
+		if slices.ContainsFunc(j.Report.Outcomes, func(o guard.Outcome) bool { return o.Status == guard.Planned }) {
+			j.Report, j.Err = j.Review.Apply(ctx, j.Report, &operator{console: console})
 		}
 	}
 }

@@ -31,7 +31,7 @@ Exit codes: 0 no difference, 1 error, 2 a change or a finding.`,
   # A cluster that is only a manifest, as JSON
   fleetward plan -f lab.yaml --ssh-public-key ~/.ssh/id_ed25519.pub -o json`,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			jobs, err := planAll(cmd.Context(), console, &s, false)
+			jobs, err := planAll(cmd.Context(), console, &s, guard.Planner{})
 			if err != nil {
 				return err
 			}
@@ -42,7 +42,7 @@ Exit codes: 0 no difference, 1 error, 2 a change or a finding.`,
 	return cmd
 }
 
-func planAll(ctx context.Context, console *console, s *selection, force bool) ([]guard.Job, error) {
+func planAll(ctx context.Context, console *console, s *selection, planner guard.Planner) ([]guard.Job, error) {
 	selected, err := s.kinds()
 	if err != nil {
 		return nil, err
@@ -58,10 +58,8 @@ func planAll(ctx context.Context, console *console, s *selection, force bool) ([
 	for _, entry := range entries {
 		console.progress("Reading %s…", cmp.Or(entry.Name, entry.Manifest))
 	}
-	planner := guard.Planner{
-		AWS: aws, Kinds: selected, Force: force, Now: time.Now,
-		Loader: source.NewLoader(map[string]source.Store{"s3": s3store.New(aws)}),
-	}
+	planner.AWS, planner.Kinds, planner.Now = aws, selected, time.Now
+	planner.Loader = source.NewLoader(map[string]source.Store{"s3": s3store.New(aws)})
 	jobs := planner.Plan(ctx, entries)
 	return jobs, ctx.Err()
 }

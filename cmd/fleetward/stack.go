@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"os"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
@@ -18,11 +19,14 @@ import (
 // stackFinder finds the ledger of the stack in each region, once.
 type stackFinder struct {
 	console *console
+	mu      sync.Mutex
 	found   map[string]*ledger.Ledger
 }
 
 // ledger returns nil, and says so, where there is no stack or the caller may not look for one.
 func (f *stackFinder) ledger(ctx context.Context, region aws.Config) (*ledger.Ledger, error) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
 	if found, asked := f.found[region.Region]; asked {
 		return found, nil
 	}

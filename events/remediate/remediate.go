@@ -6,12 +6,15 @@ import (
 	"encoding/json"
 	"errors"
 
+	"github.com/aws/aws-sdk-go-v2/aws"
+
 	"github.com/fleetward/fleetward/events/intake"
 	"github.com/fleetward/fleetward/shared/awsapi"
 	"github.com/fleetward/fleetward/shared/choice"
 	"github.com/fleetward/fleetward/shared/config"
 	"github.com/fleetward/fleetward/shared/guard"
 	"github.com/fleetward/fleetward/shared/kinds"
+	"github.com/fleetward/fleetward/shared/ledger"
 	"github.com/fleetward/fleetward/shared/report"
 	"github.com/fleetward/fleetward/shared/yamlfile"
 )
@@ -50,7 +53,10 @@ func (h Handler) Handle(ctx context.Context, payload json.RawMessage) (report.JS
 	}
 	var jobs []guard.Job
 	if action == "plan" {
-		jobs = guard.Planner{AWS: h.Guard.AWS, Loader: h.Guard.Loader, Now: h.Guard.Now, Kinds: selected, Force: request.Force}.Plan(ctx, entries)
+		jobs = guard.Planner{
+			AWS: h.Guard.AWS, Loader: h.Guard.Loader, Now: h.Guard.Now, Kinds: selected, Force: request.Force,
+			Ledger: func(context.Context, aws.Config) (*ledger.Ledger, error) { return h.Guard.Ledger, nil },
+		}.Plan(ctx, entries)
 	} else {
 		jobs = h.apply(ctx, entries, selected, request.Force)
 	}

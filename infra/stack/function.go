@@ -81,14 +81,14 @@ func (s shared) addReconciler(ctx context.Context, kind guard.Kind) error {
 	sweep := awsevents.NewRule(scope, new("Sweep"), &awsevents.RuleProps{Schedule: sweepSchedule(), Targets: targets})
 	sweep.Node().AddDependency(function)
 	for _, trigger := range events.Triggers[kind.Name] {
-		newRule(scope, trigger, targets)
+		newRule(scope, "On-"+trigger.Service, trigger, targets)
 	}
 	return nil
 }
 
 // newRule passes the trigger's pattern on as it is, so that the stack and the local cloud cannot differ.
-func newRule(scope constructs.Construct, trigger events.Trigger, targets *[]awsevents.IRuleTarget) {
-	rule := awsevents.NewRule(scope, new("On-"+trigger.Service), &awsevents.RuleProps{
+func newRule(scope constructs.Construct, id string, trigger events.Trigger, targets *[]awsevents.IRuleTarget) {
+	rule := awsevents.NewRule(scope, &id, &awsevents.RuleProps{
 		EventPattern: &awsevents.EventPattern{Source: &[]*string{new("aws." + trigger.Service)}}, Targets: targets,
 	})
 	rule.Node().DefaultChild().(awscdk.CfnResource).AddPropertyOverride(new("EventPattern"), trigger.Pattern())

@@ -4,7 +4,6 @@ package stack
 import (
 	"context"
 	"fmt"
-	"slices"
 
 	"github.com/aws/aws-cdk-go/awscdk/v2"
 	"github.com/aws/aws-cdk-go/awscdk/v2/awsdynamodb"
@@ -58,7 +57,7 @@ func Add(ctx context.Context, stack awscdk.Stack, props Props) error {
 			return err
 		}
 	}
-	s.warnOfIdleSettings()
+	s.warnOfSettings()
 	return s.addRemediate(ctx)
 }
 
@@ -66,17 +65,15 @@ func sweepSchedule() awsevents.Schedule {
 	return awsevents.Schedule_Rate(awscdk.Duration_Minutes(new(events.SweepInterval.Minutes())))
 }
 
-// warnOfIdleSettings keeps a repair setting that has no effect from passing for protection.
-func (s shared) warnOfIdleSettings() {
+// warnOfSettings says what a person would not expect of the configuration.
+func (s shared) warnOfSettings() {
 	for _, c := range s.Clusters {
 		if c.Spec.Kops == nil && c.Spec.SSHKeyName == nil && c.Spec.PublicKey == nil {
 			s.warn("%s: no key pair is guarded: the manifest holds no public key, and sshPublicKey is not set.", c.Entry.Name)
 		}
-		for _, kind := range []config.Kind{config.SSHKey, config.IAM, config.Bastion} {
-			_, mentioned := c.Entry.Repair[kind]
-			if mentioned && !slices.ContainsFunc(s.Kinds, func(k guard.Kind) bool { return k.Name == kind }) {
-				s.warn("%s: repair.%s has no effect: no function guards that kind.", c.Entry.Name, kind)
-			}
+		if mode := c.Entry.Mode(config.IAM); mode != config.Report && c.Spec.IAM.Boundary == "" {
+			s.warn("%s: repair.iam is %s, and the spec has no iam.permissionsBoundary. IAM cannot limit what a policy says, "+
+				"so that amounts to administrator access for whoever can change the function.", c.Entry.Name, mode)
 		}
 	}
 }

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/aws/aws-sdk-go-v2/service/ec2/types"
+	"github.com/aws/aws-sdk-go-v2/service/iam"
 
 	"github.com/fleetward/fleetward/scripts/localcloud"
 	"github.com/fleetward/fleetward/scripts/localcloud/fixture"
@@ -17,7 +18,7 @@ import (
 
 const intruder localcloud.Caller = "intruder"
 
-var scenes = []func(*demo, context.Context) error{(*demo).swapKey, (*demo).openBastion}
+var scenes = []func(*demo, context.Context) error{(*demo).swapKey, (*demo).openBastion, (*demo).grantAdmin}
 
 func (d *demo) firstSweep(ctx context.Context) error {
 	step("A first sweep compares the account with the spec")
@@ -54,6 +55,18 @@ func (d *demo) openBastion(ctx context.Context) error {
 		GroupId: d.account.GroupID("bastion-elb"), IpProtocol: new("tcp"), FromPort: new(int32(0)), ToPort: new(int32(1024)), CidrIpv4: new("0.0.0.0/0"),
 	}
 	if err := fixture.NewClients(d.cloud.Config(intruder)).Authorize(ctx, rule); err != nil {
+		return err
+	}
+	return d.expectRepair(ctx)
+}
+
+func (d *demo) grantAdmin(ctx context.Context) error {
+	step("The intruder makes every node an administrator of the account")
+	_, err := fixture.NewClients(d.cloud.Config(intruder)).IAM.PutRolePolicy(ctx, &iam.PutRolePolicyInput{
+		RoleName: new("nodes." + fixture.Cluster), PolicyName: new("metrics-fix"),
+		PolicyDocument: new(`{"Version": "2012-10-17", "Statement": {"Effect": "Allow", "Action": "*", "Resource": "*"}}`),
+	})
+	if err != nil {
 		return err
 	}
 	return d.expectRepair(ctx)

@@ -4,7 +4,6 @@ package bastion
 
 import (
 	"context"
-	"slices"
 
 	elb "github.com/aws/aws-sdk-go-v2/service/elasticloadbalancingv2"
 	"github.com/aws/aws-sdk-go-v2/service/route53"
@@ -20,10 +19,10 @@ import (
 // Kind is the bastion, or direct SSH where there is none.
 var Kind = guard.Kind{
 	Name: config.Bastion,
-	Open: func(site *account.Site, hints []guard.Hint) guard.Session {
+	Open: func(site *account.Site, known guard.Known) guard.Session {
 		return &session{
 			site: site, elb: elb.NewFromConfig(site.AWS), dns: route53.NewFromConfig(site.AWS),
-			focus: focusOn(site.Cluster, hints), made: map[string]bool{}, full: map[string]error{},
+			focus: focusOn(site.Cluster, known.Hints), made: map[string]bool{}, full: map[string]error{},
 		}
 	},
 	Permissions: permissions,
@@ -55,20 +54,20 @@ func (s *session) Survey(ctx context.Context) (plan.Survey, error) {
 
 // differ builds a survey. It is pure.
 type differ struct {
-	plan.Survey
+	plan.Draft
 	c    *cluster.Cluster
 	live *live
 }
 
 func diff(c *cluster.Cluster, l *live, scope scope) (plan.Survey, error) {
-	d := &differ{c: c, live: l, Survey: plan.Survey{Partial: scope != everything}}
+	d := &differ{c: c, live: l, Draft: plan.Draft{Cluster: c, Survey: plan.Survey{Partial: scope != everything}}}
 	if l.classic != "" {
 		d.Partial = true // Findings that are open stay open: nothing was compared.
 		d.Covered = []finding.Resource{classicResource(l.classic)}
 		d.Findings = []finding.Finding{{
 			Subject: classicResource(l.classic).Part(""), Severity: finding.Medium, SpecField: "spec.topology.bastion",
 			Summary: "The bastion is behind a classic load balancer, from kOps 1.25 or earlier. That is unsupported: nothing of this bastion is checked or written.",
-			Remedy:  kopsUpdate(c),
+			Remedy:  c.UpdateCommand(),
 		}}
 		return d.Survey, nil
 	}
@@ -88,54 +87,8 @@ func diff(c *cluster.Cluster, l *live, scope scope) (plan.Survey, error) {
 
 func hasBastion(c *cluster.Cluster) bool { return len(c.GroupsOf(cluster.Bastion)) > 0 }
 
-// add records a change. An empty reason means that the change is ours to make.
-func (d *differ) add(change plan.Change, foreign ...string) {
-	if i := slices.IndexFunc(foreign, func(reason string) bool { return reason != "" }); i >= 0 {
-		change.Foreign = foreign[i]
-	}
-	d.Changes = append(d.Changes, change)
-}
-
-// want records that the spec wants some content in the resource, and returns it as what a change would put in.
-func (d *differ) want(inPlace bool, resource finding.Resource, content ...string) []plan.Item {
-	item := plan.NewItem(resource, content...)
-	d.Want(item, inPlace)
-	return []plan.Item{item}
-}
-
-// notOurs says why a resource with these tags may not be written or relied on, or is empty.
-func (d *differ) notOurs(resource finding.Resource, tags cluster.Tags) string {
-	if d.c.Owns(tags) {
-		return ""
-	}
-	return resource.Title() + " is not tagged as the cluster's"
-}
-
-// diffTags compares the tags of a resource that exists, and reports one that has lost its ownership.
+// diffTags compares the tags of a resource that exists.
 func (d *differ) diffTags(resource finding.Resource, id, name string, live cluster.Tags) {
 	d.Identify(id, resource)
-	d.WantTags(resource, d.c.OwnedTags(name), live)
-	if d.c.Owns(live) {
-		for _, change := range plan.TagChanges(d.c, resource, d.c.OwnedTags(name), live) {
-			change.Op = setTags{ids: []string{id}, tags: cluster.Tags(change.Op.(plan.SetTags))}
-			d.add(change)
-		}
-		return
-	}
-	d.Findings = append(d.Findings, finding.Finding{
-		Subject: resource.Part("ownership"), Severity: finding.High, SpecField: "metadata.name",
-		Summary: "It is not tagged as the cluster's, so fleetward repairs nothing on it. Tag it only if you know that it is the cluster's own.",
-		After:   finding.State{"tags." + cluster.ClusterTag: d.c.Name, "tags." + d.c.OwnershipTag(): cluster.Owned},
-		Remedy:  tagCommand(d.c, id),
-	})
-}
-
-// create returns the change that makes a resource with its tags.
-func (d *differ) create(resource finding.Resource, name, specField, summary string, op operation, fields ...plan.Field) plan.Change {
-	d.WantTags(resource, d.c.OwnedTags(name), nil)
-	return plan.Change{
-		Subject: resource.Part(""), Class: plan.Create, Action: plan.Add, Severity: finding.Medium, SpecField: specField, Summary: summary,
-		Fields: append(fields, plan.TagFields(d.c.OwnedTags(name), nil)...), Op: op,
-		Effect: plan.Effect{Labels: d.c.Labels},
-	}
+	d.DiffTags(resource, name, live, tagCommand(d.c, id), func(tags cluster.Tags) any { return setTags{ids: []string{id}, tags: tags} })
 }

@@ -33,7 +33,7 @@ func (d *differ) balancerResource() finding.Resource {
 
 func (d *differ) foreignBalancer() string {
 	if b := d.live.current(); b != nil {
-		return d.notOurs(d.balancerResource(), b.tags)
+		return d.NotOurs(d.balancerResource(), b.tags)
 	}
 	return ""
 }
@@ -107,11 +107,11 @@ func subnetIDs(subnets []subnet) []string {
 
 func (d *differ) createBalancer(n network, groups []string, addressType string) {
 	op := createBalancer{subnets: subnetIDs(n.chosen), groups: groups, addressType: addressType}
-	change := d.create(d.balancerResource(), d.c.BalancerTagName(), bastionField, "The load balancer is missing, so nobody can reach the bastion.", op,
+	change := d.Create(d.balancerResource(), d.c.BalancerTagName(), bastionField, "The load balancer is missing, so nobody can reach the bastion.", op,
 		plan.Field{Name: "scheme", After: scheme(d.c.Bastion.Internal)}, plan.Field{Name: "ipAddressType", After: addressType},
 		plan.Field{Name: "subnets", After: strings.Join(op.subnets, ", ")}, plan.Field{Name: "securityGroups", After: strings.Join(groups, ", ")})
 	change.Needs = []finding.Subject{groupResource(groups[0]).Part("")}
-	d.add(change, d.foreignGroup(groups[0]))
+	d.Add(change, d.foreignGroup(groups[0]))
 }
 
 // unchangeable returns the differences that no call can mend.
@@ -160,7 +160,7 @@ func (d *differ) replaceBalancer(b *balancer, fields []plan.Field, specField str
 	if b.internal != d.c.Bastion.Internal && !b.internal {
 		change.Severity = finding.High
 	}
-	d.add(change, d.foreignBalancer(), d.foreignGroup(d.c.BalancerGroupName()), change.Foreign)
+	d.Add(change, d.foreignBalancer(), d.foreignGroup(d.c.BalancerGroupName()))
 }
 
 // partChange returns a change that adds or removes one member of a list.
@@ -181,7 +181,7 @@ func (d *differ) diffBalancerGroups(b *balancer, wanted []string) {
 	for _, key := range wanted {
 		group := d.live.groups.find(key)
 		attached := group != nil && slices.Contains(b.groups, group.id)
-		puts := d.want(attached, resource, "security group", key)
+		puts := d.Put(attached, resource, "security group", key)
 		if attached {
 			surplus = slices.DeleteFunc(surplus, func(id string) bool { return id == group.id })
 			continue
@@ -196,7 +196,7 @@ func (d *differ) diffBalancerGroups(b *balancer, wanted []string) {
 	}
 	for _, change := range attach {
 		change.AtOnce = len(surplus) > 0
-		d.add(change, d.foreignBalancer(), change.Foreign)
+		d.Add(change, d.foreignBalancer())
 	}
 	for _, id := range surplus {
 		change := partChange(resource, plan.Remove, "security group", id)
@@ -205,7 +205,7 @@ func (d *differ) diffBalancerGroups(b *balancer, wanted []string) {
 		if edited := d.c.Edited(); edited != nil {
 			change.Disputed = slices.Contains(edited.Bastion.AdditionalGroups, cluster.GroupID(id))
 		}
-		d.add(change, d.foreignBalancer())
+		d.Add(change, d.foreignBalancer())
 	}
 }
 
@@ -214,7 +214,7 @@ func (d *differ) diffSubnets(b *balancer, n network) {
 	resource := d.balancerResource()
 	var freeZones []finding.Subject
 	for _, s := range n.chosen {
-		puts := d.want(slices.Contains(subnetIDs(b.subnets), s.id), resource, "subnet", s.id)
+		puts := d.Put(slices.Contains(subnetIDs(b.subnets), s.id), resource, "subnet", s.id)
 		change := partChange(resource, plan.Add, "subnet", s.id)
 		change.SpecField, change.Op, change.Puts = subnetsField, setSubnet{subnet: s, attach: true}, puts
 		switch i := slices.IndexFunc(b.subnets, func(live subnet) bool { return live.zone == s.zone }); {
@@ -225,7 +225,7 @@ func (d *differ) diffSubnets(b *balancer, n network) {
 		default:
 			change.Needs = []finding.Subject{resource.Part("subnet " + b.subnets[i].id)}
 		}
-		d.add(change, d.foreignBalancer())
+		d.Add(change, d.foreignBalancer())
 	}
 	// One zone at a time, so that the load balancer is never without a subnet.
 	needs := freeZones
@@ -236,7 +236,7 @@ func (d *differ) diffSubnets(b *balancer, n network) {
 		change := partChange(resource, plan.Remove, "subnet", s.id)
 		change.Class, change.SpecField, change.Op, change.Needs = plan.Risky, subnetsField, setSubnet{subnet: s}, slices.Clone(needs)
 		change.Summary += " Removing it ends the connections in that zone."
-		d.add(change, d.foreignBalancer())
+		d.Add(change, d.foreignBalancer())
 		if i := slices.IndexFunc(n.chosen, func(chosen subnet) bool { return chosen.zone == s.zone }); i >= 0 {
 			needs = append(needs, resource.Part("subnet "+n.chosen[i].id))
 		}
@@ -246,7 +246,7 @@ func (d *differ) diffSubnets(b *balancer, n network) {
 func (d *differ) diffAddressType(b *balancer, wanted string) {
 	// kOps leaves an internal IPv4 load balancer as it is.
 	inPlace := b.addressType == wanted || b.internal && b.addressType == ipv4
-	puts := d.want(b.addressType == wanted, d.balancerResource(), "address type", wanted)
+	puts := d.Put(b.addressType == wanted, d.balancerResource(), "address type", wanted)
 	if inPlace {
 		return
 	}
@@ -258,7 +258,7 @@ func (d *differ) diffAddressType(b *balancer, wanted string) {
 	if wanted == ipv4 {
 		change.Class, change.Summary = plan.Risky, "It has IPv6 addresses, which the spec does not give it. People may rely on them."
 	}
-	d.add(change, d.foreignBalancer())
+	d.Add(change, d.foreignBalancer())
 }
 
 func (l listener) String() string {
@@ -291,10 +291,10 @@ func (d *differ) diffListeners(live []listener) {
 		change.Op, change.Needs = deleteListener{arn: l.arn}, []finding.Subject{ssh.Subject}
 		surplus = append(surplus, change)
 	}
-	if ssh.Puts, ssh.AtOnce = d.want(inPlace, resource, "listener", want), len(surplus) > 0; !inPlace {
-		d.add(ssh, d.foreignBalancer(), d.unusableTargets())
+	if ssh.Puts, ssh.AtOnce = d.Put(inPlace, resource, "listener", want), len(surplus) > 0; !inPlace {
+		d.Add(ssh, d.foreignBalancer(), d.unusableTargets())
 	}
 	for _, change := range surplus {
-		d.add(change, d.foreignBalancer())
+		d.Add(change, d.foreignBalancer())
 	}
 }

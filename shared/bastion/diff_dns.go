@@ -60,13 +60,13 @@ func (d *differ) diffRecords() {
 				Fields:  []plan.Field{{Name: string(record.Type), Before: describeRecord(record)}}, Op: deleteRecord{record},
 				Effect: plan.Effect{Needs: needs[:2:2]},
 			}
-			d.add(change, d.foreignBalancer())
+			d.Add(change, d.foreignBalancer())
 			needs = append(needs, change.Subject)
 		}
 	}
 	for _, recordType := range []types.RRType{types.RRTypeA, types.RRTypeAaaa} {
 		answer, exists := found[recordType]
-		puts := d.want(answer == want, resource, d.live.zoneID, string(recordType), want)
+		puts := d.Put(answer == want, resource, d.live.zoneID, string(recordType), want)
 		change := plan.Change{
 			Subject: resource.Part(string(recordType)), Class: plan.Restore, Action: plan.Add, Severity: finding.Medium, SpecField: nameField,
 			Summary: "The record is missing.", Fields: []plan.Field{{Name: string(recordType), Before: answer, After: want}},
@@ -76,7 +76,7 @@ func (d *differ) diffRecords() {
 			change.Action, change.Severity, change.Summary = plan.Update, finding.High, "The record is not a plain alias to the bastion's load balancer."
 		}
 		if answer != want {
-			d.add(change, d.foreignBalancer())
+			d.Add(change, d.foreignBalancer())
 		}
 	}
 }

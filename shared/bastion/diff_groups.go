@@ -77,14 +77,14 @@ func (d *differ) byID(c *cluster.Cluster, n network, layouts []layout) map[grant
 func (d *differ) reportMissingGroup(id, field string) {
 	d.Findings = append(d.Findings, finding.Finding{
 		Subject: groupResource(id).Part(""), Severity: finding.Medium, SpecField: field, After: finding.State{"id": id},
-		Summary: "The spec names this security group, but the VPC does not have it.", Remedy: kopsUpdate(d.c),
+		Summary: "The spec names this security group, but the VPC does not have it.", Remedy: d.c.UpdateCommand(),
 	})
 }
 
 func (d *differ) createGroup(name string) {
 	role, _, _ := strings.Cut(name, ".")
 	description := "Security group for " + strings.Replace(role, "-elb", " ELB", 1)
-	d.add(d.create(groupResource(name), name, "the instance groups", "The security group is missing.",
+	d.Add(d.Create(groupResource(name), name, "the instance groups", "The security group is missing.",
 		createGroup{name: name, description: description}, plan.Field{Name: "description", After: description}))
 }
 
@@ -119,7 +119,7 @@ func (d *differ) diffRules(key string, group *securityGroup, sets ruleSets) {
 	atOnce := slices.ContainsFunc(revoked, func(c plan.Change) bool { return c.Class == plan.Tighten })
 	for _, change := range slices.Concat(granted, revoked) {
 		change.AtOnce = atOnce
-		d.add(change, d.foreignGroup(key), change.Foreign)
+		d.Add(change, d.foreignGroup(key))
 	}
 }
 
@@ -138,7 +138,7 @@ func (d *differ) isOverride(group *securityGroup) bool {
 // foreignGroup says why a group that bears one of the cluster's names cannot be taken for the cluster's.
 func (d *differ) foreignGroup(key string) string {
 	if group := d.live.groups.find(key); group != nil && !isOwnGroup(key) {
-		return d.notOurs(groupResource(key), group.tags)
+		return d.NotOurs(groupResource(key), group.tags)
 	}
 	return ""
 }
@@ -146,7 +146,7 @@ func (d *differ) foreignGroup(key string) string {
 // diffGrant returns the change for a wanted rule that is missing. For one that is there, it compares the tags.
 func (d *differ) diffGrant(g grant, field string, group *securityGroup, found []liveRule) (plan.Change, bool) {
 	resource := groupResource(g.group)
-	puts := d.want(len(found) > 0, resource, g.String())
+	puts := d.Put(len(found) > 0, resource, g.String())
 	op := authorize{group: g.group, rule: g.rule}
 	if name, tagged := g.tagName(g.group); tagged && len(found) > 0 {
 		d.diffRuleTags(g, name, found[0], puts)
@@ -187,7 +187,7 @@ func (d *differ) diffRuleTags(g grant, name string, found liveRule, ruleItem []p
 			change.Puts = ruleItem
 		}
 		change.Part, change.Op, change.IDs = change.Part+" of "+g.String(), op, op.ids
-		d.add(change, d.foreignGroup(g.group))
+		d.Add(change, d.foreignGroup(g.group))
 	}
 }
 

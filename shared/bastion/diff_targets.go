@@ -75,14 +75,14 @@ func (d *differ) unusableTargets() string {
 	case len(d.wantedFixed().differences(group.fixed)) > 0:
 		return d.targetsResource().Title() + " is not one for SSH"
 	default:
-		return d.notOurs(d.targetsResource(), group.tags)
+		return d.NotOurs(d.targetsResource(), group.tags)
 	}
 }
 
 func (d *differ) diffTargetGroup() {
 	resource, group := d.targetsResource(), d.live.currentTargets(d.c)
 	if group == nil {
-		d.add(d.create(resource, d.c.BalancerName(""), bastionField, "The target group is missing.",
+		d.Add(d.Create(resource, d.c.BalancerName(""), bastionField, "The target group is missing.",
 			createTargetGroup{name: resource.Name, revision: d.live.revision()}, d.wantedFixed().differences(nil)...), d.foreignBalancer())
 		group = &targetGroup{health: wantedHealth} // It is made with these.
 	} else {
@@ -98,8 +98,8 @@ func (d *differ) diffTargetGroup() {
 		{"attributes", wantedAttributes, group.attributes, setAttributes{}},
 	} {
 		fields := part.wanted.differences(part.live)
-		if puts := d.want(group.arn != "" && len(fields) == 0, resource, part.name); len(fields) > 0 {
-			d.add(plan.Change{
+		if puts := d.Put(group.arn != "" && len(fields) == 0, resource, part.name); len(fields) > 0 {
+			d.Add(plan.Change{
 				Subject: resource.Part(part.name), Class: plan.Restore, Action: plan.Update, Severity: finding.Low, SpecField: bastionField,
 				Summary: "kOps gives it other settings for its " + part.name + ".", Fields: fields, Op: part.op,
 				Effect: plan.Effect{Puts: puts, Needs: []finding.Subject{resource.Part("")}},
@@ -127,7 +127,7 @@ func (d *differ) diffAttachment(name string, targets finding.Resource, arn strin
 	d.Covered = append(d.Covered, resource)
 	attached, exists := d.live.scalingGroups[name]
 	inPlace := slices.Contains(attached, arn)
-	puts := d.want(inPlace, resource, "target group", targets.Name)
+	puts := d.Put(inPlace, resource, "target group", targets.Name)
 	if !exists {
 		d.Notes = append(d.Notes, "The Auto Scaling group "+name+" does not exist, so nothing is behind the load balancer. fleetward makes none.")
 		return
@@ -138,13 +138,13 @@ func (d *differ) diffAttachment(name string, targets finding.Resource, arn strin
 		if oldName := targetGroupName(old); !d.live.targetGroupARNs[old] && (oldName == targets.Name || oldName == d.c.BalancerName("")) {
 			change := partChange(resource, plan.Remove, "deleted target group", old)
 			change.SpecField, change.Op, change.Needs = bastionField, detachTargets{group: name, arn: old}, []finding.Subject{targets.Part("")}
-			d.add(change)
+			d.Add(change)
 			needs = append(needs, change.Subject)
 		}
 	}
 	if !inPlace {
 		change := partChange(resource, plan.Add, "target group", targets.Name)
 		change.SpecField, change.Op, change.Puts, change.Needs = bastionField, attachTargets{group: name}, puts, needs
-		d.add(change, d.unusableTargets())
+		d.Add(change, d.unusableTargets())
 	}
 }

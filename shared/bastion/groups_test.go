@@ -91,12 +91,12 @@ func (*world) Wait(context.Context, string) bool { return false }
 // apply plans and applies with --force, and returns what a second plan holds.
 func (w *world) apply(ctx context.Context) ([]guard.Outcome, error) {
 	review := guard.Review{
-		Kind: guard.Kind{Open: func(*account.Site, []guard.Hint) guard.Session { return w }},
+		Kind: guard.Kind{Open: func(*account.Site, guard.Known) guard.Session { return w }},
 		Site: &account.Site{Cluster: w.c}, Force: true, Now: time.Now,
 	}
 	report, err := review.Plan(ctx)
 	if err == nil {
-		_, err = review.Apply(ctx, report, nil, w)
+		_, err = review.Apply(ctx, report, w)
 	}
 	if err == nil {
 		report, err = review.Plan(ctx)

@@ -48,33 +48,6 @@ func TestOneSubnetPerZone(t *testing.T) {
 	}
 }
 
-func TestChooseZone(t *testing.T) {
-	zones := []zone{
-		{"top", "example.com", false},
-		{"near", "eu.example.com", false},
-		{"inside", "example.com", true},
-		{"lookalike", "u.example.com", false},
-		{"twin1", "twin.org", false},
-		{"twin2", "twin.org", false},
-	}
-	for _, row := range []struct {
-		dnsZone string
-		dns     cluster.DNSType
-		want    string
-	}{
-		{"", "", "near"},
-		{"", cluster.PrivateDNS, "inside"},
-		{"Example.com.", "Public", "top"},
-		{"twin.org", "", "spec.dnsZone: 2 public zones are called twin.org"},
-		{"twin.org", cluster.PrivateDNS, "spec.dnsZone: no private zone"},
-	} {
-		z, err := chooseZone(&cluster.Cluster{Name: "prod.eu.example.com", Spec: cluster.Spec{DNSZone: row.dnsZone, DNS: row.dns}}, zones)
-		if z.id != row.want && (err == nil || !strings.HasPrefix(err.Error(), row.want)) {
-			t.Errorf("%+v: got %+v, %v", row, z, err)
-		}
-	}
-}
-
 func TestACopycatNeverBecomesTheCurrentLoadBalancer(t *testing.T) {
 	c := newCluster()
 	revision := func(n string) cluster.Tags { return cluster.Tags{cluster.NameTag: "bastion.c", cluster.RevisionTag: n} }

@@ -21,7 +21,7 @@ import (
 
 const (
 	elbPageSize = int32(400)
-	tagsPerCall       = 20
+	tagsPerCall = 20
 )
 
 // controllerMade matches the names that Kubernetes controllers give load

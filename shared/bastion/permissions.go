@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/fleetward/fleetward/shared/cluster"
+	"github.com/fleetward/fleetward/shared/dnszone"
 	"github.com/fleetward/fleetward/shared/guard"
 	"github.com/fleetward/fleetward/shared/permission"
 )
@@ -134,15 +135,7 @@ func (n *needs) balancing() {
 		"autoscaling:AttachLoadBalancerTargetGroups", "autoscaling:DetachLoadBalancerTargetGroups")
 }
 
-func (n *needs) zone() []string {
-	id, isID := zoneID(n.c)
-	if !isID {
-		id = "*"
-	} else {
-		id = permission.Literal(id)
-	}
-	return []string{"arn:" + n.scope.Partition + ":route53:::hostedzone/" + id}
-}
+func (n *needs) zone() []string { return []string{dnszone.Pattern(n.c, n.scope.Partition)} }
 
 func (n *needs) records() {
 	if n.c.Bastion.PublicName == "" {

@@ -25,6 +25,9 @@ type Cluster struct {
 type Kops struct {
 	// AppliedAt is when kOps last began an apply. It is zero if it never has.
 	AppliedAt time.Time
+	// TouchedAt is when kOps last wrote the completed spec or its own version, and Stamp changes whenever it does.
+	TouchedAt time.Time
+	Stamp     string
 	// Edit is the spec after a `kops edit` that has not been applied, or nil.
 	Edit *Spec
 	// Files lists the URLs of what was read. One that ends in a slash is a folder.
@@ -58,6 +61,7 @@ type Spec struct {
 	Bastion   BastionSpec
 	DNSZone   string // an id or a name, or empty for the zone that the cluster's name lies in
 	DNS       DNSType
+	IAM       IAMSpec
 }
 
 // BastionSpec describes the way to the bastion. There is one only if an instance group has that role.
@@ -86,6 +90,8 @@ type InstanceGroup struct {
 	Subnets []string
 	// GroupOverride is the user's own security group, in place of the role's.
 	GroupOverride GroupID
+	// Profile is the user's own instance profile, in place of the role's.
+	Profile ProfileARN
 }
 
 // GroupsOf returns the instance groups that have one of the roles.

@@ -125,5 +125,5 @@ func (c *Cluster) CheckGroups() error {
 			return fmt.Errorf("InstanceGroup %s is given twice", c.Groups[i].Name)
 		}
 	}
-	return nil
+	return c.checkProfiles()
 }

@@ -3,6 +3,7 @@ package cluster
 import (
 	"encoding/base32"
 	"hash/fnv"
+	"slices"
 	"strings"
 )
 
@@ -65,3 +66,31 @@ func cut(name string, length int) string {
 
 // SubnetTagName returns the Name tag of a subnet that kOps made.
 func (c *Cluster) SubnetTagName(subnet Subnet) string { return subnet.Name + "." + c.Name }
+
+// RoleName returns the name of the role's IAM role, of its instance profile, and of its main inline policy.
+func (c *Cluster) RoleName(role Role) string {
+	const longest = 64
+	name := map[Role]string{ControlPlane: "masters", APIServer: "apiservers", Node: "nodes", Bastion: "bastions"}[role] + "." + c.Name
+	if len(name) > longest {
+		return cut(name, longest)
+	}
+	return name
+}
+
+// AdditionalPolicyName returns the name of the inline policy that holds the role's additionalPolicies.
+func (c *Cluster) AdditionalPolicyName(role Role) string { return "additional." + c.RoleName(role) }
+
+// ProfileName returns the name of an instance group's profile, shared or not.
+func (c *Cluster) ProfileName(group InstanceGroup) string {
+	if group.Profile != "" {
+		return group.Profile.Name()
+	}
+	return c.RoleName(group.Role)
+}
+
+// ManagedRoles returns the roles for which there is an IAM role: those of the instance groups that share no profile.
+func (c *Cluster) ManagedRoles() []Role {
+	return slices.DeleteFunc(slices.Clone(Roles), func(role Role) bool {
+		return !slices.ContainsFunc(c.Groups, func(g InstanceGroup) bool { return g.Role == role && g.Profile == "" })
+	})
+}

@@ -47,16 +47,27 @@ func readHeader(document yamlfile.Document, kinds ...string) (header, error) {
 }
 
 type clusterFields struct {
-	CloudProvider Provider          `yaml:"cloudProvider"`
-	CloudLabels   map[string]string `yaml:"cloudLabels"`
-	ConfigBase    string            `yaml:"configBase"`
-	KeyStore      string            `yaml:"keyStore"`
-	NetworkID     string            `yaml:"networkID"`
-	SSHKeyName    *string           `yaml:"sshKeyName"`
-	Subnets       []Subnet          `yaml:"subnets"`
-	SSHAccess     []sshSource       `yaml:"sshAccess"`
-	DNSZone       string            `yaml:"dnsZone"`
-	Topology      struct {
+	CloudProvider      Provider                `yaml:"cloudProvider"`
+	CloudLabels        map[string]string       `yaml:"cloudLabels"`
+	ConfigBase         string                  `yaml:"configBase"`
+	KeyStore           string                  `yaml:"keyStore"`
+	NetworkID          string                  `yaml:"networkID"`
+	SSHKeyName         *string                 `yaml:"sshKeyName"`
+	Subnets            []Subnet                `yaml:"subnets"`
+	SSHAccess          []sshSource             `yaml:"sshAccess"`
+	DNSZone            string                  `yaml:"dnsZone"`
+	AdditionalPolicies map[roleKey]statements  `yaml:"additionalPolicies"`
+	ExternalPolicies   map[roleKey][]PolicyARN `yaml:"externalPolicies"`
+	IAM                struct {
+		Boundary       PolicyARN `yaml:"permissionsBoundary"`
+		AllowsRegistry bool      `yaml:"allowContainerRegistry"`
+	} `yaml:"iam"`
+	EtcdClusters []struct {
+		Backups struct {
+			Store string `yaml:"backupStore"`
+		} `yaml:"backups"`
+	} `yaml:"etcdClusters"`
+	Topology struct {
 		Bastion struct {
 			PublicName   string `yaml:"bastionPublicName"`
 			LoadBalancer struct {
@@ -99,7 +110,7 @@ func (f clusterFields) typed(document yamlfile.Document) (Spec, error) {
 	spec := Spec{
 		Provider: f.CloudProvider, NetworkID: f.NetworkID, Subnets: f.Subnets, Labels: f.CloudLabels,
 		SSHKeyName: f.SSHKeyName, ConfigBase: f.ConfigBase, KeyStore: f.KeyStore,
-		DNSZone: strings.TrimPrefix(f.DNSZone, "/hostedzone/"), DNS: f.Topology.DNS.Type,
+		DNSZone: strings.TrimPrefix(f.DNSZone, "/hostedzone/"), DNS: f.Topology.DNS.Type, IAM: f.iam(),
 		Bastion: BastionSpec{
 			PublicName:       DNSName(f.Topology.Bastion.PublicName),
 			Internal:         f.Topology.Bastion.LoadBalancer.Type == internalBalancer,
@@ -190,6 +201,9 @@ func ParseInstanceGroup(document yamlfile.Document) (InstanceGroup, error) {
 			Role          Role     `yaml:"role"`
 			Subnets       []string `yaml:"subnets"`
 			GroupOverride GroupID  `yaml:"securityGroupOverride"`
+			IAM           struct {
+				Profile ProfileARN `yaml:"profile"`
+			} `yaml:"iam"`
 		} `yaml:"spec"`
 	}
 	if err := document.Decode(&body); err != nil {
@@ -201,5 +215,7 @@ func ParseInstanceGroup(document yamlfile.Document) (InstanceGroup, error) {
 	if body.Spec.Role == "" {
 		return InstanceGroup{}, missing(document, "spec.role of InstanceGroup "+h.Metadata.Name)
 	}
-	return InstanceGroup{Name: h.Metadata.Name, Role: body.Spec.Role, Subnets: body.Spec.Subnets, GroupOverride: body.Spec.GroupOverride}, nil
+	return InstanceGroup{
+		Name: h.Metadata.Name, Role: body.Spec.Role, Subnets: body.Spec.Subnets, GroupOverride: body.Spec.GroupOverride, Profile: body.Spec.IAM.Profile,
+	}, nil
 }

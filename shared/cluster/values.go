@@ -65,12 +65,15 @@ func (r *Role) UnmarshalText(text []byte) (err error) {
 // DNSType says who can see the cluster's DNS zone. It is empty where the spec leaves it to kOps, which means public.
 type DNSType string
 
-// PrivateDNS is a zone that only the VPC can see.
-const PrivateDNS DNSType = "Private"
+// The DNS types, beside public.
+const (
+	PrivateDNS DNSType = "Private" // only the VPC can see the zone
+	NoDNS      DNSType = "None"
+)
 
 // UnmarshalText checks the spelling.
 func (t *DNSType) UnmarshalText(text []byte) (err error) {
-	*t, err = choice.Pick("DNS type", string(text), "Public", PrivateDNS, "None")
+	*t, err = choice.Pick("DNS type", string(text), "Public", PrivateDNS, NoDNS)
 	return err
 }
 

@@ -89,6 +89,19 @@ func (b *book) begin(ctx context.Context, change plan.Change) error {
 
 // tell brings the ledger and the topic up to date with the end of a pass.
 func (b *book) tell(ctx context.Context, survey plan.Survey, outcomes []Outcome) error {
+	// A notice is stored before its pin, and announced below with the findings that have closed.
+	for _, notice := range survey.Notices {
+		if err := b.save(ctx, b.update(ledger.Entry{}, b.describe(notice), "", b.Now())); err != nil {
+			return err
+		}
+	}
+	b.memory.Pins = maps.Clone(b.memory.Pins)
+	for name, pin := range survey.Pins {
+		if b.memory.Pins == nil {
+			b.memory.Pins = map[string]string{}
+		}
+		b.memory.Pins[name] = pin
+	}
 	var failures []error
 	open := map[finding.Subject]bool{}
 	for _, outcome := range outcomes {
@@ -209,7 +222,7 @@ func (b *book) save(ctx context.Context, entry ledger.Entry) error {
 
 func (b *book) saveMemory(ctx context.Context) error {
 	if slices.Equal(b.memory.Seen, b.stored.Memory.Seen) && maps.Equal(b.memory.IDs, b.stored.Memory.IDs) &&
-		b.memory.LookedAt.Equal(b.stored.Memory.LookedAt) {
+		maps.Equal(b.memory.Pins, b.stored.Memory.Pins) && b.memory.LookedAt.Equal(b.stored.Memory.LookedAt) {
 		return nil
 	}
 	return b.lease.SaveMemory(ctx, b.memory)

@@ -134,7 +134,7 @@ func (p *pass) run(ctx context.Context, hints []Hint) (plan.Survey, []Outcome, e
 	if p.site, err = account.Find(ctx, p.AWS, c); err != nil {
 		return plan.Survey{}, nil, err
 	}
-	return converge(ctx, p.Kind.Open(p.site, hints), p)
+	return converge(ctx, p.Kind.Open(p.site, knownFrom(p.book.stored, hints, p.Now())), p)
 }
 
 func (p *pass) decide(ctx context.Context, survey plan.Survey) ([]plan.Decision, error) {

@@ -6,12 +6,14 @@ package guard
 import (
 	"context"
 	"errors"
+	"maps"
 	"time"
 
 	"github.com/fleetward/fleetward/shared/account"
 	"github.com/fleetward/fleetward/shared/cluster"
 	"github.com/fleetward/fleetward/shared/config"
 	"github.com/fleetward/fleetward/shared/finding"
+	"github.com/fleetward/fleetward/shared/ledger"
 	"github.com/fleetward/fleetward/shared/permission"
 	"github.com/fleetward/fleetward/shared/plan"
 )
@@ -20,9 +22,30 @@ import (
 type Kind struct {
 	Name config.Kind
 	// Open starts one pass over a cluster. With hints, the session may leave out what they cannot concern.
-	Open func(site *account.Site, hints []Hint) Session
+	Open func(site *account.Site, known Known) Session
+	// Pins is set for a kind that compares the cloud with what it has stored in the ledger.
+	Pins bool
 	// Permissions returns what a function needs for the kind, with that much access.
 	Permissions func(c *cluster.Cluster, scope permission.Scope, access Access) []permission.Statement
+}
+
+// Known is what a session is told at its start.
+type Known struct {
+	Hints []Hint
+	Now   time.Time
+	// Pins holds what earlier surveys have pinned. It is nil where there is no ledger.
+	Pins map[string]string
+	// Open holds the subjects of the open findings.
+	Open map[finding.Subject]bool
+}
+
+func knownFrom(page ledger.Page, hints []Hint, now time.Time) Known {
+	known := Known{Hints: hints, Now: now, Pins: map[string]string{}, Open: map[finding.Subject]bool{}}
+	maps.Copy(known.Pins, page.Memory.Pins)
+	for subject := range page.Entries {
+		known.Open[subject] = true
+	}
+	return known
 }
 
 // Access is how much a function may write.

@@ -11,6 +11,7 @@ import (
 	"github.com/fleetward/fleetward/shared/account"
 	"github.com/fleetward/fleetward/shared/cluster"
 	"github.com/fleetward/fleetward/shared/config"
+	"github.com/fleetward/fleetward/shared/ledger"
 	"github.com/fleetward/fleetward/shared/source"
 )
 
@@ -21,6 +22,8 @@ type Planner struct {
 	Kinds  []Kind
 	Force  bool
 	Now    Clock
+	// Ledger is as in Review.
+	Ledger func(ctx context.Context, region aws.Config) (*ledger.Ledger, error)
 }
 
 // Job is one kind of one cluster, or a whole cluster where there is no kind to work on.
@@ -69,7 +72,7 @@ func (p Planner) planCluster(ctx context.Context, entry config.Cluster) []Job {
 	for i, kind := range p.Kinds {
 		plans.Go(func() {
 			job := &jobs[i]
-			job.Review = Review{Kind: kind, Entry: entry, Site: site, Force: p.Force, Now: p.Now}
+			job.Review = Review{Kind: kind, Entry: entry, Site: site, Force: p.Force, Now: p.Now, Ledger: p.Ledger}
 			job.Report, job.Err = job.Review.Plan(ctx)
 		})
 	}

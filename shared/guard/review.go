@@ -6,6 +6,8 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/aws/aws-sdk-go-v2/aws"
+
 	"github.com/fleetward/fleetward/shared/account"
 	"github.com/fleetward/fleetward/shared/config"
 	"github.com/fleetward/fleetward/shared/finding"
@@ -20,6 +22,37 @@ type Review struct {
 	Site  *account.Site
 	Force bool
 	Now   Clock
+	// Ledger returns the ledger in a region, or nil where no stack is deployed. It may be nil itself.
+	Ledger func(ctx context.Context, region aws.Config) (*ledger.Ledger, error)
+}
+
+func (r Review) findLedger(ctx context.Context) (*ledger.Ledger, error) {
+	if r.Ledger == nil {
+		return nil, nil
+	}
+	return r.Ledger(ctx, r.Site.AWS)
+}
+
+func (r Review) open(ctx context.Context) (Session, error) {
+	known := Known{Now: r.Now()}
+	if r.Kind.Pins && r.Site.Cluster.Kops != nil {
+		stack, err := r.findLedger(ctx)
+		if err != nil {
+			return nil, err
+		}
+		if stack != nil {
+			page, err := stack.Peek(ctx, r.Entry.Name, string(r.Kind.Name))
+			if err != nil {
+				return nil, err
+			}
+			known = knownFrom(page, nil, known.Now)
+		}
+	}
+	return r.Kind.Open(r.Site, known), nil
+}
+
+func (r Review) failed(err error) (Report, error) {
+	return Report{Cluster: r.Entry.Name, Kind: r.Kind.Name}, err
 }
 
 // Report is what a person is shown about one kind of one cluster.
@@ -34,9 +67,13 @@ type Report struct {
 
 // Plan compares the cloud with the spec, and writes nothing.
 func (r Review) Plan(ctx context.Context) (Report, error) {
-	survey, err := r.Kind.Open(r.Site, nil).Survey(ctx)
+	session, err := r.open(ctx)
 	if err != nil {
-		return Report{Cluster: r.Entry.Name, Kind: r.Kind.Name}, err
+		return r.failed(err)
+	}
+	survey, err := session.Survey(ctx)
+	if err != nil {
+		return r.failed(err)
 	}
 	var outcomes []Outcome
 	for _, decision := range r.decide(survey) {
@@ -58,8 +95,8 @@ type Operator interface {
 }
 
 // Apply makes those changes of the approved plan that a fresh read still calls
-// for. It takes the lease in the ledger, which is nil where no stack is deployed.
-func (r Review) Apply(ctx context.Context, approved Report, stackLedger *ledger.Ledger, operator Operator) (Report, error) {
+// for. It takes the lease, if there is a ledger.
+func (r Review) Apply(ctx context.Context, approved Report, operator Operator) (Report, error) {
 	hand := &byHand{Review: r, operator: operator, approved: map[finding.Subject]plan.Change{}}
 	for _, outcome := range approved.Outcomes {
 		if outcome.Status == Planned {
@@ -67,19 +104,26 @@ func (r Review) Apply(ctx context.Context, approved Report, stackLedger *ledger.
 			hand.then = append(hand.then, outcome.Then...)
 		}
 	}
+	stackLedger, err := r.findLedger(ctx)
+	if err != nil {
+		return r.failed(err)
+	}
 	for stackLedger != nil && hand.lease == nil {
-		var err error
 		hand.lease, err = stackLedger.Acquire(ctx, r.Entry.Name, string(r.Kind.Name))
 		if err != nil && (!errors.Is(err, ledger.ErrBusy) || !operator.Wait(ctx, "another writer to finish")) {
-			return Report{Cluster: r.Entry.Name, Kind: r.Kind.Name}, err
+			return r.failed(err)
 		}
 	}
 	if hand.lease != nil {
 		defer hand.lease.Release(ctx)
 	}
-	survey, outcomes, err := converge(ctx, r.Kind.Open(r.Site, nil), hand)
+	session, err := r.open(ctx)
 	if err != nil {
-		return Report{Cluster: r.Entry.Name, Kind: r.Kind.Name}, err
+		return r.failed(err)
+	}
+	survey, outcomes, err := converge(ctx, session, hand)
+	if err != nil {
+		return r.failed(err)
 	}
 	return r.report(survey, outcomes), nil
 }

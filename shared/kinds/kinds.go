@@ -10,6 +10,7 @@ import (
 	"github.com/fleetward/fleetward/shared/bastion"
 	"github.com/fleetward/fleetward/shared/choice"
 	"github.com/fleetward/fleetward/shared/guard"
+	"github.com/fleetward/fleetward/shared/iam"
 	"github.com/fleetward/fleetward/shared/sshkey"
 )
 
@@ -42,4 +43,4 @@ func Select(typed []string) ([]guard.Kind, error) {
 }
 
 // All is in the order in which kinds are shown and applied.
-var All = []guard.Kind{sshkey.Kind, bastion.Kind}
+var All = []guard.Kind{sshkey.Kind, iam.Kind, bastion.Kind}

@@ -38,7 +38,7 @@ type Lease struct {
 
 // Acquire takes the lease, or returns ErrBusy.
 func (l *Ledger) Acquire(ctx context.Context, cluster, kind string) (*Lease, error) {
-	lease := &Lease{ledger: l, partition: cluster + "/" + kind, holder: rand.Text()}
+	lease := &Lease{ledger: l, partition: partition(cluster, kind), holder: rand.Text()}
 	// The holder's own name counts as free, for a retry after a lost reply.
 	err := lease.put(ctx, isAbsent+" OR ("+isReadable+" AND (expiresAt < :now OR holder = :holder))",
 		item{":now": number(l.now().UnixMilli())})
@@ -93,6 +93,8 @@ func (l *Lease) Release(ctx context.Context) {
 		ExpressionAttributeValues: item{":format": number(FormatVersion), ":holder": text(l.holder)},
 	})
 }
+
+func partition(cluster, kind string) string { return cluster + "/" + kind }
 
 func (l *Lease) key(sort string) item {
 	return item{partitionKey: text(l.partition), sortKey: text(sort)}

@@ -28,6 +28,7 @@ type Page struct {
 type Memory struct {
 	Seen []plan.Item                 `json:"seen,omitempty"` // sorted
 	IDs  map[string]finding.Resource `json:"ids,omitempty"`
+	Pins map[string]string           `json:"pins,omitempty"`
 	// LookedAt is when the last pass that looked at everything began.
 	LookedAt time.Time `json:"lookedAt,omitzero"`
 }
@@ -52,11 +53,18 @@ type Attempt struct {
 }
 
 // Read returns the lease's page. One item that it cannot understand fails it whole.
-func (l *Lease) Read(ctx context.Context) (Page, error) {
+func (l *Lease) Read(ctx context.Context) (Page, error) { return l.ledger.read(ctx, l.partition) }
+
+// Peek returns a page without its lease, for a plan.
+func (l *Ledger) Peek(ctx context.Context, cluster, kind string) (Page, error) {
+	return l.read(ctx, partition(cluster, kind))
+}
+
+func (l *Ledger) read(ctx context.Context, partition string) (Page, error) {
 	page := Page{Entries: map[finding.Subject]Entry{}}
-	results := dynamodb.NewQueryPaginator(l.ledger.client, &dynamodb.QueryInput{
-		TableName: &l.ledger.table, ConsistentRead: new(true),
-		KeyConditionExpression: new("pk = :pk"), ExpressionAttributeValues: item{":pk": text(l.partition)},
+	results := dynamodb.NewQueryPaginator(l.client, &dynamodb.QueryInput{
+		TableName: &l.table, ConsistentRead: new(true),
+		KeyConditionExpression: new("pk = :pk"), ExpressionAttributeValues: item{":pk": text(partition)},
 	})
 	for results.HasMorePages() {
 		result, err := results.NextPage(ctx)

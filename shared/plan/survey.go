@@ -14,6 +14,11 @@ type Survey struct {
 	// Notes are worth knowing, and are not wrong.
 	Notes []string
 
+	// Pins are texts to store in the ledger, by name, for later surveys to compare with.
+	Pins map[string]string
+	// Notices are announced once, as resolved: they tell of a pin that has moved.
+	Notices []finding.Finding
+
 	// Wanted maps each item that the spec wants to whether the cloud holds it now.
 	Wanted map[Item]bool
 	// IDs maps the cloud's ids to resources, so that an event that only has

@@ -94,7 +94,7 @@ func TestTheCompletedSpecIsTheDesiredState(t *testing.T) {
 
 func TestOnlyChangedFilesAreReadAgain(t *testing.T) {
 	m, load := newStore(t)
-	for i, want := range []int32{6, 0, 1} {
+	for i, want := range []int32{7, 0, 1} {
 		if i == 2 {
 			m.files[edited] += "# touched\n"
 		}

@@ -3,8 +3,10 @@ package source
 import (
 	"cmp"
 	"context"
+	"crypto/sha256"
 	"fmt"
 	"slices"
+	"time"
 
 	"github.com/fleetward/fleetward/shared/cluster"
 	"github.com/fleetward/fleetward/shared/config"
@@ -15,6 +17,7 @@ import (
 const (
 	configFile    = "/config"
 	completedFile = "/cluster-completed.spec"
+	versionFile   = "/kops-version.txt"
 	groupsFolder  = "/instancegroup/"
 	keyStore      = "/pki"
 	keysFolder    = "/ssh/public/admin/" // inside the key store
@@ -31,7 +34,7 @@ type state struct {
 
 func (l *Loader) loadState(ctx context.Context, store, name string) (*cluster.Cluster, error) {
 	s := &state{loader: l, name: name, base: store + "/" + name}
-	err := s.fetch(ctx, s.base+configFile, s.base+completedFile, s.base+groupsFolder, s.base+keyStore+keysFolder)
+	err := s.fetch(ctx, s.base+configFile, s.base+completedFile, s.base+versionFile, s.base+groupsFolder, s.base+keyStore+keysFolder)
 	if err != nil {
 		return nil, err
 	}
@@ -99,7 +102,7 @@ func (s *state) readCompleted(ctx context.Context, c *cluster.Cluster) error {
 	if err != nil {
 		return err
 	}
-	if err := s.fetch(ctx, base+completedFile); err != nil {
+	if err := s.fetch(ctx, base+completedFile, base+versionFile); err != nil {
 		return err
 	}
 	file, ok := s.files.file(base + completedFile)
@@ -110,7 +113,9 @@ func (s *state) readCompleted(ctx context.Context, c *cluster.Cluster) error {
 	if c.Spec, err = s.parseSpec(file); err != nil {
 		return err
 	}
-	c.Kops.AppliedAt = file.modified
+	version, _ := s.files.file(base + versionFile)
+	c.Kops.AppliedAt, c.Kops.TouchedAt = file.modified, slices.MaxFunc([]time.Time{file.modified, version.modified}, time.Time.Compare)
+	c.Kops.Stamp = fmt.Sprintf("%d-%.8x", c.Kops.TouchedAt.Unix(), sha256.Sum256(slices.Concat(file.data, version.data)))
 	if edited.Generation != c.Generation {
 		c.Kops.Edit = &edited
 	} else if c.CutShortOf(edited) {

@@ -13,8 +13,8 @@ import (
 // Kind is the SSH key pair. There is only one to look at, so hints narrow nothing.
 var Kind = guard.Kind{
 	Name: config.SSHKey,
-	Open: func(site *account.Site, hints []guard.Hint) guard.Session {
-		return &session{site: site, want: desire(site.Cluster), hints: hints}
+	Open: func(site *account.Site, known guard.Known) guard.Session {
+		return &session{site: site, want: desire(site.Cluster), hints: known.Hints}
 	},
 	Permissions: permissions,
 }

@@ -1,0 +1,9 @@
+// Command reconcile-iam is the Lambda function that guards the clusters' IAM roles and instance profiles.
+package main
+
+import (
+	"github.com/fleetward/fleetward/events/intake"
+	"github.com/fleetward/fleetward/shared/iam"
+)
+
+func main() { intake.Reconcile(iam.Kind) }

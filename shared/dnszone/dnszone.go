@@ -1,0 +1,104 @@
+// Package dnszone finds a cluster's zone in Route 53.
+package dnszone
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"path"
+	"strings"
+
+	"github.com/aws/aws-sdk-go-v2/aws"
+	"github.com/aws/aws-sdk-go-v2/service/route53"
+	"github.com/aws/aws-sdk-go-v2/service/route53/types"
+
+	"github.com/fleetward/fleetward/shared/account"
+	"github.com/fleetward/fleetward/shared/awsapi"
+	"github.com/fleetward/fleetward/shared/cluster"
+	"github.com/fleetward/fleetward/shared/permission"
+)
+
+// ErrNone means that the spec names no Zone, and none holds the cluster's name.
+var ErrNone = errors.New("spec.dnsZone: not set")
+
+// Zone is a hosted zone.
+type Zone struct {
+	ID, Name string
+	Private  bool
+}
+
+func newZone(found types.HostedZone) Zone {
+	return Zone{
+		ID: path.Base(aws.ToString(found.Id)), Name: cluster.DNSName(aws.ToString(found.Name)),
+		Private: found.Config != nil && found.Config.PrivateZone,
+	}
+}
+
+// Holds reports whether a DNS name lies in the zone.
+func (z Zone) Holds(name string) bool { return strings.HasSuffix("."+name, "."+z.Name) }
+
+// ID returns spec.dnsZone if that is an id. A zone's name has a dot.
+func ID(c *cluster.Cluster) (id string, isID bool) {
+	return c.DNSZone, c.DNSZone != "" && !strings.Contains(c.DNSZone, ".")
+}
+
+// choose returns the zone that spec.dnsZone names, or else the one whose name is the longest suffix of the cluster's.
+func choose(c *cluster.Cluster, zones []Zone) (Zone, error) {
+	private := c.DNS == cluster.PrivateDNS
+	var best []Zone
+	for _, z := range zones {
+		fits := z.Name == cluster.DNSName(c.DNSZone) || c.DNSZone == "" && z.Holds(c.Name)
+		switch {
+		case !fits || z.Private != private:
+		case len(best) == 0 || len(z.Name) > len(best[0].Name):
+			best = []Zone{z}
+		case z.Name == best[0].Name:
+			best = append(best, z)
+		}
+	}
+	visibility := map[bool]string{true: "private", false: "public"}[private]
+	switch {
+	case len(best) == 1:
+		return best[0], nil
+	case len(best) > 1:
+		return Zone{}, fmt.Errorf("spec.dnsZone: %d %s zones are called %s, such as %s and %s: give the id of one", len(best), visibility, best[0].Name, best[0].ID, best[1].ID)
+	case c.DNSZone == "":
+		return Zone{}, fmt.Errorf("%w, and no %s zone holds %s", ErrNone, visibility, c.Name)
+	default:
+		return Zone{}, fmt.Errorf("spec.dnsZone: no %s zone is called %s", visibility, c.DNSZone)
+	}
+}
+
+// Find returns the cluster's zone.
+func Find(ctx context.Context, client *route53.Client, c *cluster.Cluster) (Zone, error) {
+	if id, isID := ID(c); isID {
+		reply, err := client.GetHostedZone(ctx, &route53.GetHostedZoneInput{Id: &id})
+		if awsapi.HasCode(err, "NoSuchHostedZone") {
+			return Zone{}, fmt.Errorf("spec.dnsZone: this account has no zone with the id %s", id)
+		} else if err != nil {
+			return Zone{}, fmt.Errorf("reading the DNS zone: %w", err)
+		}
+		return newZone(*reply.HostedZone), nil
+	}
+	zones, err := account.All(ctx, route53.NewListHostedZonesPaginator(client, &route53.ListHostedZonesInput{}), func(page *route53.ListHostedZonesOutput) (zones []Zone) {
+		for _, found := range page.HostedZones {
+			zones = append(zones, newZone(found))
+		}
+		return zones
+	})
+	if err != nil {
+		return Zone{}, fmt.Errorf("listing the DNS zones: %w", err)
+	}
+	return choose(c, zones)
+}
+
+// Pattern returns the zone's ARN for a policy: a wildcard, unless the spec gives the id.
+func Pattern(c *cluster.Cluster, partition string) string {
+	if id, isID := ID(c); isID {
+		return ARN(partition, permission.Literal(id))
+	}
+	return ARN(partition, "*")
+}
+
+// ARN returns the ARN of the zone with that id.
+func ARN(partition, id string) string { return "arn:" + partition + ":route53:::hostedzone/" + id }

@@ -1,0 +1,108 @@
+package iam
+
+import (
+	"encoding/json"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/fleetward/fleetward/shared/cluster"
+	"github.com/fleetward/fleetward/shared/finding"
+	"github.com/fleetward/fleetward/shared/plan"
+	"github.com/fleetward/fleetward/shared/policy"
+)
+
+// kopsWindow is how long after kOps has written to the state store a new main policy is taken as its work.
+const kopsWindow = time.Hour
+
+// pin is a main policy as it was first seen. Its JSON is stored in the ledger.
+type pin struct {
+	Policy string `json:"policy"` // empty where the role had none
+	// Stamp is the state store's when the pin was made. kOps has not run again while it is the same.
+	Stamp string `json:"stamp"`
+}
+
+func (r *roleDiffer) diffMain() {
+	name, live := r.inline(r.name)
+	if r.Cluster.Kops == nil {
+		r.diffOwnMain(name, live)
+		return
+	}
+	if live.AllowsAllOfIAM() {
+		r.Findings = append(r.Findings, finding.Finding{
+			Subject: r.resource.Part("wildcard in " + inlinePart(r.name)), Severity: finding.Critical, SpecField: groupsField,
+			Summary: "Its main policy allows * or iam:*, which kOps never writes. `kops update cluster --yes` writes it again.",
+			Before:  plan.Change{Fields: statementFields(live, policy.Document{})}.Finding().Before, Remedy: r.Cluster.UpdateCommand(),
+		})
+	}
+	pinned, stamp, isPinned := r.pinned()
+	switch {
+	case !isPinned && !live.Exists() && (r.kind == cluster.ControlPlane || r.kind == cluster.APIServer):
+		r.Findings = append(r.Findings, finding.Finding{
+			Subject: r.resource.Part("absent " + inlinePart(r.name)), Severity: finding.Medium, SpecField: groupsField,
+			Summary: "It has no main policy, without which it cannot read the state store. Only kOps can generate it.", Remedy: r.Cluster.UpdateCommand(),
+		})
+	case !isPinned:
+		r.uncompared = append(r.uncompared, r.name)
+		r.pin(live)
+	case !live.Equal(pinned):
+		r.diffPinned(name, live, pinned, stamp)
+	}
+}
+
+func (r *roleDiffer) pinned() (document policy.Document, stamp string, ok bool) {
+	var p pin
+	err := json.Unmarshal([]byte(r.known.Pins[r.name]), &p)
+	if err == nil && p.Policy != "" {
+		document, err = policy.Parse(p.Policy)
+	}
+	return document, p.Stamp, err == nil
+}
+
+// pin never takes a wildcard for normal, nor anything from a role that is not the cluster's.
+func (r *roleDiffer) pin(live policy.Document) bool {
+	if !r.exists || r.foreign != "" || live.AllowsAllOfIAM() {
+		return false
+	}
+	text, _ := json.Marshal(pin{Policy: live.Text, Stamp: r.Cluster.Kops.Stamp})
+	r.Pins[r.name] = string(text)
+	return true
+}
+
+func (r *roleDiffer) diffPinned(name string, live, pinned policy.Document, stamp string) {
+	change := plan.Change{
+		Subject: r.resource.Part(inlinePart(r.name)), Class: plan.Risky, Action: plan.Update, Severity: finding.High, SpecField: "its pin",
+		Summary: fmt.Sprintf("Its main policy has %s since it was pinned. `kops update cluster --yes` writes it again.", effectOf(live, pinned)),
+		Fields:  statementFields(live, pinned), Op: putInline{role: r.name, name: name, document: pinned}, Effect: plan.Effect{Needs: r.needs()},
+	}
+	kops := r.Cluster.Kops
+	byKops := stamp != kops.Stamp && r.known.Now.Sub(kops.TouchedAt) <= kopsWindow
+	if !byKops || r.known.Open[change.Subject] || !r.pin(live) {
+		r.add(change)
+		return
+	}
+	change.Part, change.Severity, change.Fields = "new pin for "+change.Part, finding.Low, statementFields(pinned, live)
+	change.Summary = fmt.Sprintf("Its main policy has %s, within an hour of a kOps update. That is taken as kOps's work, and pinned.", effectOf(live, pinned))
+	r.Notices, r.Notes = append(r.Notices, change.Finding()), append(r.Notes, r.name+": "+change.Summary)
+}
+
+// diffOwnMain compares with fleetward's own policy, which it knows again by its Sids.
+func (r *roleDiffer) diffOwnMain(name string, live policy.Document) {
+	want, note := ownPolicy(r.Cluster, r.kind, r.live.zoneID)
+	if note != "" && !slices.Contains(r.Notes, note) {
+		r.Notes = append(r.Notes, note)
+	}
+	change, differs := r.diffDocument(document{
+		part: inlinePart(r.name), specField: groupsField, forms: []policy.Document{want}, live: live,
+		op: putInline{role: r.name, name: name, document: want},
+	})
+	ours := slices.ContainsFunc(live.Statements, func(s policy.Statement) bool { return strings.HasPrefix(s.Sid, sidPrefix) })
+	if live.Exists() && !ours {
+		change.Class = plan.Risky
+		change.Summary += " fleetward did not write it."
+	}
+	if differs {
+		r.add(change)
+	}
+}

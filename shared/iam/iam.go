@@ -1,0 +1,54 @@
+// Package iam guards the cluster's IAM roles, their policies, and the instance profiles.
+package iam
+
+import (
+	"context"
+	"slices"
+	"strings"
+
+	awsiam "github.com/aws/aws-sdk-go-v2/service/iam"
+
+	"github.com/fleetward/fleetward/shared/account"
+	"github.com/fleetward/fleetward/shared/cluster"
+	"github.com/fleetward/fleetward/shared/config"
+	"github.com/fleetward/fleetward/shared/guard"
+	"github.com/fleetward/fleetward/shared/plan"
+)
+
+// Kind is the roles and profiles of the instance groups.
+var Kind = guard.Kind{
+	Name: config.IAM,
+	Open: func(site *account.Site, known guard.Known) guard.Session {
+		return &session{site: site, client: awsiam.NewFromConfig(site.AWS), known: known}
+	},
+	Pins:        true,
+	Permissions: permissions,
+}
+
+type session struct {
+	site   *account.Site
+	client *awsiam.Client
+	known  guard.Known
+}
+
+func (s *session) Survey(ctx context.Context) (plan.Survey, error) {
+	if !concerned(s.site.Cluster, s.known.Hints) {
+		return plan.Survey{Partial: true}, nil
+	}
+	l, err := s.observe(ctx)
+	if err != nil {
+		return plan.Survey{}, err
+	}
+	return diff(s.site.Cluster, l, s.known)
+}
+
+// concerned is false only if every hint names a role or a profile, and none of them is the cluster's.
+func concerned(c *cluster.Cluster, hints []guard.Hint) bool {
+	isOurs := func(name string) bool {
+		return slices.ContainsFunc(c.Groups, func(g cluster.InstanceGroup) bool { return strings.EqualFold(name, c.ProfileName(g)) })
+	}
+	isName := func(name string) bool { return !strings.HasPrefix(name, "arn:") }
+	return len(hints) == 0 || slices.ContainsFunc(hints, func(hint guard.Hint) bool {
+		return slices.ContainsFunc(hint.Names, isOurs) || !slices.ContainsFunc(hint.Names, isName)
+	})
+}

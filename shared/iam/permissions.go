@@ -1,0 +1,76 @@
+package iam
+
+import (
+	"maps"
+	"slices"
+
+	"github.com/fleetward/fleetward/shared/cluster"
+	"github.com/fleetward/fleetward/shared/dnszone"
+	"github.com/fleetward/fleetward/shared/guard"
+	"github.com/fleetward/fleetward/shared/permission"
+)
+
+func permissions(c *cluster.Cluster, scope permission.Scope, access guard.Access) []permission.Statement {
+	var statements []permission.Statement
+	allow := func(resources []string, conditions permission.Conditions, words string) {
+		if len(resources) > 0 {
+			statements = append(statements, permission.Statement{
+				Actions: actions("iam", words), Resources: resources, Conditions: conditions,
+				Wildcard: "Any profile can be shared with the cluster, and any policy attached to its roles. They are only read.",
+			})
+		}
+	}
+	named := func(resource string, roles ...cluster.Role) (arns []string) {
+		for _, role := range roles {
+			arns = append(arns, scope.IAM(resource+"/"+c.RoleName(role)))
+		}
+		return arns
+	}
+	// All four, so that a role that comes into use is at least reported on.
+	allow(named("role", cluster.Roles...), nil, "GetRole GetRolePolicy ListAttachedRolePolicies ListRolePolicies")
+	allow([]string{scope.IAM("instance-profile/*")}, nil, "GetInstanceProfile")
+	allow([]string{scope.IAM("policy/*"), "arn:" + scope.Partition + ":iam::aws:policy/*"}, nil, "GetPolicy GetPolicyVersion")
+	if c.Kops == nil {
+		statements = append(statements, permission.Describe("route53:ListHostedZones"), permission.Statement{
+			Actions: []string{"route53:GetHostedZone"}, Resources: []string{dnszone.Pattern(c, scope.Partition)}, Wildcard: "The spec gives the zone by name.",
+		})
+	}
+	if access == guard.ReadOnly {
+		return statements
+	}
+
+	// No condition can limit what a document says. A boundary caps it, so every grant requires the spec's.
+	var bounded permission.Conditions
+	roles := named("role", c.ManagedRoles()...)
+	if c.IAM.Boundary != "" {
+		bounded = bounded.With("StringEquals", "iam:PermissionsBoundary", string(c.IAM.Boundary))
+		allow(roles, bounded, "PutRolePermissionsBoundary")
+	} else if access == guard.ByHand {
+		allow(roles, nil, "DeleteRolePermissionsBoundary")
+	}
+	allow(roles, bounded, "PutRolePolicy UpdateAssumeRolePolicy")
+	allow(roles, nil, "DeleteRolePolicy DetachRolePolicy")
+	allow(roles, permission.Conditions{}.With("StringEquals", "iam:PassedToService", "ec2.amazonaws.com", "ec2.amazonaws.com.cn"), "PassRole")
+	var profiles []string
+	for _, role := range c.ManagedRoles() {
+		var arns []string
+		for _, arn := range c.IAM.External[role] {
+			arns = append(arns, string(arn))
+		}
+		if len(arns) > 0 {
+			allow(named("role", role), bounded.With("ArnEquals", "iam:PolicyARN", arns...), "AttachRolePolicy")
+		}
+		if !slices.Contains(sharedProfiles(c), c.RoleName(role)) {
+			profiles = append(profiles, named("instance-profile", role)...)
+		}
+	}
+	ourTags := permission.Conditions{}.With("ForAllValues:StringEquals", "aws:TagKeys", slices.Sorted(maps.Keys(c.OwnedTags("")))...)
+	allow(roles, ourTags, "TagRole")
+	allow(profiles, ourTags, "TagInstanceProfile")
+	allow(profiles, nil, "AddRoleToInstanceProfile RemoveRoleFromInstanceProfile")
+	if access == guard.ByHand || c.Kops == nil {
+		allow(roles, bounded, "CreateRole")
+		allow(profiles, nil, "CreateInstanceProfile")
+	}
+	return statements
+}
