@@ -8,6 +8,7 @@ import (
 	"testing"
 
 	"github.com/aws/aws-sdk-go-v2/service/autoscaling"
+	asgtypes "github.com/aws/aws-sdk-go-v2/service/autoscaling/types"
 	"github.com/aws/aws-sdk-go-v2/service/ec2"
 	"github.com/aws/aws-sdk-go-v2/service/ec2/types"
 	classic "github.com/aws/aws-sdk-go-v2/service/elasticloadbalancing"
@@ -19,6 +20,7 @@ import (
 	"github.com/fleetward/fleetward/scripts/localcloud"
 	. "github.com/fleetward/fleetward/scripts/localcloud/cloudtest"
 	"github.com/fleetward/fleetward/scripts/localcloud/fixture"
+	"github.com/fleetward/fleetward/shared/config"
 )
 
 const onlyBastion = "--only=bastion"
@@ -216,7 +218,7 @@ func TestTheUsersOwnGroups(t *testing.T) {
 	b.putState(workers, b.State[workers]+"  securityGroupOverride: "+own+"\n")
 
 	b.cloud.TakeCalls()
-	b.cli(0, "apply", "--yes", "--force")
+	b.cli(0, "apply", "--yes", "--force").says("Your own group " + own + " admits tcp 22 from 0.0.0.0/0")
 	wantWrites(t, b.cloud.TakeCalls(), authorize, "elasticloadbalancing:SetSecurityGroups")
 	b.rules("own", "tcp 22 "+*b.group("bastion"))
 	if got := b.balancer().SecurityGroups; len(got) != 2 || !slices.Contains(got, extra) {
@@ -281,11 +283,57 @@ func TestAfterAnUpgradeBothLayoutsStandUntilThePrune(t *testing.T) {
 	b.wantEmptyPlan()
 }
 
+func TestTheOlderLayoutKeepsItsHealthChecksWhenTheSpecMovesOn(t *testing.T) {
+	b := newBench(t, olderLayout, inSpec("    bastion:\n", "    bastion:\n      loadBalancer: {type: Internal}\n"))
+	b.cli(2, "apply", "--yes")
+	b.deploy(autoBastion, config.Bastion)
+	b.allow("bastion", "tcp", 22, 22, world)
+	b.deliver().done().wrote(revoke)
+	b.rules("bastion", "tcp 22 10.40.0.0/24")
+}
+
+func TestALostTagOrAnOverrideHidesNoOpening(t *testing.T) {
+	b := newBench(t)
+	Must(b.intruder.AutoScaling.DeleteTags(t.Context(), &autoscaling.DeleteTagsInput{Tags: []asgtypes.Tag{
+		{ResourceId: new("bastions." + b.Cluster), ResourceType: new("auto-scaling-group"), Key: &b.clusterTags()[1]},
+	}}))(t)
+	b.allow("nodes", "tcp", 22, 22, "192.0.2.0/24")
+	b.cli(2, "plan").says("1 change (1 tighten)")
+
+	workers := b.Cluster + "/instancegroup/workers"
+	b.putState(workers, b.State[workers]+"  securityGroupOverride: "+*b.group("nodes")+"\n")
+	b.cloud.TakeCalls()
+	b.cli(2, "apply", "--yes", "--force").says("such a group loses nothing")
+	wantWrites(t, b.cloud.TakeCalls())
+}
+
+func TestAGroupThatTheSpecListsStaysOnTheLoadBalancerThoughTheVPCLacksIt(t *testing.T) {
+	b := newBench(t)
+	elsewhere := *Must(b.quiet.EC2.CreateSecurityGroup(t.Context(), &ec2.CreateSecurityGroupInput{GroupName: new("elsewhere"), Description: new("d")}))(t).GroupId
+	b.setGroups(*b.group(front), elsewhere)
+	b.kopsEdit("    bastion:\n", "    bastion:\n      loadBalancer: {additionalSecurityGroups: ["+elsewhere+"]}\n")
+	b.kopsUpdateBegins()
+	b.wantEmptyPlan()
+}
+
 func TestAnotherSchemeNeedsAForcedReplacement(t *testing.T) {
 	b := newBench(t, func(a *fixture.Account) { a.LoadBalancers[0].Scheme = "internal" })
 	b.cli(2, "apply", "--yes").says("scheme = internet-facing")
 	wantWrites(t, b.cloud.TakeCalls())
+
+	// Nothing is deleted unless all that follows can be made.
+	b.untag(*b.targets(), b.clusterTags()...)
+	b.cloud.TakeCalls()
+	b.cli(2, "apply", "--yes", "--force")
+	wantWrites(t, b.cloud.TakeCalls())
+	Must(b.quiet.ELB.AddTags(t.Context(), &elb.AddTagsInput{ResourceArns: []string{*b.targets()}, Tags: b.TargetGroups[0].Tags}))(t)
+
+	// A record that was missing is pointed at the new load balancer, never at the old.
+	b.deleteRecords()
+	b.cloud.TakeCalls()
 	b.cli(0, "apply", "--yes", "--force")
+	const records = "route53:ChangeResourceRecordSets"
+	wantWrites(t, b.cloud.TakeCalls(), "elasticloadbalancing:DeleteLoadBalancer", "elasticloadbalancing:CreateLoadBalancer", "elasticloadbalancing:CreateListener", records, records)
 	b.original["load balancer "+fixture.Balancer] = strings.Replace(b.original["load balancer "+fixture.Balancer], "internal", "internet-facing", 1)
 	b.wantRestored()
 }
@@ -294,13 +342,14 @@ func TestAClassicLoadBalancerIsReportedAndLeft(t *testing.T) {
 	b := newBench(t)
 	b.deleteBalancer()
 	b.allow(front, "tcp", 22, 22, world)
+	b.allow("nodes", "tcp", 0, 22, world)
 	Must(classic.NewFromConfig(b.cloud.Config(localcloud.Setup)).CreateLoadBalancer(t.Context(), &classic.CreateLoadBalancerInput{
 		LoadBalancerName: new("bastion-demo"), Subnets: []string{*b.Subnets[2].SubnetId},
 		Listeners: []classictypes.Listener{{Protocol: new("TCP"), LoadBalancerPort: 22, InstancePort: new(int32(22))}},
 		Tags:      []classictypes.Tag{{Key: new("Name"), Value: new("bastion." + b.Cluster)}},
 	}))(t)
 	b.cloud.TakeCalls()
-	b.cli(2, "apply", "--yes", "--force").says("classic load balancer bastion-demo", "unsupported")
+	b.cli(2, "apply", "--yes", "--force").says("classic load balancer bastion-demo", "unsupported", "tcp 0-22 from 0.0.0.0/0", "1 held back, 1 finding")
 	wantWrites(t, b.cloud.TakeCalls())
 }
 

@@ -145,7 +145,7 @@ func TestEveryServicesEventsLeadToARepair(t *testing.T) {
 				t.Errorf("%s: got %+v", d.name, f)
 			}
 		}
-		if b.wantRestored(); len(findings) == 0 || t.Failed() {
+		if b.wantRestored(onlyBastion); len(findings) == 0 || t.Failed() {
 			t.Fatalf("%s: %d findings", d.name, len(findings))
 		}
 	}

@@ -3,6 +3,7 @@ package e2e
 import (
 	"encoding/json"
 	"fmt"
+	"net/url"
 	"slices"
 	"strings"
 
@@ -10,6 +11,8 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/ec2"
 	elb "github.com/aws/aws-sdk-go-v2/service/elasticloadbalancingv2"
 	elbtypes "github.com/aws/aws-sdk-go-v2/service/elasticloadbalancingv2/types"
+	"github.com/aws/aws-sdk-go-v2/service/iam"
+	iamtypes "github.com/aws/aws-sdk-go-v2/service/iam/types"
 	"github.com/aws/aws-sdk-go-v2/service/route53"
 
 	. "github.com/fleetward/fleetward/scripts/localcloud/cloudtest"
@@ -39,6 +42,7 @@ func (b *bench) snapshot() snapshot {
 	for _, key := range Must(b.quiet.EC2.DescribeKeyPairs(b.t.Context(), &ec2.DescribeKeyPairsInput{IncludePublicKey: new(true)}))(b.t).KeyPairs {
 		s["key pair "+*key.KeyName] = fmt.Sprint(strings.TrimSpace(*key.PublicKey), account.Tags(key.Tags))
 	}
+	b.snapshotIAM(s)
 	b.snapshotGroups(s, n)
 	b.snapshotBalancers(s, n)
 	for _, zone := range b.HostedZones {
@@ -47,6 +51,39 @@ func (b *bench) snapshot() snapshot {
 		}
 	}
 	return s
+}
+
+func (b *bench) snapshotIAM(s snapshot) {
+	ctx, client := b.t.Context(), b.quiet.IAM
+	document := func(encoded *string) string {
+		var value any
+		Check(b.t, json.Unmarshal([]byte(Must(url.PathUnescape(*encoded))(b.t)), &value))
+		return fmt.Sprint(value)
+	}
+	tags := func(tags []iamtypes.Tag) any {
+		return account.TagMap(tags, func(tag iamtypes.Tag) (_, _ *string) { return tag.Key, tag.Value })
+	}
+	for _, listed := range Must(client.ListRoles(ctx, nil))(b.t).Roles {
+		name := listed.RoleName
+		role := Must(client.GetRole(ctx, &iam.GetRoleInput{RoleName: name}))(b.t).Role
+		s["role "+*name] = fmt.Sprint(document(role.AssumeRolePolicyDocument), tags(role.Tags))
+		if role.PermissionsBoundary != nil {
+			s["boundary of "+*name] = aws.ToString(role.PermissionsBoundary.PermissionsBoundaryArn)
+		}
+		for _, policy := range Must(client.ListRolePolicies(ctx, &iam.ListRolePoliciesInput{RoleName: name}))(b.t).PolicyNames {
+			s[policy+" in "+*name] = document(Must(client.GetRolePolicy(ctx, &iam.GetRolePolicyInput{RoleName: name, PolicyName: &policy}))(b.t).PolicyDocument)
+		}
+		for _, policy := range Must(client.ListAttachedRolePolicies(ctx, &iam.ListAttachedRolePoliciesInput{RoleName: name}))(b.t).AttachedPolicies {
+			s[*policy.PolicyArn+" on "+*name] = "attached"
+		}
+	}
+	for _, listed := range Must(client.ListInstanceProfiles(ctx, nil))(b.t).InstanceProfiles {
+		profile := Must(client.GetInstanceProfile(ctx, &iam.GetInstanceProfileInput{InstanceProfileName: listed.InstanceProfileName}))(b.t).InstanceProfile
+		s["profile "+*profile.InstanceProfileName] = fmt.Sprint(tags(profile.Tags))
+		for _, role := range profile.Roles {
+			s["profile "+*profile.InstanceProfileName] += *role.RoleName
+		}
+	}
 }
 
 func (b *bench) snapshotGroups(s snapshot, n names) {

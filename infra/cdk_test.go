@@ -6,6 +6,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -221,6 +222,43 @@ func TestTheBastionsWritesAreLimited(t *testing.T) {
 	}
 	if !has(byHand, "ec2:CreateSecurityGroup", "aws:RequestTag/", "lab.example.com") || !has(byHand, "/sg-0123") {
 		t.Errorf("remediate may only %v", byHand)
+	}
+}
+
+func TestIAMWritesAndGlobalEvents(t *testing.T) {
+	const boundary = "arn:aws:iam::123456789012:policy/cap"
+	a := newApp(t, example+`  repair: {iam: auto}
+- {name: lab.example.com, manifest: lab.yaml, sshPublicKey: lab.pub, repair: {iam: auto}}
+- {name: cn.example.com, manifest: cn.yaml, sshPublicKey: lab.pub}
+`)
+	manifest := string(Must(os.ReadFile("../examples/cluster.yaml"))(t))
+	a.write("lab.yaml", strings.NewReplacer(fixture.Cluster, "lab.example.com", "us-east-1", "eu-west-1", "  iam:\n", "  iam:\n    permissionsBoundary: "+boundary+"\n").Replace(manifest))
+	a.write("cn.yaml", strings.NewReplacer(fixture.Cluster, "cn.example.com", "us-east-1", "cn-northwest-1").Replace(manifest))
+	a.write("lab.pub", fixture.StrangersKey)
+	if output := a.cdk("synth"); strings.Count(output, "amounts to administrator access") != 1 || !strings.Contains(output, "demo.example.com: repair.iam is auto") {
+		t.Errorf("expected one warning, for the cluster without a boundary:\n%s", output)
+	}
+	named := regexp.MustCompile(`^iam:\w+ arn:aws:iam::123456789012:(role|instance-profile)/(masters|nodes|bastions)\.(demo|lab)\.example\.com( |$)`)
+	grants := regexp.MustCompile(`^iam:(PutRole|UpdateAssume|Attach|CreateRole)`)
+	for stack, bounded := range map[string]bool{home: false, "fleetward-eu-west-1": true} {
+		writes := a.assembly().template(t, stack).guardedWrites("reconcile-iam")
+		for _, grant := range writes {
+			if !named.MatchString(grant) || strings.HasPrefix(grant, "iam:Attach") && !strings.Contains(grant, "policy/metrics") ||
+				grants.MatchString(grant) && strings.Contains(grant, boundary) != bounded || strings.Contains(grant, "DeleteRolePermissionsBoundary") {
+				t.Errorf("%s: %s", stack, grant)
+			}
+		}
+		if creates := strings.Contains(fmt.Sprint(writes), "iam:CreateRole"); creates != bounded || !strings.Contains(fmt.Sprint(writes), "iam:PassRole") {
+			t.Errorf("%s: %v", stack, writes)
+		}
+	}
+	forwarding := a.assembly().template(t, "fleetward-global-events-us-east-1")
+	forwarding.every("Events::Rule", "arn:aws:events:eu-west-1:123456789012:event-bus/default", `"RoleArn"`)
+	if rules := compact(t, forwarding.all("Events::Rule", "")); !strings.Contains(rules, `"aws.iam"`) || !strings.Contains(rules, `"aws.route53"`) || strings.Contains(rules, `"aws.ec2"`) {
+		t.Errorf("forwards %s", rules)
+	}
+	if stacks := Must(filepath.Glob(filepath.Join(string(a.assembly()), "*global*.template.json")))(t); len(stacks) != 1 {
+		t.Errorf("got %v", stacks)
 	}
 }
 

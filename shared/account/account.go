@@ -71,6 +71,11 @@ func rangesOf(vpc types.Vpc) (ranges []netip.Prefix) {
 	return ranges
 }
 
+// GroupTags returns the tags of an Auto Scaling group.
+func GroupTags(group asgtypes.AutoScalingGroup) cluster.Tags {
+	return TagMap(group.Tags, func(tag asgtypes.TagDescription) (key, value *string) { return tag.Key, tag.Value })
+}
+
 // HasLiveGroup reports whether the cluster has an Auto Scaling group. It costs no call if Groups has been read.
 func (s *Site) HasLiveGroup(ctx context.Context) (bool, error) {
 	if count := s.liveGroups.Load(); count != nil {
@@ -83,7 +88,7 @@ func (s *Site) HasLiveGroup(ctx context.Context) (bool, error) {
 // Groups returns the cluster's Auto Scaling groups, apart from those that are being deleted.
 func (s *Site) Groups(ctx context.Context) ([]asgtypes.AutoScalingGroup, error) {
 	input := &autoscaling.DescribeAutoScalingGroupsInput{
-		Filters:          []asgtypes.Filter{{Name: new("tag-key"), Values: []string{s.Cluster.OwnershipTag()}}},
+		Filters:          []asgtypes.Filter{{Name: new("tag-key"), Values: []string{s.Cluster.OwnershipTag(), cluster.ClusterTag}}},
 		IncludeInstances: new(false),
 		MaxRecords:       new(int32(100)),
 	}
@@ -94,8 +99,10 @@ func (s *Site) Groups(ctx context.Context) ([]asgtypes.AutoScalingGroup, error) 
 	if err != nil {
 		return nil, fmt.Errorf("reading the Auto Scaling groups: %w", err)
 	}
-	// A group has a status only while it is being deleted.
-	groups = slices.DeleteFunc(groups, func(group asgtypes.AutoScalingGroup) bool { return aws.ToString(group.Status) != "" })
+	groups = slices.DeleteFunc(groups, func(group asgtypes.AutoScalingGroup) bool {
+		// A group has a status only while it is being deleted.
+		return aws.ToString(group.Status) != "" || !s.Cluster.Owns(GroupTags(group))
+	})
 	s.liveGroups.Store(new(len(groups)))
 	return groups, nil
 }

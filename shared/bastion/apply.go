@@ -30,6 +30,9 @@ var readAgain = []string{
 }
 
 func (s *session) Apply(ctx context.Context, change plan.Change) error {
+	if s.live.outdated {
+		return fmt.Errorf("%w: it was planned for the load balancer that is being replaced", guard.ErrNotYet)
+	}
 	err := change.Op.(operation).run(ctx, s, change.Labels)
 	if awsapi.HasCode(err, readAgain...) {
 		return fmt.Errorf("%w: %w", guard.ErrNotYet, err)

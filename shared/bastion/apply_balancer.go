@@ -49,6 +49,7 @@ func (op createBalancer) run(ctx context.Context, s *session, labels cluster.Tag
 type deleteBalancer struct{ arn string }
 
 func (op deleteBalancer) run(ctx context.Context, s *session, _ cluster.Tags) error {
+	s.live.outdated = true
 	_, err := s.elb.DeleteLoadBalancer(ctx, &elb.DeleteLoadBalancerInput{LoadBalancerArn: &op.arn})
 	return err
 }

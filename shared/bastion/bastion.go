@@ -4,6 +4,7 @@ package bastion
 
 import (
 	"context"
+	"slices"
 
 	elb "github.com/aws/aws-sdk-go-v2/service/elasticloadbalancingv2"
 	"github.com/aws/aws-sdk-go-v2/service/route53"
@@ -61,21 +62,15 @@ type differ struct {
 
 func diff(c *cluster.Cluster, l *live, scope scope) (plan.Survey, error) {
 	d := &differ{c: c, live: l, Draft: plan.Draft{Cluster: c, Survey: plan.Survey{Partial: scope != everything}}}
-	if l.classic != "" {
-		d.Partial = true // Findings that are open stay open: nothing was compared.
-		d.Covered = []finding.Resource{classicResource(l.classic)}
-		d.Findings = []finding.Finding{{
-			Subject: classicResource(l.classic).Part(""), Severity: finding.Medium, SpecField: "spec.topology.bastion",
-			Summary: "The bastion is behind a classic load balancer, from kOps 1.25 or earlier. That is unsupported: nothing of this bastion is checked or written.",
-			Remedy:  c.UpdateCommand(),
-		}}
-		return d.Survey, nil
-	}
 	network, err := resolveNetwork(c, l.subnets, scope == everything)
 	if err != nil {
 		return plan.Survey{}, err
 	}
 	d.diffGroups(network)
+	if l.classic != "" {
+		d.leaveClassic()
+		return d.Survey, nil
+	}
 	if scope == everything && hasBastion(c) {
 		d.diffTargetGroup()
 		d.diffBalancer(network)
@@ -83,6 +78,22 @@ func diff(c *cluster.Cluster, l *live, scope scope) (plan.Survey, error) {
 		d.Covered = append(d.Covered, d.targetsResource(), d.balancerResource(), recordResource(c))
 	}
 	return d.Survey, nil
+}
+
+// leaveClassic keeps only what is wrong with the machines' own groups, and only to report it.
+func (d *differ) leaveClassic() {
+	const why = "the bastion is behind a classic load balancer, from kOps 1.25 or earlier, which is unsupported"
+	isBastions := func(resource finding.Resource) bool { return !slices.Contains(machineKeys(d.c), resource.Name) }
+	d.Changes = slices.DeleteFunc(d.Changes, func(change plan.Change) bool { return isBastions(change.Resource) })
+	for i := range d.Changes {
+		d.Changes[i].Foreign = why
+	}
+	d.Partial = true // The bastion's findings that are open stay open.
+	d.Covered = append(slices.DeleteFunc(d.Covered, isBastions), classicResource(d.live.classic))
+	d.Findings = []finding.Finding{{
+		Subject: classicResource(d.live.classic).Part(""), Severity: finding.Medium, SpecField: "spec.topology.bastion",
+		Summary: "The bastion is not checked, and nothing of this kind is written: " + why + ".", Remedy: d.c.UpdateCommand(),
+	}}
 }
 
 func hasBastion(c *cluster.Cluster) bool { return len(c.GroupsOf(cluster.Bastion)) > 0 }

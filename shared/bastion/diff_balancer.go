@@ -50,9 +50,9 @@ func (d *differ) balancerGroups() []string {
 	keys := []string{d.c.BalancerGroupName()}
 	for _, id := range d.c.Bastion.AdditionalGroups {
 		group := d.live.groups.find(string(id))
-		if group == nil {
+		if b := d.live.current(); group == nil && (b == nil || !slices.Contains(b.groups, string(id))) {
 			d.reportMissingGroup(string(id), additionalField)
-		} else if !slices.ContainsFunc(keys, func(key string) bool { return d.live.groups.find(key) == group }) {
+		} else if group != nil && !slices.ContainsFunc(keys, func(key string) bool { return d.live.groups.find(key) == group }) {
 			keys = append(keys, group.id)
 		}
 	}
@@ -160,7 +160,17 @@ func (d *differ) replaceBalancer(b *balancer, fields []plan.Field, specField str
 	if b.internal != d.c.Bastion.Internal && !b.internal {
 		change.Severity = finding.High
 	}
-	d.Add(change, d.foreignBalancer(), d.foreignGroup(d.c.BalancerGroupName()))
+	// It goes ahead only if all that follows can.
+	d.Add(change, d.foreignBalancer(), d.unusableTargets(), d.foreignGroups())
+}
+
+func (d *differ) foreignGroups() string {
+	for _, key := range append(keysOf(d.c, cluster.Bastion), d.c.BalancerGroupName()) {
+		if reason := d.foreignGroup(key); reason != "" {
+			return reason
+		}
+	}
+	return ""
 }
 
 // partChange returns a change that adds or removes one member of a list.
@@ -176,7 +186,10 @@ func partChange(resource finding.Resource, action plan.Action, what, member stri
 
 func (d *differ) diffBalancerGroups(b *balancer, wanted []string) {
 	resource, needs := d.balancerResource(), d.frontDoor()
-	surplus := slices.Sorted(slices.Values(b.groups))
+	// One that the spec lists stays, even if the VPC does not show it: it may be new, or another VPC's.
+	surplus := slices.DeleteFunc(slices.Sorted(slices.Values(b.groups)), func(id string) bool {
+		return slices.Contains(d.c.Bastion.AdditionalGroups, cluster.GroupID(id))
+	})
 	var attach []plan.Change
 	for _, key := range wanted {
 		group := d.live.groups.find(key)

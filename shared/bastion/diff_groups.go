@@ -26,7 +26,8 @@ type ruleSets struct {
 
 func (d *differ) diffGroups(n network) {
 	current, others := layouts(d.c, d.live)
-	sets := ruleSets{wanted: desiredGrants(d.c, n, current), tolerated: d.byID(d.c, n, append(others, current))}
+	inUse := network{ranges: slices.Concat(n.ranges, d.live.healthCheckRanges())}
+	sets := ruleSets{wanted: desiredGrants(d.c, n, current), tolerated: d.byID(d.c, inUse, append(others, current))}
 	// An override may be an edit that kOps has not applied, so the bastion's own group is still in use.
 	sets.tolerated[d.resolve(grant{d.c.BalancerGroupName(), tooBigFrom(d.c.SecurityGroupName(cluster.Bastion))})] = true
 	if edited := d.c.Edited(); edited != nil {
@@ -108,10 +109,17 @@ func (d *differ) diffRules(key string, group *securityGroup, sets ruleSets) {
 		}
 	}
 	for _, r := range slices.SortedFunc(maps.Keys(live), byPriority) {
-		if r.egress || sets.tolerated[grant{group.id, r}] || d.isOverride(group) {
+		if r.egress || sets.tolerated[grant{group.id, r}] {
 			continue
 		}
-		if change, surplus := d.diffSurplus(key, group, live[r]); surplus {
+		switch change, surplus := d.diffSurplus(key, group, live[r]); {
+		case !surplus:
+		case d.isOverride(group) && !d.c.Owns(group.tags):
+			d.Notes = append(d.Notes, fmt.Sprintf("Your own group %s admits %s, which the spec does not. It is left.", key, r.traffic()))
+		default:
+			if d.isOverride(group) { // One that kOps made, so an unapplied override must not hide this.
+				change.Foreign = "an instance group names it as securityGroupOverride, and such a group loses nothing"
+			}
 			change.Needs, change.Disputed = needs, sets.edited[grant{group.id, r}]
 			revoked = append(revoked, change)
 		}

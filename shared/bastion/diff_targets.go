@@ -129,7 +129,7 @@ func (d *differ) diffAttachment(name string, targets finding.Resource, arn strin
 	inPlace := slices.Contains(attached, arn)
 	puts := d.Put(inPlace, resource, "target group", targets.Name)
 	if !exists {
-		d.Notes = append(d.Notes, "The Auto Scaling group "+name+" does not exist, so nothing is behind the load balancer. fleetward makes none.")
+		d.Notes = append(d.Notes, "No Auto Scaling group "+name+" is tagged as the cluster's, so perhaps nothing is behind the load balancer. fleetward makes none.")
 		return
 	}
 	needs := []finding.Subject{targets.Part("")}

@@ -25,6 +25,9 @@ type live struct {
 	targetGroupARNs map[string]bool // every one in the region
 	zoneID          string
 	records         []dnstypes.ResourceRecordSet // all that have the bastion's name
+
+	// outdated is set once the load balancer has been deleted.
+	outdated bool
 }
 
 type securityGroup struct {
@@ -90,6 +93,17 @@ func (l *live) current() *balancer {
 		return nil
 	}
 	return l.balancers[0]
+}
+
+// healthCheckRanges returns the ranges of the subnets that groupless load balancers are in now.
+// The bastion must admit those, even after the spec has moved on.
+func (l *live) healthCheckRanges() (ranges []string) {
+	for _, s := range l.subnets {
+		if slices.ContainsFunc(l.balancers, func(b *balancer) bool { return b.groupless() && slices.Contains(subnetIDs(b.subnets), s.id) }) && s.cidr != "" {
+			ranges = append(ranges, s.cidr)
+		}
+	}
+	return ranges
 }
 
 func (l *live) revision() string {

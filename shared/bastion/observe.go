@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"maps"
+	"net/netip"
 	"slices"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
@@ -82,7 +83,21 @@ func (s *session) observeGroups(ctx context.Context, l *live) error {
 	if current, _ := layouts(c, l); current == guardedNLB && l.groups.find(c.BalancerGroupName()) == nil {
 		s.focus.scope = everything
 	}
+	if err == nil && l.subnets == nil && mayBeHealthChecks(c, l) {
+		return s.readSubnets(ctx, l)
+	}
 	return err
+}
+
+// mayBeHealthChecks reports whether a groupless load balancer may rely on a rule that the spec does not explain.
+func mayBeHealthChecks(c *cluster.Cluster, l *live) bool {
+	group := l.groups.find(c.SecurityGroupName(cluster.Bastion))
+	n, _ := resolveNetwork(c, nil, false)
+	return group != nil && slices.ContainsFunc(l.balancers, (*balancer).groupless) && slices.ContainsFunc(group.rules, func(r liveRule) bool {
+		prefix, _ := r.prefix()
+		inVPC := slices.ContainsFunc(l.vpcRanges, func(vpc netip.Prefix) bool { return vpc.Contains(prefix.Addr()) })
+		return inVPC && !slices.Contains(n.ranges, r.peer)
+	})
 }
 
 func (s *session) observeEverything(ctx context.Context, l *live) error {

@@ -117,8 +117,9 @@ func (n *needs) balancing() {
 
 	// A replacement by kOps has another name, and the same tags.
 	replaced := n.arns(service, "loadbalancer/net/bastion-*", "targetgroup/bastion-*")
-	sameTags := permission.Conditions{}.With("StringEquals", "aws:ResourceTag/"+cluster.ClusterTag, n.c.Name)
-	n.allow(replaced, sameTags, write...)
+	for _, owned := range n.ifOwned(n.onlyOurTags()) {
+		n.allow(replaced, owned, append(write, service+":AddTags")...)
+	}
 
 	if n.creates {
 		n.allow(named, n.ifRequestedAsOurs("StringEquals"), service+":CreateLoadBalancer", service+":CreateTargetGroup")

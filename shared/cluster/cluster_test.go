@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 
@@ -69,6 +70,15 @@ func TestAValueThatCannotBeUnderstoodIsAnError(t *testing.T) {
 		{"    bastion:\n", "    bastion:\n      loadBalancer: {type: Private}\n", `spec.topology.bastion.loadBalancer.type: unknown load balancer type "Private"`},
 		{"    bastion:\n", "    bastion:\n      loadBalancer: {additionalSecurityGroups: ['*']}\n", "additionalSecurityGroups[0]"},
 		{"ssh.demo", "s*h.demo", "spec.topology.bastion.bastionPublicName"},
+		{`"Effect":"Allow",`, `"Effect":"Allow"`, "spec.additionalPolicies.node: not a JSON list of policy statements"},
+		{`"Action":`, `"When":{},"Action":`, `unknown field "When"`},
+		{`"Allow"`, `"Permit"`, "spec.additionalPolicies.node: statement 1: its Effect"},
+		{"    node: '", "    nodes: '", `spec.additionalPolicies: unknown role "nodes": did you mean "node"?`},
+		{"    node:\n", "    master: []\n    control-plane:\n", "given twice"},
+		{"policy/metrics", "role/metrics", "spec.externalPolicies.node[0]"},
+		{"allowContainerRegistry: true", "permissionsBoundary: boundary", "spec.iam.permissionsBoundary"},
+		{"role: Node", "role: Node\n  iam: {profile: nodes}", "spec.iam.profile"},
+		{"role: Node", "role: Node\n  iam: {profile: 'arn:aws:iam::1:instance-profile/a/masters.demo.example.com'}", "spec.iam.profile of InstanceGroup workers"},
 		{"role: Node", "role: Worker", `spec.role: unknown role "Worker"`},
 		{"role: Node", "", "spec.role of InstanceGroup workers: missing"},
 		{"name: workers", "name: bastions", "InstanceGroup bastions is given twice"},
@@ -111,7 +121,7 @@ func TestOwnership(t *testing.T) {
 }
 
 type names struct {
-	KeyPairs, BastionGroups, BastionLoadBalancers, BastionTargetGroups []string
+	Roles, KeyPairs, BastionGroups, BastionLoadBalancers, BastionTargetGroups []string
 }
 
 func TestNamesAreThoseThatKopsDerives(t *testing.T) {
@@ -125,6 +135,12 @@ func TestNamesAreThoseThatKopsDerives(t *testing.T) {
 			if name, _ := c.KeyPairName(); name != "" {
 				got.KeyPairs = []string{name}
 			}
+			for _, role := range c.ManagedRoles() {
+				if c.Provider == cluster.AWS {
+					got.Roles = append(got.Roles, c.RoleName(role))
+				}
+			}
+			slices.Sort(got.Roles)
 			if len(c.GroupsOf(cluster.Bastion)) > 0 {
 				got.BastionGroups = []string{c.BalancerGroupName(), c.SecurityGroupName(cluster.Bastion)}
 				got.BastionLoadBalancers, got.BastionTargetGroups = []string{c.BalancerName("")}, []string{c.BalancerName("")}

@@ -127,8 +127,8 @@ func (d decoder) fields(node *yaml.Node, target reflect.Value, path string) erro
 		}
 		return choice.Pick("key", key, names...)
 	}
-	return d.pairs(node, path, map[string]bool{}, field, func(name string, value *yaml.Node) error {
-		return d.value(value, target.FieldByIndex(indexes[name]), join(path, name))
+	return d.pairs(node, path, map[string]bool{}, field, func(name, at string, value *yaml.Node) error {
+		return d.value(value, target.FieldByIndex(indexes[name]), at)
 	})
 }
 
@@ -145,9 +145,9 @@ func (d decoder) entries(node *yaml.Node, target reflect.Value, path string) err
 		err := text.UnmarshalText([]byte(key))
 		return typed.Elem().String(), err
 	}
-	return d.pairs(node, path, map[string]bool{}, spell, func(key string, value *yaml.Node) error {
+	return d.pairs(node, path, map[string]bool{}, spell, func(key, at string, value *yaml.Node) error {
 		item := reflect.New(target.Type().Elem()).Elem()
-		err := d.value(value, item, join(path, key))
+		err := d.value(value, item, at)
 		target.SetMapIndex(reflect.ValueOf(key).Convert(keyType), item)
 		return err
 	})
@@ -159,7 +159,7 @@ var errSkip = errors.New("the key is not ours")
 // it. Keys merged in with "<<" come last, and yield to those already visited.
 func (d decoder) pairs(
 	node *yaml.Node, path string, visited map[string]bool,
-	spell func(key string) (string, error), visit func(key string, value *yaml.Node) error,
+	spell func(key string) (string, error), visit func(key, at string, value *yaml.Node) error,
 ) error {
 	if node.Kind != yaml.MappingNode {
 		return d.fail(node, path, errors.New("expected keys with values"))
@@ -176,19 +176,20 @@ func (d decoder) pairs(
 			}
 			continue
 		}
-		key, err := spell(strings.TrimSpace(keyNode.Value)) // Pasted text brings no-break spaces.
+		typed := strings.TrimSpace(keyNode.Value) // Pasted text brings no-break spaces.
+		key, err := spell(typed)
 		switch {
 		case errors.Is(err, errSkip):
 			continue
 		case err != nil:
 			return d.fail(keyNode, path, err)
 		case own[key]:
-			return d.fail(keyNode, join(path, key), errors.New("given twice"))
+			return d.fail(keyNode, join(path, typed), errors.New("given twice"))
 		}
 		own[key] = true
 		if !visited[key] {
 			visited[key] = true
-			if err := visit(key, value); err != nil {
+			if err := visit(key, join(path, typed), value); err != nil {
 				return err
 			}
 		}

@@ -77,7 +77,7 @@ func TestMistakesAreNamed(t *testing.T) {
 		"inner:\n\tname: a":                  "a tab in the indentation",
 		"just text":                          "f.yaml:1: expected keys with values",
 		"inner:\n  nane: a":                  `f.yaml:2: inner: unknown key "nane": did you mean "name"?`,
-		"name: a\nName: b":                   "f.yaml:2: name: given twice",
+		"name: a\nName: b":                   "f.yaml:2: Name: given twice",
 		"list: a":                            "f.yaml:1: list: expected a list",
 		"list: [a, {b: c}]":                  "f.yaml:1: list[1]: expected a single value",
 		"list:\n- a\n-\n":                    "list[1]: the item is empty",
