@@ -16,7 +16,7 @@ local: .tools/bin/demo build ## Leave the local cloud running, to break things b
 # A suite whose tool is missing is listed as skipped, and fails under CI=true.
 test: ## Run every test
 	@scripts/tools.sh gotestsum
-	-@scripts/tools.sh moto rie cdk
+	-@scripts/tools.sh moto rie cdk kubernetes
 	.tools/bin/gotestsum --format-hide-empty-pkg -- -count=1 -timeout=45m ./...
 
 lint: ## Run golangci-lint

@@ -176,16 +176,16 @@ func TestTheRulesPassEverySampleAndNoFailedCall(t *testing.T) {
 			for _, file := range files {
 				var event struct {
 					Source string
+					Type   string `json:"detail-type"`
 					Detail map[string]any
 				}
 				Check(t, json.Unmarshal(Must(os.ReadFile(file))(t), &event))
-				for range 2 {
-					Check(t, b.cloud.PutEvent(t.Context(), localcloud.Region, event.Source, events.APICall, Must(json.Marshal(event.Detail))(t)))
-					event.Detail["errorCode"] = "AccessDenied"
-				}
+				Check(t, b.cloud.PutEvent(t.Context(), localcloud.Region, event.Source, event.Type, Must(json.Marshal(event.Detail))(t)))
+				event.Detail["errorCode"] = "AccessDenied"
+				Check(t, b.cloud.PutEvent(t.Context(), localcloud.Region, event.Source, events.APICall, Must(json.Marshal(event.Detail))(t)))
 			}
-			if got := b.deliver().done().wrote().Acknowledged; got != len(files) {
-				t.Errorf("%d events for %d samples", got, len(files))
+			if got := b.deliver().wrote().Delivery; got.Acknowledged+got.Returned != len(files) {
+				t.Errorf("%+v events for %d samples", got, len(files))
 			}
 		})
 	}

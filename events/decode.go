@@ -50,6 +50,7 @@ func (d Decoder) Decode(event []byte) (guard.Hint, error) {
 	var envelope struct {
 		DetailType string          `json:"detail-type"`
 		Detail     json.RawMessage `json:"detail"`
+		Time       any             `json:"time"`
 	}
 	if err := json.Unmarshal(event, &envelope); err != nil {
 		return guard.Hint{}, fmt.Errorf("not an EventBridge event: %w", err)
@@ -62,8 +63,24 @@ func (d Decoder) Decode(event []byte) (guard.Hint, error) {
 	case APICall:
 		return d.decodeCall(envelope.Detail)
 	default:
-		return guard.Hint{}, fmt.Errorf("%w: detail-type %.80q", ErrIrrelevant, envelope.DetailType)
+		when, _ := time.Parse(time.RFC3339, fmt.Sprint(envelope.Time))
+		return d.decodeOwnEvent(finding.Event{Name: envelope.DetailType, Time: when.UTC()}, envelope.Detail)
 	}
+}
+
+func (d Decoder) decodeOwnEvent(event finding.Event, text []byte) (guard.Hint, error) {
+	i := slices.IndexFunc(d.Triggers, func(t Trigger) bool { return slices.Contains(t.DetailTypes, event.Name) })
+	if i < 0 {
+		return guard.Hint{}, fmt.Errorf("%w: detail-type %.80q", ErrIrrelevant, event.Name)
+	}
+	var detail map[string]any
+	if err := json.Unmarshal(text, &detail); err != nil {
+		return guard.Hint{}, fmt.Errorf("the event has no detail: %w", err)
+	}
+	names := collect(nil, detail, d.Triggers[i].NameKeys, false)
+	slices.Sort(names)
+	ended := detail["state"] == "shutting-down" || detail["state"] == "terminated"
+	return guard.Hint{Service: d.Triggers[i].Service, Names: slices.Compact(names), Event: event, Ended: ended}, nil
 }
 
 func (d Decoder) decodeCall(detail []byte) (guard.Hint, error) {
@@ -113,7 +130,8 @@ func collect(names []string, value any, keys []string, underKey bool) []string {
 		}
 	case map[string]any:
 		for key, item := range value {
-			names = collect(names, item, keys, slices.ContainsFunc(keys, func(k string) bool { return strings.EqualFold(k, key) }))
+			wraps := underKey && key == "item" // How CloudTrail spells some of EC2's lists.
+			names = collect(names, item, keys, wraps || slices.ContainsFunc(keys, func(k string) bool { return strings.EqualFold(k, key) }))
 		}
 	}
 	return names

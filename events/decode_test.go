@@ -5,6 +5,8 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -51,9 +53,9 @@ func TestEveryTriggerHasASampleThatNamesSomething(t *testing.T) {
 			if size := len(Must(json.Marshal(trigger.Pattern()))(t)); size > 2048 {
 				t.Errorf("%s: EventBridge refuses a pattern of %d characters", kind, size)
 			}
-			for _, call := range trigger.Calls {
-				hint, err := events.Decoder{Triggers: triggers}.Decode([]byte(sample(t, fmt.Sprintf("%s/%s-%s", kind, trigger.Service, call))))
-				if err != nil || hint.Event.Name != call || hint.Actor == "" || len(hint.Names) == 0 {
+			for _, call := range slices.Concat(trigger.Calls, trigger.DetailTypes) {
+				hint, err := events.Decoder{Triggers: triggers}.Decode([]byte(sample(t, fmt.Sprintf("%s/%s-%s", kind, trigger.Service, strings.ReplaceAll(call, " ", "")))))
+				if err != nil || hint.Event.Name != call || (hint.Actor == "") != (trigger.Calls == nil) || len(hint.Names) == 0 {
 					t.Errorf("%s: got %+v, %v", call, hint, err)
 				}
 			}
@@ -106,6 +108,37 @@ func TestANameIsFoundHoweverItIsNested(t *testing.T) {
 			t.Fatalf("got %+v, %v", hint, err)
 		}
 	})
+}
+
+func TestAFleetNamesEveryInstance(t *testing.T) {
+	hint := Must(events.Decoder{Triggers: events.Triggers[config.Instance]}.Decode([]byte(sample(t, "instance/ec2-CreateFleet"))))(t)
+	if len(hint.Names) != 4 {
+		t.Errorf("got %v", hint.Names)
+	}
+}
+
+func TestPublishedInstanceEventsDecodeToTheirIDs(t *testing.T) {
+	sources := Reference(t, "events/SOURCES.tsv")[0]
+	decoded := 0
+	for line := range strings.Lines(string(Must(os.ReadFile(sources))(t))) {
+		columns := strings.Split(strings.TrimSpace(line), "\t")
+		if !regexp.MustCompile(`^aws/.*(-ec2-state|-asg-|-run-instances)`).MatchString(columns[0]) {
+			continue
+		}
+		event := Must(os.ReadFile(filepath.Join(filepath.Dir(sources), columns[0])))(t)
+		if strings.HasPrefix(columns[0], "aws/cloudtrail") {
+			event = wrap(event)
+		}
+		want := strings.Fields(strings.NewReplacer("no instance", "", "group ", "", "hook ", "", ";", "").Replace(columns[len(columns)-1]))
+		slices.Sort(want)
+		if got := Must(events.Decoder{Triggers: events.Triggers[config.Instance]}.Decode(event))(t).Names; !slices.Equal(got, want) {
+			t.Errorf("%s: got %v, want %v", columns[0], got, want)
+		}
+		decoded++
+	}
+	if decoded == 0 {
+		t.Error("no event was decoded")
+	}
 }
 
 func TestPublishedEvents(t *testing.T) {

@@ -1,6 +1,19 @@
 package events
 
-import "time"
+import (
+	"time"
+
+	"github.com/fleetward/fleetward/shared/config"
+)
+
+// Batching returns how many events a kind's function takes at once, and how long it waits for more.
+// Any window can add 20 s, so only launches, which come in bursts, have one.
+func Batching(kind config.Kind) (size int, window time.Duration) {
+	if kind == config.Instance {
+		return 100, 5 * time.Second
+	}
+	return 10, 0
+}
 
 // How events reach a function, in the stack and in the local cloud alike.
 const (
@@ -8,10 +21,8 @@ const (
 	SweepInterval = 10 * time.Minute
 	// FunctionTimeout bounds one batch.
 	FunctionTimeout = 2 * time.Minute
-	// VisibilityTimeout is the six function timeouts that Lambda's guide asks for.
-	VisibilityTimeout = 6 * FunctionTimeout
-	// BatchSize is the most that needs no batching window, which could add 20 s.
-	BatchSize = 10
+	// VisibilityTimeout is the six function timeouts and the batching window that Lambda's guide asks for.
+	VisibilityTimeout = 6*FunctionTimeout + 5*time.Second
 	// MaxReceives is generous, because each wait for the lease, the settle time or a slow resource uses one.
 	MaxReceives = 30
 )

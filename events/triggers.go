@@ -10,17 +10,20 @@ import (
 
 // The detail types that functions handle.
 const (
-	APICall   = "AWS API Call via CloudTrail"
-	Scheduled = "Scheduled Event"
+	APICall     = "AWS API Call via CloudTrail"
+	StateChange = "EC2 Instance State-change Notification"
+	Scheduled   = "Scheduled Event"
 )
 
-// Trigger is a set of API calls to one service. Each becomes an EventBridge rule.
+// Trigger is a set of API calls to one service, or of its own events. Each becomes an EventBridge rule.
 type Trigger struct {
 	// Service is as in ec2.amazonaws.com.
 	Service string
 	// Global is set for a service whose events appear only in one region of a partition.
 	Global bool
 	Calls  []string
+	// DetailTypes are the service's own events. A trigger has these or Calls.
+	DetailTypes []string
 	// NameKeys are the keys, anywhere in a call's request or response and in
 	// any letter case, whose values name or identify what it touched.
 	NameKeys []string
@@ -36,6 +39,20 @@ var Triggers = map[config.Kind][]Trigger{
 		Service:  "ec2",
 		Calls:    []string{"CreateKeyPair", "DeleteKeyPair", "ImportKeyPair"},
 		NameKeys: []string{"keyName", "keyPairId"},
+	}},
+	config.Instance: {{
+		Service: "ec2",
+		Calls: []string{
+			"AssociateIamInstanceProfile", "CreateFleet", "DisassociateIamInstanceProfile", "ReplaceIamInstanceProfileAssociation", "RunInstances",
+		},
+		// A fleet that launched nothing still names itself, and so calls for no sweep.
+		NameKeys: []string{"fleetId", "instanceId", "instanceIds"},
+	}, {
+		Service: "ec2", DetailTypes: []string{StateChange}, NameKeys: []string{"instance-id"},
+	}, {
+		Service:     "autoscaling",
+		DetailTypes: []string{"EC2 Instance Launch Successful", "EC2 Instance Launch Unsuccessful", "EC2 Instance-launch Lifecycle Action"},
+		NameKeys:    []string{"AutoScalingGroupName", "EC2InstanceId", "LifecycleHookName"},
 	}},
 	config.IAM: {{
 		Service: "iam", Global: true,
@@ -80,8 +97,19 @@ var Triggers = map[config.Kind][]Trigger{
 // China is left to the sweep: it is not known whether its regions can forward to each other.
 var GlobalRegions = map[string]string{"aws": "us-east-1", "aws-us-gov": "us-gov-west-1", "aws-eusc": "eusc-de-east-1"}
 
+// Name tells a function's triggers apart.
+func (t Trigger) Name() string {
+	if t.DetailTypes != nil {
+		return t.Service + "-events"
+	}
+	return t.Service
+}
+
 // Pattern returns the rule's event pattern. A failed call changed nothing, so it is left out.
 func (t Trigger) Pattern() map[string]any {
+	if t.DetailTypes != nil {
+		return map[string]any{"source": []string{"aws." + t.Service}, "detail-type": t.DetailTypes}
+	}
 	return map[string]any{
 		"source":      []string{"aws." + t.Service},
 		"detail-type": []string{APICall},

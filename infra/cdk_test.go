@@ -1,6 +1,7 @@
 package main
 
 import (
+	"debug/buildinfo"
 	"debug/elf"
 	"fmt"
 	"os"
@@ -99,7 +100,7 @@ func TestTheDefaultStack(t *testing.T) {
 	if writes := tp.guardedWrites(config.Remediate); len(writes) > 0 {
 		t.Errorf("by default, remediate may %v", writes)
 	}
-	for _, kind := range kinds.All {
+	for _, kind := range kinds.Deployed {
 		name := kind.Name.FunctionName()
 		if writes := tp.guardedWrites(name); len(writes) > 0 {
 			t.Errorf("by default, %s may %v", name, writes)
@@ -112,6 +113,9 @@ func TestTheDefaultStack(t *testing.T) {
 		if got := compact(t, tp.all("SQS::Queue", name+"Queue")[0].Properties); !strings.Contains(got, "deadLetterTargetArn") {
 			t.Errorf("%s has no dead-letter queue: %s", name, got)
 		}
+		if waits := strings.Contains(compact(t, tp.all("Lambda::EventSourceMapping", name)), "MaximumBatchingWindow"); waits != (kind.Name == config.Instance) {
+			t.Errorf("%s has a batching window: %v", name, waits)
+		}
 		rules := compact(t, tp.all("Events::Rule", name))
 		if !strings.Contains(rules, `"ScheduleExpression":"rate(10 minutes)"`) {
 			t.Errorf("%s has no sweep: %s", name, rules)
@@ -122,6 +126,9 @@ func TestTheDefaultStack(t *testing.T) {
 			}
 		}
 		program := filepath.Join(a.asset(tp, name), "bootstrap")
+		if modules := Must(buildinfo.ReadFile(program))(t).String(); strings.Contains(modules, "k8s.io/") || strings.Contains(modules, "google") {
+			t.Errorf("%s links what it does not call:\n%s", name, modules)
+		}
 		size := Must(os.Stat(program))(t).Size()
 		t.Logf("%s is %.1f MB", name, float64(size)/1e6)
 		if size > 20e6 || Must(elf.Open(program))(t).Machine != elf.EM_AARCH64 {
@@ -285,7 +292,7 @@ func TestDeploy(t *testing.T) {
 	}
 	Must(dynamodb.NewFromConfig(aws).DescribeTable(t.Context(), &dynamodb.DescribeTableInput{TableName: table}))(t)
 	functions := Must(lambda.NewFromConfig(aws).ListFunctions(t.Context(), nil))(t).Functions
-	if len(functions) != len(kinds.All)+1 || functions[0].Environment.Variables[config.TableVariable] != *table {
+	if len(functions) != len(kinds.Deployed)+1 || functions[0].Environment.Variables[config.TableVariable] != *table {
 		t.Errorf("deployed %+v", functions)
 	}
 }

@@ -53,7 +53,7 @@ func synthesize(ctx context.Context) error {
 	forwards := map[string][]string{} // by global region
 	for _, region := range slices.Sorted(maps.Keys(regions)) {
 		scope := newStack(app, config.StackName(region), region, "fleetward guards the cloud edge of Kubernetes clusters")
-		props := stack.Props{Clusters: regions[region], Kinds: kinds.All, Packager: stack.Packager{Dir: work}}
+		props := stack.Props{Clusters: regions[region], Kinds: kinds.Deployed, Packager: stack.Packager{Dir: work}}
 		if err := stack.Add(ctx, scope, props); err != nil {
 			return err
 		}

@@ -8,6 +8,8 @@ CDK=2.1149.0
 RIE=v0.0.0-20261030222936-bef5c4ba774d
 GOLANGCI_LINT=v2.15.0
 GOTESTSUM=v1.13.0
+KUBERNETES=1.34.3
+ETCD=3.4.16
 
 tools=$(cd "$(dirname "$0")/.." && pwd)/.tools
 
@@ -16,10 +18,15 @@ conda_client() {
 }
 
 # Each installer fills the folder $1, and leaves the program in $1/bin.
-install_moto() {
+install_conda() {
   local client
-  if client=$(conda_client); then
-    "$client" create --yes --quiet --prefix "$1" --override-channels --channel conda-forge "moto=$MOTO" jsonpath-ng
+  client=$(conda_client) || { echo "This needs micromamba, mamba or conda." >&2; return 1; }
+  "$client" create --yes --quiet --prefix "$1" --override-channels --channel conda-forge "${@:2}"
+}
+
+install_moto() {
+  if conda_client >/dev/null; then
+    install_conda "$1" "moto=$MOTO" jsonpath-ng
   else
     python3 -m venv "$1" && "$1/bin/pip" install --quiet "moto[server]==$MOTO" jsonpath-ng
   fi
@@ -49,11 +56,13 @@ ensure() {
 install() {
   case $1 in
     moto) ensure moto_server "$MOTO" install_moto ;;
+    kubernetes)
+      ensure kube-apiserver "$KUBERNETES" install_conda "kubernetes-server=$KUBERNETES" && ensure etcd "$ETCD" install_conda "etcd=$ETCD" ;;
     cdk) ensure cdk "$CDK" install_cdk ;;
     rie) ensure aws-lambda-rie "$RIE" install_go "github.com/aws/aws-lambda-runtime-interface-emulator/cmd/aws-lambda-rie@$RIE" ;;
     golangci-lint) ensure golangci-lint "$GOLANGCI_LINT" install_go "github.com/golangci/golangci-lint/v2/cmd/golangci-lint@$GOLANGCI_LINT" ;;
     gotestsum) ensure gotestsum "$GOTESTSUM" install_go "gotest.tools/gotestsum@$GOTESTSUM" ;;
-    *) echo "usage: $0 moto|cdk|rie|golangci-lint|gotestsum ..." >&2; exit 2 ;;
+    *) echo "usage: $0 moto|kubernetes|cdk|rie|golangci-lint|gotestsum ..." >&2; exit 2 ;;
   esac
 }
 

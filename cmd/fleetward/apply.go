@@ -61,6 +61,7 @@ Exit codes: 0 all is well, 1 error, 2 a change or a finding remains.`,
 		},
 	}
 	s.register(cmd)
+	s.registerKinds(cmd)
 	cmd.Flags().BoolVarP(&yes, "yes", "y", false, "apply without asking")
 	cmd.Flags().BoolVar(&force, "force", false, "also make risky changes")
 	return cmd

@@ -17,6 +17,7 @@ import (
 const (
 	exitFailure = 1
 	exitDrift   = 2
+	exitUnknown = 3
 )
 
 // exitError ends a command that has already said all there is to say.
@@ -42,9 +43,9 @@ func newRoot(console *console) *cobra.Command {
 		Use:   "fleetward",
 		Short: "Guard the cloud edge of a Kubernetes cluster",
 		Long: `fleetward compares a kOps cluster's resources in AWS with the cluster's spec,
-and brings them back to it.
+brings them back to it, and verifies that its nodes are what they claim to be.
 
-Exit codes: 0 all is well, 1 error, 2 a change or a finding remains.`,
+Exit codes: 0 all is well, 1 error, 2 something is wrong, 3 no verdict yet.`,
 		Example: `  fleetward plan --state s3://kops-state --name prod.example.com
   fleetward apply --only sshkey`,
 		Version:       version(),
@@ -54,7 +55,7 @@ Exit codes: 0 all is well, 1 error, 2 a change or a finding remains.`,
 	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
 		return fmt.Errorf("%w: see `%s --help`", err, cmd.CommandPath())
 	})
-	root.AddCommand(newPlan(console), newApply(console))
+	root.AddCommand(newPlan(console), newApply(console), newVerify(console))
 	return root
 }
 

@@ -5,6 +5,7 @@ import (
 	"context"
 	"time"
 
+	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/spf13/cobra"
 
 	"github.com/fleetward/fleetward/shared/awsapi"
@@ -39,6 +40,7 @@ Exit codes: 0 no difference, 1 error, 2 a change or a finding.`,
 		},
 	}
 	s.register(cmd)
+	s.registerKinds(cmd)
 	return cmd
 }
 
@@ -59,9 +61,13 @@ func planAll(ctx context.Context, console *console, s *selection, planner guard.
 		console.progress("Reading %s…", cmp.Or(entry.Name, entry.Manifest))
 	}
 	planner.AWS, planner.Kinds, planner.Now = aws, selected, time.Now
-	planner.Loader = source.NewLoader(map[string]source.Store{"s3": s3store.New(aws)})
+	planner.Loader = newLoader(aws)
 	jobs := planner.Plan(ctx, entries)
 	return jobs, ctx.Err()
+}
+
+func newLoader(config aws.Config) *source.Loader {
+	return source.NewLoader(map[string]source.Store{"s3": s3store.New(config)})
 }
 
 // finish prints the jobs' reports, and returns the errors or the exit code that they amount to.

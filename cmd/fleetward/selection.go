@@ -22,6 +22,9 @@ type selection struct {
 	config, name, state, manifest, sshPublicKey string
 	only                                        []string
 	profile, output                             string
+
+	// configured names every cluster of the configuration, once that has been read.
+	configured []string
 }
 
 const (
@@ -37,12 +40,10 @@ func (s *selection) register(cmd *cobra.Command) {
 	flags.StringVar(&s.state, "state", "", "a kOps state store `URL`, in place of a configuration (or set KOPS_STATE_STORE)")
 	flags.StringVarP(&s.manifest, "filename", "f", "", "a `manifest` from \"kops get all -o yaml\", in place of a configuration")
 	flags.StringVar(&s.sshPublicKey, "ssh-public-key", "", "the `file` with the manifest's SSH public key")
-	flags.StringSliceVar(&s.only, "only", nil, "the `kinds` to work on: "+strings.Join(kinds.Names(), ", ")+" (default all)")
 	flags.StringVar(&s.profile, "profile", "", "the AWS `profile` (or set AWS_PROFILE)")
 	flags.StringVarP(&s.output, "output", "o", textOutput, "the output `format`: text or json")
 
 	for flag, complete := range map[string]cobra.CompletionFunc{
-		"only":   cobra.FixedCompletions(kinds.Names(), cobra.ShellCompDirectiveNoFileComp),
 		"output": cobra.FixedCompletions([]string{textOutput, jsonOutput}, cobra.ShellCompDirectiveNoFileComp),
 		"name":   s.completeName,
 	} {
@@ -53,6 +54,11 @@ func (s *selection) register(cmd *cobra.Command) {
 		s.output, err = choice.Pick("output format", s.output, textOutput, jsonOutput)
 		return err
 	}
+}
+
+func (s *selection) registerKinds(cmd *cobra.Command) {
+	cmd.Flags().StringSliceVar(&s.only, "only", nil, "the `kinds` to work on: "+strings.Join(kinds.Names(), ", ")+" (default all)")
+	cobra.CheckErr(cmd.RegisterFlagCompletionFunc("only", cobra.FixedCompletions(kinds.Names(), cobra.ShellCompDirectiveNoFileComp)))
 }
 
 func (s *selection) completeName(*cobra.Command, []string, string) ([]string, cobra.ShellCompDirective) {
@@ -94,6 +100,7 @@ func (s *selection) clusters() ([]config.Cluster, error) {
 	if err != nil {
 		return nil, err
 	}
+	s.configured = settings.Names()
 	entries, err := settings.Select(s.name)
 	if err != nil {
 		return nil, fmt.Errorf("--name: %w", err)

@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"log/slog"
-	"slices"
 	"strconv"
 	"time"
 
@@ -25,12 +24,15 @@ const (
 	firstRetry, longestRetry = 10 * time.Second, 5 * time.Minute
 )
 
+// Check makes one pass over a cluster.
+type Check func(ctx context.Context, cluster config.Cluster, hints []guard.Hint) (guard.Again, error)
+
 // Handler answers SQS batches of EventBridge events.
 type Handler struct {
 	Clusters []config.Cluster
 	Decoder  events.Decoder
-	// Check makes one pass over a cluster, and returns when to check again, if at all.
-	Check func(ctx context.Context, cluster config.Cluster, hints []guard.Hint) (time.Time, error)
+	// NewCheck returns what makes the passes of one batch, which may share reads.
+	NewCheck func() Check
 	// Delay sets when a message that is reported as failed comes back.
 	Delay func(ctx context.Context, message lambdaevents.SQSMessage, delay time.Duration) error
 	Now   guard.Clock
@@ -49,14 +51,14 @@ func (h *Handler) Handle(ctx context.Context, batch lambdaevents.SQSEvent) (lamb
 	if len(hints) == 0 {
 		return response, nil
 	}
-	wait, failed := h.checkAll(ctx, hints)
-	if wait == 0 && !failed {
-		return response, nil
-	}
-	for _, message := range messages {
-		delay := wait
-		if failed && (wait == 0 || backoff(message) < wait) {
+	again, failed := h.checkAll(ctx, hints)
+	for i, message := range messages {
+		delay := h.wait(again, hints[i])
+		if failed && (delay == 0 || backoff(message) < delay) {
 			delay = backoff(message)
+		}
+		if delay == 0 {
+			continue
 		}
 		if err := h.Delay(ctx, message, delay); err != nil {
 			h.Log.WarnContext(ctx, "the message comes back after the queue's own timeout", "message", message.MessageId, "error", awsapi.Explain(err))
@@ -82,28 +84,38 @@ func (h *Handler) decode(ctx context.Context, records []lambdaevents.SQSMessage)
 	return messages, hints
 }
 
-// checkAll returns the shortest wait that any cluster asks for, and whether any failed.
-func (h *Handler) checkAll(ctx context.Context, hints []guard.Hint) (wait time.Duration, failed bool) {
+// checkAll returns the waits that the clusters ask for, and whether any failed.
+func (h *Handler) checkAll(ctx context.Context, hints []guard.Hint) (again []guard.Again, failed bool) {
 	ctx, cancel := WindDown(ctx)
 	defer cancel()
-	again, errs := make([]time.Time, len(h.Clusters)), make([]error, len(h.Clusters))
+	check, errs := h.NewCheck(), make([]error, len(h.Clusters))
+	again = make([]guard.Again, len(h.Clusters))
 	var passes errgroup.Group
 	passes.SetLimit(parallelClusters)
 	for i, cluster := range h.Clusters {
 		passes.Go(func() error {
-			if again[i], errs[i] = h.Check(ctx, cluster, hints); errs[i] != nil {
+			if again[i], errs[i] = check(ctx, cluster, hints); errs[i] != nil {
 				h.Log.ErrorContext(ctx, "the pass failed", "cluster", cluster.Name, "error", awsapi.Explain(errs[i]))
 			}
 			return errs[i]
 		})
 	}
 	failed = passes.Wait() != nil
-	// A wait that outlasts the next sweep is left to the sweeps.
-	again = slices.DeleteFunc(again, func(at time.Time) bool { return at.IsZero() || at.Sub(h.Now()) > events.SweepInterval })
-	if len(again) > 0 {
-		wait = max(slices.MinFunc(again, time.Time.Compare).Sub(h.Now()), 0).Truncate(time.Second) + time.Second
+	return again, failed
+}
+
+// wait returns the shortest wait that concerns a hint, or 0. One that outlasts the next sweep is left to the sweeps.
+func (h *Handler) wait(again []guard.Again, hint guard.Hint) (wait time.Duration) {
+	for _, times := range again {
+		for _, name := range append([]string{""}, hint.Names...) {
+			at, waits := times[name]
+			delay := max(at.Sub(h.Now()), 0).Truncate(time.Second) + time.Second
+			if waits && delay <= events.SweepInterval && (wait == 0 || delay < wait) {
+				wait = delay
+			}
+		}
 	}
-	return wait, failed
+	return wait
 }
 
 // backoff doubles with each receive of the message.

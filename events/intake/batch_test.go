@@ -42,18 +42,19 @@ func TestABatchIsOnePassPerCluster(t *testing.T) {
 	} {
 		var passes atomic.Int32
 		delayed := delays{}
+		check := func(_ context.Context, cluster config.Cluster, hints []guard.Hint) (again guard.Again, _ error) {
+			if len(hints) == 2 {
+				passes.Add(1)
+			}
+			r := map[string]result{"a": row.a, "b": row.b}[cluster.Name]
+			if r.wait > 0 {
+				again = guard.Again{"": now.Add(r.wait)}
+			}
+			return again, r.err
+		}
 		handler := intake.Handler{
 			Clusters: []config.Cluster{{Name: "a"}, {Name: "b"}}, Now: func() time.Time { return now }, Log: slog.New(slog.DiscardHandler),
-			Check: func(_ context.Context, cluster config.Cluster, hints []guard.Hint) (again time.Time, _ error) {
-				if len(hints) == 2 {
-					passes.Add(1)
-				}
-				r := map[string]result{"a": row.a, "b": row.b}[cluster.Name]
-				if r.wait > 0 {
-					again = now.Add(r.wait)
-				}
-				return again, r.err
-			},
+			NewCheck: func() intake.Check { return check },
 			Delay: func(_ context.Context, message lambdaevents.SQSMessage, delay time.Duration) error {
 				delayed[message.MessageId] = delay
 				return broken // The message must come back all the same.

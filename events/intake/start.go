@@ -35,13 +35,20 @@ func Start(newHandler func(settings *config.Config, g guard.Guard) any) {
 }
 
 // Reconcile runs the function that guards a kind.
-func Reconcile(kind guard.Kind) {
+func Reconcile(kind guard.Kind) { Serve(func(*config.Config) guard.Kind { return kind }) }
+
+// Serve is Reconcile for a kind that is made anew for each batch.
+func Serve(newKind func(*config.Config) guard.Kind) {
 	Start(func(settings *config.Config, g guard.Guard) any {
-		g.Kind = kind
 		handler := &Handler{
 			Clusters: settings.Clusters,
-			Decoder:  events.Decoder{Triggers: events.Triggers[kind.Name], OwnRole: os.Getenv(config.RoleVariable)},
-			Check:    g.Check, Delay: (&queue{client: sqs.NewFromConfig(g.AWS)}).delay, Now: g.Now, Log: g.Log,
+			Decoder:  events.Decoder{Triggers: events.Triggers[newKind(settings).Name], OwnRole: os.Getenv(config.RoleVariable)},
+			Delay:    (&queue{client: sqs.NewFromConfig(g.AWS)}).delay, Now: g.Now, Log: g.Log,
+			NewCheck: func() Check {
+				batch := g
+				batch.Kind = newKind(settings)
+				return batch.Check
+			},
 		}
 		return handler.Handle
 	})

@@ -2,6 +2,7 @@ package stack
 
 import (
 	"context"
+	"slices"
 	"time"
 
 	"github.com/aws/aws-cdk-go/awscdk/v2"
@@ -52,7 +53,7 @@ func (s shared) newFunction(ctx context.Context, scope constructs.Construct, tim
 // addRemediate adds the function that people invoke. Only it may write the kinds set to manual.
 func (s shared) addRemediate(ctx context.Context) error {
 	var permissions []permission.Statement
-	for _, kind := range s.Kinds {
+	for _, kind := range slices.DeleteFunc(slices.Clone(s.Kinds), func(kind guard.Kind) bool { return kind.Name.Verifies() }) {
 		permissions = append(permissions, s.guardPermissions(kind, map[config.Mode]guard.Access{config.Manual: guard.ByHand, config.Auto: guard.ByHand})...)
 	}
 	function, err := s.newFunction(ctx, constructs.NewConstruct(s.stack, new(config.Remediate)), 5*time.Minute, permissions)
@@ -72,8 +73,13 @@ func (s shared) addReconciler(ctx context.Context, kind guard.Kind) error {
 	if err != nil {
 		return err
 	}
+	size, window := events.Batching(kind.Name)
+	var batchingWindow awscdk.Duration
+	if window > 0 {
+		batchingWindow = awscdk.Duration_Seconds(new(window.Seconds()))
+	}
 	function.AddEventSourceMapping(new("Events"), &awslambda.EventSourceMappingOptions{
-		EventSourceArn: queue.QueueArn(), BatchSize: new(float64(events.BatchSize)), ReportBatchItemFailures: new(true),
+		EventSourceArn: queue.QueueArn(), BatchSize: new(float64(size)), MaxBatchingWindow: batchingWindow, ReportBatchItemFailures: new(true),
 		MaxConcurrency: new(2.0), // The least that Lambda allows. More copies would only wait for the lease.
 	})
 
@@ -81,7 +87,7 @@ func (s shared) addReconciler(ctx context.Context, kind guard.Kind) error {
 	sweep := awsevents.NewRule(scope, new("Sweep"), &awsevents.RuleProps{Schedule: sweepSchedule(), Targets: targets})
 	sweep.Node().AddDependency(function)
 	for _, trigger := range events.Triggers[kind.Name] {
-		newRule(scope, "On-"+trigger.Service, trigger, targets)
+		newRule(scope, "On-"+trigger.Name(), trigger, targets)
 	}
 	return nil
 }

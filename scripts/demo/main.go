@@ -82,8 +82,10 @@ func (d *demo) deploy(ctx context.Context) error {
 	step("Building and deploying the functions, with repair set to auto")
 	settings := fmt.Sprintf("clusters:\n  - name: %s\n    state: %s\n    settle: 10s\n    repair:\n", fixture.Cluster, fixture.StateURL)
 	var names []config.Kind
-	for _, kind := range kinds.All {
-		names, settings = append(names, kind.Name), settings+fmt.Sprintf("      %s: auto\n", kind.Name)
+	for _, kind := range kinds.Deployed {
+		if names = append(names, kind.Name); !kind.Name.Verifies() {
+			settings += fmt.Sprintf("      %s: auto\n", kind.Name)
+		}
 	}
 	err := os.WriteFile(d.configPath, []byte(settings), 0o600)
 	if err == nil {

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"maps"
+	"os/exec"
 	"slices"
 	"strings"
 	"time"
@@ -11,6 +12,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/ec2/types"
 	"github.com/aws/aws-sdk-go-v2/service/iam"
 
+	"github.com/fleetward/fleetward/events"
 	"github.com/fleetward/fleetward/scripts/localcloud"
 	"github.com/fleetward/fleetward/scripts/localcloud/fixture"
 	"github.com/fleetward/fleetward/shared/finding"
@@ -18,7 +20,7 @@ import (
 
 const intruder localcloud.Caller = "intruder"
 
-var scenes = []func(*demo, context.Context) error{(*demo).swapKey, (*demo).openBastion, (*demo).grantAdmin}
+var scenes = []func(*demo, context.Context) error{(*demo).swapKey, (*demo).openBastion, (*demo).grantAdmin, (*demo).launchImpostor}
 
 func (d *demo) firstSweep(ctx context.Context) error {
 	step("A first sweep compares the account with the spec")
@@ -70,6 +72,53 @@ func (d *demo) grantAdmin(ctx context.Context) error {
 		return err
 	}
 	return d.expectRepair(ctx)
+}
+
+func (d *demo) launchImpostor(ctx context.Context) error {
+	step("A real node launches, and the intruder launches one in the same group with the control plane's profile")
+	node, err := d.account.Launch(ctx, fixture.Workers)
+	if err != nil {
+		return err
+	}
+	input := d.account.LaunchInput(fixture.Workers)
+	input.IamInstanceProfile.Name = new("masters." + fixture.Cluster)
+	impostor, err := fixture.NewClients(d.cloud.Config(intruder)).Join(ctx, fixture.Workers, input)
+	if err != nil {
+		return err
+	}
+	if err := d.cloud.PutEvent(ctx, localcloud.Region, "aws.ec2", events.StateChange, fmt.Appendf(nil, `{"instance-id": %q, "state": "running"}`, node)); err != nil {
+		return err
+	}
+	findings, err := d.deliver(ctx)
+	if err != nil {
+		return err
+	}
+	if len(findings) != 1 || findings[0].Name != impostor {
+		return fmt.Errorf("expected a finding for %s alone, and got %+v", impostor, findings)
+	}
+	say("verify-instance woke for both, and has one thing to say.")
+	printFinding(findings[0])
+	return d.runCLI(ctx, 2, "verify", node, impostor)
+}
+
+// runCLI shows what the real CLI prints, and checks its exit code.
+func (d *demo) runCLI(ctx context.Context, code int, args ...string) error {
+	program, err := d.cloud.Build(ctx, "cmd/fleetward")
+	if err != nil {
+		return err
+	}
+	cmd := exec.CommandContext(ctx, program, args...)
+	cmd.Dir, cmd.Env = d.cloud.Dir, d.cloud.Env("you")
+	output, err := cmd.Output()
+	fmt.Println()
+	say("$ fleetward %s", strings.Join(args, " "))
+	for line := range strings.Lines(string(output)) {
+		say("%s", strings.TrimSuffix(line, "\n"))
+	}
+	if cmd.ProcessState.ExitCode() != code {
+		return fmt.Errorf("fleetward %s: expected the exit code %d: %w", args[0], code, err)
+	}
+	return nil
 }
 
 // expectRepair shows what the intruder's calls lead to, and fails unless that is a repair.

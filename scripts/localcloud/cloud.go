@@ -49,6 +49,8 @@ type Cloud struct {
 	serial sync.Mutex
 
 	descriptions sync.Map // rule id → text
+	detached     sync.Map // instance id → Auto Scaling group
+	launches     sync.Map // instance id → time
 
 	mu      sync.Mutex
 	calls   []Call

@@ -20,6 +20,9 @@ import (
 var corrections = map[string]func(*exchange) (reply, error){
 	"ec2:AuthorizeSecurityGroupIngress":      rememberDescription,
 	"ec2:DescribeSecurityGroupRules":         recallDescriptions,
+	"autoscaling:DetachInstances":            recordDetaching,
+	"autoscaling:DescribeScalingActivities":  listActivities,
+	"ec2:DescribeInstances":                  backdateLaunches,
 	"ec2:DeleteKeyPair":                      deleteKeyPairByID,
 	"ec2:DescribeKeyPairs":                   describeKeyPairs,
 	"elasticloadbalancing:CreateListener":    refuseASecondListener,

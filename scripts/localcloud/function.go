@@ -23,6 +23,7 @@ type Function struct {
 	env          []string
 	queueURL     string
 	queueARN     string
+	batchSize    int
 
 	// invoking keeps to one invoke at a time; more crash the emulator.
 	invoking sync.Mutex

@@ -56,9 +56,16 @@ func (s *Stack) Drain(ctx context.Context) (Delivery, error) {
 }
 
 func (s *Stack) deliver(ctx context.Context, f *Function, total *Delivery) error {
-	messages, err := s.receive(ctx, f.queueURL)
-	if err != nil || len(messages) == 0 {
-		return err
+	var messages []types.Message
+	for more := true; more && len(messages) < f.batchSize; {
+		received, err := s.receive(ctx, f.queueURL)
+		if err != nil {
+			return err
+		}
+		messages, more = append(messages, received...), len(received) > 0
+	}
+	if len(messages) == 0 {
+		return nil
 	}
 	var batch lambdaevents.SQSEvent
 	for _, message := range messages {
@@ -115,7 +122,7 @@ func (s *Stack) TakeFindings(ctx context.Context) ([]finding.Finding, error) {
 
 func (s *Stack) receive(ctx context.Context, queue string) ([]types.Message, error) {
 	received, err := s.sqs.ReceiveMessage(ctx, &sqs.ReceiveMessageInput{
-		QueueUrl: &queue, MaxNumberOfMessages: events.BatchSize,
+		QueueUrl: &queue, MaxNumberOfMessages: 10,
 		MessageSystemAttributeNames: []types.MessageSystemAttributeName{types.MessageSystemAttributeNameAll},
 	})
 	if err != nil {

@@ -144,6 +144,7 @@ func (s *Stack) createReconciler(ctx context.Context, kind config.Kind) error {
 		return err
 	}
 	s.Functions[kind] = f
+	f.batchSize, _ = events.Batching(kind)
 	if _, err := s.createQueue(ctx, name+"-dead", nil); err != nil {
 		return err
 	}
@@ -153,7 +154,7 @@ func (s *Stack) createReconciler(ctx context.Context, kind config.Kind) error {
 	})
 	for _, trigger := range events.Triggers[kind] {
 		if err == nil {
-			err = s.createRule(ctx, name+"-"+trigger.Service, trigger.Pattern(), f.queueARN)
+			err = s.createRule(ctx, name+"-"+trigger.Name(), trigger.Pattern(), f.queueARN)
 		}
 	}
 	return err

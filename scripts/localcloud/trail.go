@@ -6,9 +6,11 @@ import (
 	"crypto/rand"
 	"encoding/json"
 	"encoding/xml"
+	"errors"
 	"fmt"
 	"maps"
 	"net/url"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -32,8 +34,22 @@ func (c *Cloud) emit(ctx context.Context, call Call, answer reply) error {
 	if err != nil {
 		return err
 	}
-	return c.PutEvent(ctx, call.Region, "aws."+call.Service, events.APICall, detail)
+	err = c.PutEvent(ctx, call.Region, "aws."+call.Service, events.APICall, detail)
+	if state := stateAfter[call.String()]; state != "" && answer.ok() {
+		for _, match := range instanceID.FindAllSubmatch(answer.body, -1) {
+			change := fmt.Appendf(nil, `{"instance-id": %q, "state": %q}`, match[1], state)
+			err = errors.Join(err, c.PutEvent(ctx, call.Region, "aws.ec2", events.StateChange, change))
+		}
+	}
+	return err
 }
+
+var (
+	stateAfter = map[string]string{
+		"ec2:RunInstances": "running", "ec2:StartInstances": "running", "ec2:StopInstances": "stopped", "ec2:TerminateInstances": "terminated",
+	}
+	instanceID = regexp.MustCompile(`<instanceId>(i-[0-9a-f]+)<`)
+)
 
 // PutEvent puts an event on a region's default bus.
 func (c *Cloud) PutEvent(ctx context.Context, region, source, detailType string, detail []byte) error {

@@ -71,8 +71,7 @@ func rangesOf(vpc types.Vpc) (ranges []netip.Prefix) {
 	return ranges
 }
 
-// GroupTags returns the tags of an Auto Scaling group.
-func GroupTags(group asgtypes.AutoScalingGroup) cluster.Tags {
+func groupTags(group asgtypes.AutoScalingGroup) cluster.Tags {
 	return TagMap(group.Tags, func(tag asgtypes.TagDescription) (key, value *string) { return tag.Key, tag.Value })
 }
 
@@ -87,22 +86,32 @@ func (s *Site) HasLiveGroup(ctx context.Context) (bool, error) {
 
 // Groups returns the cluster's Auto Scaling groups, apart from those that are being deleted.
 func (s *Site) Groups(ctx context.Context) ([]asgtypes.AutoScalingGroup, error) {
+	groups, err := s.readGroups(ctx, false)
+	if groups = slices.DeleteFunc(groups, IsDeleting); err == nil {
+		s.liveGroups.Store(new(len(groups)))
+	}
+	return groups, err
+}
+
+// GroupsWithMembers returns all of the cluster's Auto Scaling groups, with their instances.
+func (s *Site) GroupsWithMembers(ctx context.Context) ([]asgtypes.AutoScalingGroup, error) {
+	return s.readGroups(ctx, true)
+}
+
+// IsDeleting relies on a group having a status only while it is being deleted.
+func IsDeleting(group asgtypes.AutoScalingGroup) bool { return aws.ToString(group.Status) != "" }
+
+func (s *Site) readGroups(ctx context.Context, members bool) ([]asgtypes.AutoScalingGroup, error) {
 	input := &autoscaling.DescribeAutoScalingGroupsInput{
 		Filters:          []asgtypes.Filter{{Name: new("tag-key"), Values: []string{s.Cluster.OwnershipTag(), cluster.ClusterTag}}},
-		IncludeInstances: new(false),
-		MaxRecords:       new(int32(100)),
+		IncludeInstances: &members, MaxRecords: new(int32(100)),
 	}
 	groups, err := All(ctx, autoscaling.NewDescribeAutoScalingGroupsPaginator(autoscaling.NewFromConfig(s.AWS), input),
 		func(page *autoscaling.DescribeAutoScalingGroupsOutput) []asgtypes.AutoScalingGroup {
-			return page.AutoScalingGroups
+			return slices.DeleteFunc(page.AutoScalingGroups, func(group asgtypes.AutoScalingGroup) bool { return !s.Cluster.Owns(groupTags(group)) })
 		})
 	if err != nil {
 		return nil, fmt.Errorf("reading the Auto Scaling groups: %w", err)
 	}
-	groups = slices.DeleteFunc(groups, func(group asgtypes.AutoScalingGroup) bool {
-		// A group has a status only while it is being deleted.
-		return aws.ToString(group.Status) != "" || !s.Cluster.Owns(GroupTags(group))
-	})
-	s.liveGroups.Store(new(len(groups)))
 	return groups, nil
 }

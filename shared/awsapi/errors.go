@@ -26,6 +26,12 @@ func HasCode(err error, codes ...string) bool {
 // IsDenied reports whether the caller lacks a permission.
 func IsDenied(err error) bool { return HasCode(err, deniedCodes...) }
 
+// IsFailedCall reports whether AWS refused a call or did not answer, for a caller who could sign in.
+func IsFailedCall(err error) bool {
+	_, noCredentials := errors.AsType[credentialsError](err)
+	return len(failedCalls(err)) > 0 && !noCredentials && !HasCode(err, signInCodes...)
+}
+
 // Action returns the IAM action that allows an operation of a service, both as the SDK names them.
 func Action(service, operation string) string {
 	prefix := strings.ToLower(strings.ReplaceAll(service, " ", ""))

@@ -84,7 +84,7 @@ type setSubnet struct {
 
 func (op setSubnet) run(ctx context.Context, s *session, _ cluster.Tags) error {
 	b := s.live.current()
-	subnets := slices.DeleteFunc(slices.Clone(b.subnets), func(live subnet) bool { return live.id == op.subnet.id })
+	subnets := slices.DeleteFunc(slices.Clone(b.subnets), func(live subnet) bool { return live.ID == op.subnet.ID })
 	if op.attach {
 		subnets = append(subnets, op.subnet)
 	}

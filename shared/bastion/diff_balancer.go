@@ -100,7 +100,7 @@ func (d *differ) frontDoor() []finding.Subject {
 func subnetIDs(subnets []subnet) []string {
 	ids := make([]string, len(subnets))
 	for i, s := range subnets {
-		ids[i] = s.id
+		ids[i] = s.ID
 	}
 	return ids
 }
@@ -120,8 +120,8 @@ func (d *differ) unchangeable(b *balancer, n network) (fields []plan.Field, spec
 		fields, specField = append(fields, plan.Field{Name: "state", Before: b.state, After: "active"}), bastionField
 	}
 	// Its only subnet cannot be removed, and a zone cannot have two.
-	if len(b.subnets) == 1 && len(n.chosen) == 1 && b.subnets[0].zone == n.chosen[0].zone && b.subnets[0].id != n.chosen[0].id {
-		fields, specField = append(fields, plan.Field{Name: "subnets", Before: b.subnets[0].id, After: n.chosen[0].id}), subnetsField
+	if len(b.subnets) == 1 && len(n.chosen) == 1 && b.subnets[0].Zone == n.chosen[0].Zone && b.subnets[0].ID != n.chosen[0].ID {
+		fields, specField = append(fields, plan.Field{Name: "subnets", Before: b.subnets[0].ID, After: n.chosen[0].ID}), subnetsField
 	}
 	if b.groupless() && len(d.c.Bastion.AdditionalGroups) > 0 {
 		fields, specField = append(fields, plan.Field{Name: "securityGroups", After: fmt.Sprint(d.c.Bastion.AdditionalGroups)}), additionalField
@@ -227,31 +227,31 @@ func (d *differ) diffSubnets(b *balancer, n network) {
 	resource := d.balancerResource()
 	var freeZones []finding.Subject
 	for _, s := range n.chosen {
-		puts := d.Put(slices.Contains(subnetIDs(b.subnets), s.id), resource, "subnet", s.id)
-		change := partChange(resource, plan.Add, "subnet", s.id)
+		puts := d.Put(slices.Contains(subnetIDs(b.subnets), s.ID), resource, "subnet", s.ID)
+		change := partChange(resource, plan.Add, "subnet", s.ID)
 		change.SpecField, change.Op, change.Puts = subnetsField, setSubnet{subnet: s, attach: true}, puts
-		switch i := slices.IndexFunc(b.subnets, func(live subnet) bool { return live.zone == s.zone }); {
+		switch i := slices.IndexFunc(b.subnets, func(live subnet) bool { return live.Zone == s.Zone }); {
 		case i < 0:
 			freeZones = append(freeZones, change.Subject)
-		case b.subnets[i].id == s.id:
+		case b.subnets[i].ID == s.ID:
 			continue
 		default:
-			change.Needs = []finding.Subject{resource.Part("subnet " + b.subnets[i].id)}
+			change.Needs = []finding.Subject{resource.Part("subnet " + b.subnets[i].ID)}
 		}
 		d.Add(change, d.foreignBalancer())
 	}
 	// One zone at a time, so that the load balancer is never without a subnet.
 	needs := freeZones
 	for _, s := range b.subnets {
-		if slices.Contains(subnetIDs(n.chosen), s.id) {
+		if slices.Contains(subnetIDs(n.chosen), s.ID) {
 			continue
 		}
-		change := partChange(resource, plan.Remove, "subnet", s.id)
+		change := partChange(resource, plan.Remove, "subnet", s.ID)
 		change.Class, change.SpecField, change.Op, change.Needs = plan.Risky, subnetsField, setSubnet{subnet: s}, slices.Clone(needs)
 		change.Summary += " Removing it ends the connections in that zone."
 		d.Add(change, d.foreignBalancer())
-		if i := slices.IndexFunc(n.chosen, func(chosen subnet) bool { return chosen.zone == s.zone }); i >= 0 {
-			needs = append(needs, resource.Part("subnet "+n.chosen[i].id))
+		if i := slices.IndexFunc(n.chosen, func(chosen subnet) bool { return chosen.Zone == s.Zone }); i >= 0 {
+			needs = append(needs, resource.Part("subnet "+n.chosen[i].ID))
 		}
 	}
 }

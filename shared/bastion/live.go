@@ -99,8 +99,8 @@ func (l *live) current() *balancer {
 // The bastion must admit those, even after the spec has moved on.
 func (l *live) healthCheckRanges() (ranges []string) {
 	for _, s := range l.subnets {
-		if slices.ContainsFunc(l.balancers, func(b *balancer) bool { return b.groupless() && slices.Contains(subnetIDs(b.subnets), s.id) }) && s.cidr != "" {
-			ranges = append(ranges, s.cidr)
+		if slices.ContainsFunc(l.balancers, func(b *balancer) bool { return b.groupless() && slices.Contains(subnetIDs(b.subnets), s.ID) }) && s.CIDR != "" {
+			ranges = append(ranges, s.CIDR)
 		}
 	}
 	return ranges

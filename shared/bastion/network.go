@@ -3,15 +3,14 @@ package bastion
 import (
 	"cmp"
 	"errors"
-	"fmt"
 	"maps"
 	"slices"
 
+	"github.com/fleetward/fleetward/shared/account"
 	"github.com/fleetward/fleetward/shared/cluster"
 )
 
-// subnet is a subnet as EC2 holds it.
-type subnet struct{ id, nameTag, zone, cidr string }
+type subnet = account.Subnet
 
 // network is what the spec's subnets mean for the bastion.
 type network struct {
@@ -41,11 +40,11 @@ func resolveNetwork(c *cluster.Cluster, live []subnet, choose bool) (network, er
 			continue
 		}
 		if s.CIDR == "" || s.Zone == "" && choose {
-			found, err := findSubnet(c, s, live)
+			found, err := account.FindSubnet(c, s, live)
 			if err != nil {
 				return n, err
 			}
-			s.CIDR, s.Zone = cmp.Or(s.CIDR, cluster.IPv4Range(found.cidr)), cmp.Or(s.Zone, found.zone)
+			s.CIDR, s.Zone = cmp.Or(s.CIDR, cluster.IPv4Range(found.CIDR)), cmp.Or(s.Zone, found.Zone)
 		}
 		if s.CIDR != "" { // An IPv6-only subnet has none.
 			n.ranges = append(n.ranges, string(s.CIDR))
@@ -65,7 +64,7 @@ func resolveNetwork(c *cluster.Cluster, live []subnet, choose bool) (network, er
 		best := slices.MinFunc(candidates[zone], func(a, b cluster.Subnet) int {
 			return cmp.Or(score(c, b)-score(c, a), cmp.Compare(a.Name, b.Name))
 		})
-		found, err := findSubnet(c, best, live)
+		found, err := account.FindSubnet(c, best, live)
 		if err != nil {
 			return n, err
 		}
@@ -89,17 +88,4 @@ func usedBy(groups []cluster.InstanceGroup, s cluster.Subnet) bool {
 
 func wantsDualStack(c *cluster.Cluster) bool {
 	return slices.ContainsFunc(c.Subnets, func(s cluster.Subnet) bool { return s.IPv6CIDR != "" && usedBy(c.Groups, s) })
-}
-
-func findSubnet(c *cluster.Cluster, s cluster.Subnet, live []subnet) (subnet, error) {
-	nameTag := c.SubnetTagName(s)
-	matches := slices.DeleteFunc(slices.Clone(live), func(l subnet) bool { return l.id != s.ID && (s.ID != "" || l.nameTag != nameTag) })
-	if len(matches) == 1 {
-		return matches[0], nil
-	}
-	field := fmt.Sprintf("spec.subnets[%d]", slices.IndexFunc(c.Subnets, func(other cluster.Subnet) bool { return other.Name == s.Name }))
-	if s.ID != "" {
-		return subnet{}, fmt.Errorf("%s.id: the VPC has no subnet %s", field, s.ID)
-	}
-	return subnet{}, fmt.Errorf("%s: the VPC has %d subnets tagged Name=%s, and must have one", field, len(matches), nameTag)
 }

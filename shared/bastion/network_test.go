@@ -29,7 +29,7 @@ func TestOneSubnetPerZone(t *testing.T) {
 	} {
 		// Shared subnets, which state neither zone nor range.
 		c.Subnets = append(c.Subnets, cluster.Subnet{Name: s.name, ID: s.name, Type: s.kind})
-		live = append(live, subnet{id: s.name, zone: s.name[:1], cidr: fmt.Sprintf("10.0.%d.0/24", i)})
+		live = append(live, subnet{ID: s.name, Zone: s.name[:1], CIDR: fmt.Sprintf("10.0.%d.0/24", i)})
 	}
 	for internal, want := range map[bool]string{true: "[a-used b-zdual c-one] 6", false: "[b-utility] 2"} {
 		c.Bastion.Internal = internal
@@ -39,7 +39,7 @@ func TestOneSubnetPerZone(t *testing.T) {
 	}
 	for want, subnets := range map[string][]cluster.Subnet{
 		"spec.subnets: a Public bastion load balancer needs": {{Name: "a", Type: "Private"}},
-		"spec.subnets[0].id: the VPC has no subnet gone":     {{Name: "a", Type: "Public", ID: "gone"}},
+		"spec.subnets[0].ID: the VPC has no subnet gone":     {{Name: "a", Type: "Public", ID: "gone"}},
 	} {
 		c.Bastion.Internal, c.Subnets = false, subnets
 		if _, err := resolveNetwork(c, live, true); err == nil || !strings.Contains(err.Error(), want) {

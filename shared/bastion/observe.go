@@ -169,20 +169,9 @@ func (s *session) readRules(ctx context.Context, l *live) error {
 	return nil
 }
 
-func (s *session) readSubnets(ctx context.Context, l *live) error {
-	input := &ec2.DescribeSubnetsInput{Filters: s.inVPC(), MaxResults: new(ec2PageSize)}
-	subnets, err := account.All(ctx, ec2.NewDescribeSubnetsPaginator(s.site.EC2, input),
-		func(page *ec2.DescribeSubnetsOutput) []types.Subnet { return page.Subnets })
-	if err != nil {
-		return fmt.Errorf("reading the subnets: %w", err)
-	}
-	for _, found := range subnets {
-		l.subnets = append(l.subnets, subnet{
-			id: aws.ToString(found.SubnetId), nameTag: account.Tags(found.Tags)[cluster.NameTag],
-			zone: aws.ToString(found.AvailabilityZone), cidr: aws.ToString(found.CidrBlock),
-		})
-	}
-	return nil
+func (s *session) readSubnets(ctx context.Context, l *live) (err error) {
+	l.subnets, err = s.site.Subnets(ctx)
+	return err
 }
 
 func scalingGroupNames(c *cluster.Cluster) []string {

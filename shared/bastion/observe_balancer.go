@@ -89,7 +89,7 @@ func newBalancer(found types.LoadBalancer) *balancer {
 		b.state = string(found.State.Code)
 	}
 	for _, zone := range found.AvailabilityZones {
-		b.subnets = append(b.subnets, subnet{id: aws.ToString(zone.SubnetId), zone: aws.ToString(zone.ZoneName)})
+		b.subnets = append(b.subnets, subnet{ID: aws.ToString(zone.SubnetId), Zone: aws.ToString(zone.ZoneName)})
 	}
 	return b
 }

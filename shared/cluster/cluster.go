@@ -92,6 +92,8 @@ type InstanceGroup struct {
 	GroupOverride GroupID
 	// Profile is the user's own instance profile, in place of the role's.
 	Profile ProfileARN
+	// Karpenter is set where that launches the instances, and no Auto Scaling group does.
+	Karpenter bool
 }
 
 // GroupsOf returns the instance groups that have one of the roles.

@@ -122,7 +122,7 @@ func (f clusterFields) typed(document yamlfile.Document) (Spec, error) {
 	}
 	// kOps's own tags outrank a label of the same name.
 	maps.DeleteFunc(spec.Labels, func(key, _ string) bool {
-		return key == NameTag || key == ClusterTag || strings.HasPrefix(key, "kubernetes.io/cluster/")
+		return key == NameTag || key == ClusterTag || strings.HasPrefix(key, OwnershipPrefix)
 	})
 	switch {
 	case f.CloudProvider == "":
@@ -200,6 +200,7 @@ func ParseInstanceGroup(document yamlfile.Document) (InstanceGroup, error) {
 		Spec struct {
 			Role          Role     `yaml:"role"`
 			Subnets       []string `yaml:"subnets"`
+			Manager       string   `yaml:"manager"`
 			GroupOverride GroupID  `yaml:"securityGroupOverride"`
 			IAM           struct {
 				Profile ProfileARN `yaml:"profile"`
@@ -217,5 +218,6 @@ func ParseInstanceGroup(document yamlfile.Document) (InstanceGroup, error) {
 	}
 	return InstanceGroup{
 		Name: h.Metadata.Name, Role: body.Spec.Role, Subnets: body.Spec.Subnets, GroupOverride: body.Spec.GroupOverride, Profile: body.Spec.IAM.Profile,
+		Karpenter: strings.EqualFold(body.Spec.Manager, "Karpenter"),
 	}, nil
 }

@@ -12,11 +12,17 @@ const (
 	Owned      = "owned" // the value of the ownership tag
 )
 
+// OwnershipPrefix and the cluster's name make up the key of the second cluster tag.
+const OwnershipPrefix = "kubernetes.io/cluster/"
+
+// GroupTag names an instance's group, as a tag and as a Node's label.
+const GroupTag = "kops.k8s.io/instancegroup"
+
 // RevisionTag numbers the load balancers and target groups that replace earlier ones.
 const RevisionTag = "kops.k8s.io/revision"
 
 // OwnershipTag returns the key of the second cluster tag.
-func (c *Cluster) OwnershipTag() string { return "kubernetes.io/cluster/" + c.Name }
+func (c *Cluster) OwnershipTag() string { return OwnershipPrefix + c.Name }
 
 // ClusterTags returns the two tags that mark a resource as the cluster's.
 func (c *Cluster) ClusterTags() Tags {

@@ -20,5 +20,10 @@ const Remediate = "remediate"
 // StackName returns the name of the stack that guards a region.
 func StackName(region string) string { return "fleetward-" + region }
 
-// FunctionName returns the name of the function that reconciles the kind, and of its folder.
-func (k Kind) FunctionName() string { return "reconcile-" + string(k) }
+// FunctionName returns the name of the function that guards the kind, and of its folder.
+func (k Kind) FunctionName() string {
+	if k.Verifies() {
+		return "verify-" + string(k)
+	}
+	return "reconcile-" + string(k)
+}

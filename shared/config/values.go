@@ -10,15 +10,21 @@ import (
 	"github.com/fleetward/fleetward/shared/choice"
 )
 
-// Kind names a kind of resource that fleetward reconciles.
+// Kind names a kind of resource that fleetward guards.
 type Kind string
 
-// The kinds.
+// The kinds that are reconciled.
 const (
 	SSHKey  Kind = "sshkey"
 	IAM     Kind = "iam"
 	Bastion Kind = "bastion"
 )
+
+// Instance is the kind that is only verified, and so has no mode.
+const Instance Kind = "instance"
+
+// Verifies reports whether the kind gives verdicts on nodes, and never changes anything.
+func (k Kind) Verifies() bool { return k == Instance }
 
 // UnmarshalText checks the spelling.
 func (k *Kind) UnmarshalText(text []byte) (err error) {

@@ -31,6 +31,17 @@ type Finding struct {
 	ClosedAt time.Time `json:"closedAt,omitzero"`
 }
 
+// In completes an open finding that was made for the kind of a cluster.
+func (f Finding) In(cluster, kind string) Finding {
+	f.Cluster, f.Kind, f.Status, f.ID = cluster, kind, Open, f.Subject.ID(cluster, kind)
+	for _, state := range []*State{&f.Before, &f.After} {
+		if *state == nil {
+			*state = State{}
+		}
+	}
+	return f
+}
+
 // Resource is a cloud resource, under the name that the spec gives it.
 type Resource struct {
 	Type string `json:"resourceType"`

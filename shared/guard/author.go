@@ -26,15 +26,8 @@ type author struct {
 
 // describe completes what a kind found.
 func (a author) describe(f finding.Finding) finding.Finding {
-	f.Cluster, f.Kind, f.Status = a.entry.Name, string(a.kind), finding.Open
-	f.ID = f.Subject.ID(f.Cluster, f.Kind)
-	f.Remedy = cmp.Or(f.Remedy, a.command("plan"))
-	for _, state := range []*finding.State{&f.Before, &f.After} {
-		if *state == nil {
-			*state = finding.State{}
-		}
-	}
-	return f
+	f.Remedy = cmp.Or(f.Remedy, a.check())
+	return f.In(a.entry.Name, string(a.kind))
 }
 
 func (a author) describeChange(change plan.Change) finding.Finding {
@@ -70,6 +63,14 @@ func exemptNote(f finding.Finding, hold *plan.Hold) string {
 // may be one inside a function's package, so then it relies on fleetward.yaml.
 func (a author) command(verb string, flags ...string) string {
 	return printable.Command(slices.Concat([]string{"fleetward", verb}, a.clusterFlags(), []string{"--only", string(a.kind)}, flags)...)
+}
+
+// check returns the command that shows how things stand.
+func (a author) check() string {
+	if a.kind.Verifies() {
+		return printable.Command(append([]string{"fleetward", "verify"}, a.clusterFlags()...)...)
+	}
+	return a.command("plan")
 }
 
 func (a author) clusterFlags() []string {
@@ -155,7 +156,7 @@ func (a author) closed(entry ledger.Entry, reason string, now time.Time) finding
 		f = entry.Attempt.Finding
 		f.Status, f.Instances = finding.Repaired, entry.Finding.Instances
 	}
-	f.Reason, f.Remedy, f.ClosedAt = reason, a.command("plan"), now.UTC().Truncate(time.Second)
+	f.Reason, f.Remedy, f.ClosedAt = reason, a.check(), now.UTC().Truncate(time.Second)
 	if len(f.Instances) > 0 {
 		f.Remedy = a.replacement(f.Instances)
 	}

@@ -128,7 +128,11 @@ func (b *book) tell(ctx context.Context, survey plan.Survey, outcomes []Outcome)
 	}
 	for _, entry := range slices.SortedFunc(maps.Values(b.stored.Entries), byAge) {
 		subject := entry.Finding.Subject
-		if !open[subject] && (survey.Covers(subject.Resource) || subject == b.wholeCluster()) {
+		checked := survey.Covers(subject.Resource)
+		if subject == b.wholeCluster() { // Only a pass that would have met the failure shows that it is over.
+			checked = survey.Incomplete == nil && (!survey.Partial || slices.ContainsFunc(b.hints, func(h Hint) bool { return len(h.Names) == 0 }))
+		}
+		if !open[subject] && checked {
 			failures = append(failures, b.close(ctx, entry, b.whyUnchecked(entry, survey, outcomes)))
 		}
 	}
@@ -199,6 +203,7 @@ func (b *book) close(ctx context.Context, entry ledger.Entry, reason string) err
 			return errors.Join(err, b.save(ctx, entry))
 		}
 	}
+	delete(b.stored.Entries, entry.Finding.Subject)
 	return b.lease.DeleteEntry(ctx, entry.Finding.ID)
 }
 

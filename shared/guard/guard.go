@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"maps"
 	"slices"
 	"time"
 
@@ -27,7 +28,7 @@ type Announcer interface {
 	Announce(ctx context.Context, f finding.Finding) error
 }
 
-// Guard reconciles one kind unattended.
+// Guard guards one kind unattended.
 type Guard struct {
 	Kind      Kind
 	AWS       aws.Config
@@ -38,23 +39,29 @@ type Guard struct {
 	Log       *slog.Logger
 }
 
-// Check makes one pass over a cluster. It never sleeps: where work has to wait,
-// it returns the time at which to check again, and otherwise the zero time.
-func (g *Guard) Check(ctx context.Context, entry config.Cluster, hints []Hint) (time.Time, error) {
+// Again says when to check again: for every hint under "", and for those with a name under that name.
+type Again map[string]time.Time
+
+// Check makes one pass over a cluster. It never sleeps: where work has to wait, it says for how long.
+func (g *Guard) Check(ctx context.Context, entry config.Cluster, hints []Hint) (Again, error) {
 	if entry.EKS != nil {
-		return time.Time{}, nil
+		return nil, nil
 	}
-	_, outcomes, err := (&pass{Guard: g, entry: entry}).runAndTell(ctx, hints)
+	survey, outcomes, err := (&pass{Guard: g, entry: entry}).runAndTell(ctx, hints)
 	if errors.Is(err, ledger.ErrBusy) {
-		return g.Now().Add(lookAgain), nil
+		return Again{"": g.Now().Add(lookAgain)}, nil
 	}
-	failures := []error{err}
+	again, failures := Again{}, []error{err}
+	maps.Copy(again, survey.Again)
+	if next := nextCheck(outcomes, g.Now()); !next.IsZero() {
+		again[""] = next
+	}
 	for _, outcome := range outcomes {
 		if outcome.Status == Failed {
 			failures = append(failures, fmt.Errorf("%s: %w", outcome.Title(), outcome.Err))
 		}
 	}
-	return nextCheck(outcomes, g.Now()), errors.Join(failures...)
+	return again, errors.Join(failures...)
 }
 
 // Remediate makes one pass because a person asked a function to. Like an
@@ -119,7 +126,11 @@ func (p *pass) runAndTell(ctx context.Context, hints []Hint) (plan.Survey, []Out
 	for _, note := range survey.Notes {
 		p.Log.InfoContext(ctx, "note", "cluster", p.entry.Name, "kind", p.Kind.Name, "text", note)
 	}
-	return survey, outcomes, p.book.tell(ctx, survey, outcomes)
+	err = p.book.tell(ctx, survey, outcomes)
+	if survey.Incomplete != nil {
+		err = errors.Join(err, survey.Incomplete, p.book.tellUnchecked(ctx, survey.Incomplete))
+	}
+	return survey, outcomes, err
 }
 
 func (p *pass) run(ctx context.Context, hints []Hint) (plan.Survey, []Outcome, error) {

@@ -76,9 +76,11 @@ type Hint struct {
 	Service string
 	// Names are the names and ids that the event mentions. Without any, anything may have changed.
 	Names []string
-	// Actor and Event are empty for a sweep, and for the echo of fleetward's own call.
+	// Actor is empty unless the event is an API call by someone else than this function.
 	Actor string
 	Event finding.Event
+	// Ended is set when the event says that what it names is on its way out.
+	Ended bool
 	// Repeated is set when the queue has delivered the event before.
 	Repeated bool
 }

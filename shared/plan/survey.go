@@ -2,6 +2,7 @@ package plan
 
 import (
 	"slices"
+	"time"
 
 	"github.com/fleetward/fleetward/shared/finding"
 )
@@ -18,6 +19,11 @@ type Survey struct {
 	Pins map[string]string
 	// Notices are announced once, as resolved: they tell of a pin that has moved.
 	Notices []finding.Finding
+
+	// Again holds when to look again at what events have named, by that name.
+	Again map[string]time.Time
+	// Incomplete is why some resources could not be judged. The rest of the survey holds.
+	Incomplete error
 
 	// Wanted maps each item that the spec wants to whether the cloud holds it now.
 	Wanted map[Item]bool

@@ -1,0 +1,50 @@
+package main
+
+import (
+	"cmp"
+	"fmt"
+
+	"github.com/fleetward/fleetward/shared/identity"
+	"github.com/fleetward/fleetward/shared/printable"
+)
+
+var verdictStyles = map[identity.Verdict]style{identity.Rejected: red, identity.Unknown: yellow, identity.Verified: plain}
+
+// printVerdicts prints a table, with the reasons under each row.
+func printVerdicts(s screen, report identity.Report) {
+	idWidth, groupWidth := len("NODE"), len("INSTANCE GROUP")
+	for _, r := range report.Nodes {
+		idWidth, groupWidth = max(idWidth, len(printable.Line(r.ID))), max(groupWidth, len(r.InstanceGroup))
+	}
+	row := func(in style, verdict identity.Verdict, id, group, cluster string) {
+		s.line(in, "%-8s  %-*s  %-*s  %s", verdict, idWidth, printable.Line(id), groupWidth, cmp.Or(group, "-"), cluster)
+	}
+	if len(report.Nodes) > 0 {
+		row(bold, "VERDICT", "NODE", "INSTANCE GROUP", "CLUSTER")
+	}
+	for _, r := range report.Nodes {
+		row(verdictStyles[r.Verdict], r.Verdict, r.ID, r.InstanceGroup, r.Cluster)
+		for _, reason := range r.Reasons {
+			s.line(plain, "          %s: %s", reason.Code, reason.Message)
+		}
+		for _, note := range r.Notes {
+			s.line(faint, "          note, %s: %s", note.Code, note.Message)
+		}
+		if r.Remedy != "" {
+			s.line(plain, "          Remedy: %s", r.Remedy)
+		}
+	}
+	for _, f := range report.Findings {
+		printFinding(s, f)
+	}
+	summary := fmt.Sprintf("%s: %d verified, %d rejected, %d unknown", plural(len(report.Nodes), "node"),
+		report.Count(identity.Verified), report.Count(identity.Rejected), report.Count(identity.Unknown))
+	if len(report.Findings) > 0 {
+		summary += "; " + plural(len(report.Findings), "finding")
+	}
+	if len(report.Errors) > 0 {
+		summary += "; incomplete after " + plural(len(report.Errors), "error")
+	}
+	s.blank()
+	s.line(bold, "%s.", summary)
+}

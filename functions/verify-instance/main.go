@@ -1,0 +1,15 @@
+// Command verify-instance is the Lambda function that verifies the EC2 instances that claim a cluster.
+package main
+
+import (
+	"github.com/fleetward/fleetward/events/intake"
+	"github.com/fleetward/fleetward/shared/config"
+	"github.com/fleetward/fleetward/shared/guard"
+	"github.com/fleetward/fleetward/shared/identity/ec2node"
+)
+
+func main() {
+	intake.Serve(func(settings *config.Config) guard.Kind {
+		return (&ec2node.Inventory{Clusters: settings.Names()}).Kind()
+	})
+}

@@ -1,0 +1,232 @@
+package ec2node
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/fleetward/fleetward/shared/account"
+	"github.com/fleetward/fleetward/shared/cluster"
+	"github.com/fleetward/fleetward/shared/identity"
+	"github.com/fleetward/fleetward/shared/nodeip"
+	"github.com/fleetward/fleetward/shared/printable"
+)
+
+// The codes of this cloud's reasons and notes.
+const (
+	codeWrongVPC       = "wrong-vpc"
+	codeNoGroup        = "no-group"
+	codeForeignGroup   = "foreign-group"
+	codeUntaggedGroup  = "untagged-group"
+	codeOtherRole      = "profile-of-other-role"
+	codeWrongProfile   = "wrong-profile"
+	codeWrongKey       = "wrong-key"
+	codeWrongSubnet    = "wrong-subnet"
+	codeSubnetsUnknown = "subnets-unknown"
+	codeUnproven       = "provenance-unproven"
+	codeDetached       = "detached"
+	codeWarm           = "warm-pool"
+)
+
+// keyGrace is how long after an apply instances may still launch with the key from before it.
+const keyGrace = time.Hour
+
+// judgement is the case of one instance. It is pure.
+type judgement struct {
+	identity.Result
+	c   *cluster.Cluster
+	i   *instance
+	e   *evidence
+	now time.Time
+}
+
+// judge follows the chain of evidence. That the instance is in the cluster's
+// account needs no check: it was read with the credentials that found the VPC.
+func judge(c *cluster.Cluster, i *instance, e *evidence, now time.Time) identity.Result {
+	j := &judgement{Result: identity.NewResult(c.Name, i.id), c: c, i: i, e: e, now: now}
+	j.Facts = identity.Facts{Launched: i.launched, Zone: i.zone, Addresses: i.addresses, Idle: !i.running}
+	if j.checkVPC() {
+		if group, ok := j.checkGroup(); ok {
+			j.InstanceGroup, j.Role = group.Name, group.Role
+			j.checkProfile(group)
+			j.checkKey(group)
+		}
+		j.checkAddresses()
+	}
+	if j.Verdict == identity.Rejected {
+		// Stopping keeps its disks, as evidence.
+		j.Remedy = printable.Command("aws", "ec2", "stop-instances", "--region", c.Region, "--instance-ids", i.id)
+	}
+	return j.Result
+}
+
+// readable reports whether some evidence is there, and records a doubt if not.
+func (j *judgement) readable(errs ...error) bool {
+	err := cmp.Or(errs...)
+	if err != nil {
+		j.Unreadable(AsDoubt(err))
+	}
+	return err == nil
+}
+
+func (j *judgement) checkVPC() bool {
+	switch j.i.vpc {
+	case j.e.vpc:
+		return true
+	case "":
+		j.Lacks(j.now, codeWrongVPC, "It is in no VPC.")
+	default:
+		j.Reject(codeWrongVPC, "It is in %s, and the cluster in %s.", j.i.vpc, j.e.vpc)
+	}
+	return false
+}
+
+// checkGroup returns the instance group that the Auto Scaling API ties the instance to.
+func (j *judgement) checkGroup() (cluster.InstanceGroup, bool) {
+	member := j.e.members[j.i.id]
+	if !j.readable(member.err) {
+		return cluster.InstanceGroup{}, false
+	}
+	if member.value.group == "" && !j.wasDetached() {
+		return j.checkOutsideGroups()
+	}
+	name := j.e.groupOf(j.i)
+	group, inSpec := j.e.instanceGroupOf(j.c, j.i)
+	scaling, tagged := j.e.groups.value[name]
+	if j.isWarm() {
+		j.Note(codeWarm, "It is in the group's warm pool.")
+	}
+	j.Idle = j.Idle || j.isWarm() || strings.HasPrefix(member.value.lifecycle, "Terminating")
+	switch {
+	case !inSpec && scaling.deleting:
+		j.Doubt(identity.CodeGone, "Its Auto Scaling group is being deleted.")
+	case !inSpec:
+		j.Reject(codeForeignGroup, "It is in the Auto Scaling group %s, which belongs to no instance group of the spec.", name)
+	case !j.readable(j.e.groups.err):
+	case !tagged:
+		j.Reject(codeUntaggedGroup, "Its Auto Scaling group %s lacks the cluster's tags.", name)
+	}
+	return group, inSpec
+}
+
+func (j *judgement) isWarm() bool {
+	return strings.HasPrefix(j.e.members[j.i.id].value.lifecycle, "Warmed:")
+}
+
+func (j *judgement) wasDetached() bool {
+	name, isOurs := j.e.formerGroup(j.i)
+	detached := isOurs && slices.Contains(j.e.detached[name].value, j.i.id)
+	if detached {
+		j.Note(codeDetached, "It was detached from %s, as in a rolling update.", name)
+	}
+	return detached
+}
+
+// checkOutsideGroups admits only what Karpenter launches, of which there is no record but tags.
+func (j *judgement) checkOutsideGroups() (cluster.InstanceGroup, bool) {
+	tags := j.i.tags
+	index := slices.IndexFunc(j.c.Groups, func(g cluster.InstanceGroup) bool { return g.Karpenter && g.Name == tags[cluster.GroupTag] })
+	if index < 0 || tags[nodePoolTag] == "" || !j.c.Owns(tags) {
+		if former := tags[detachedTag]; former == "" || j.readable(j.e.groups.err, j.e.detached[former].err) {
+			j.Lacks(j.now, codeNoGroup, "No Auto Scaling group lists it.")
+		}
+		return cluster.InstanceGroup{}, false
+	}
+	group := j.c.Groups[index]
+	j.Note(codeUnproven, "provenance unproven: Karpenter's nodes have no group or template, so only its tags, profile and subnet were checked.")
+	inSubnet := slices.ContainsFunc(j.c.Subnets, func(s cluster.Subnet) bool {
+		found, err := account.FindSubnet(j.c, s, j.e.subnets.value)
+		return err == nil && found.ID == j.i.subnet && (len(group.Subnets) == 0 || slices.Contains(group.Subnets, s.Name))
+	})
+	if j.readable(j.e.subnets.err) && !inSubnet {
+		j.Reject(codeWrongSubnet, "It is in %s, which is not a subnet of the instance group %s.", j.i.subnet, group.Name)
+	}
+	return group, true
+}
+
+// specKey returns the key pair that the spec names. A manifest may leave that open.
+func specKey(c *cluster.Cluster) (name string, known bool) {
+	name, _ = c.KeyPairName()
+	return name, c.Kops != nil || c.SSHKeyName != nil || c.PublicKey != nil
+}
+
+func asInSpec(c *cluster.Cluster, group cluster.InstanceGroup, i *instance) bool {
+	key, known := specKey(c)
+	return known && i.key == key && strings.EqualFold(i.profile, c.ProfileName(group))
+}
+
+// template returns the version that the instance came from. Karpenter's nodes have none.
+func (j *judgement) template() (template, bool) {
+	found := j.e.templates[j.e.templateOf(j.i).String()]
+	return found.value, j.readable(found.err, j.e.groups.err)
+}
+
+func (j *judgement) checkProfile(group cluster.InstanceGroup) {
+	profile, want := j.i.profile, j.c.ProfileName(group)
+	if strings.EqualFold(profile, want) {
+		return
+	}
+	role, _, isClusters := roleOfProfile(j.c, profile)
+	if !isClusters {
+		role, isClusters = roleNamed(j.c, j.e.roles[profile].value)
+	}
+	if isClusters && role != group.Role { // No template excuses this.
+		j.Reject(codeOtherRole, "It has the profile %s, which is for the role %s, and %s is a %s group.", profile, role, group.Name, group.Role)
+		return
+	}
+	switch from, ok := j.template(); {
+	case !ok || !j.readable(j.e.roles[profile].err):
+	case profile == "":
+		j.Lacks(j.now, codeWrongProfile, "It has no instance profile, and should have %s.", want)
+	case !strings.EqualFold(profile, from.profile):
+		j.Reject(codeWrongProfile, "It has the profile %s, which neither the spec (%s) nor its launch template gives it.", profile, want)
+	default:
+		j.Note(identity.CodeOutdated, "It has the profile %s of its launch template, and the spec now says %s.", profile, want)
+	}
+}
+
+func (j *judgement) checkKey(group cluster.InstanceGroup) {
+	want, known := specKey(j.c)
+	key, wanted := cmp.Or(j.i.key, "none"), cmp.Or(want, "none")
+	if known && j.i.key == want || group.Karpenter && (j.i.key == "" || !known) {
+		return
+	}
+	kops := j.c.Kops
+	switch from, ok := j.template(); {
+	case !ok:
+	case j.i.key != from.key || !from.exists:
+		j.Reject(codeWrongKey, "Its key pair is %s, which neither the spec nor its launch template gives it.", key)
+	case !known:
+	// A warm instance's launch time is that of its last start. No key at all lets nobody in.
+	case kops != nil && !kops.AppliedAt.IsZero() && j.i.launched.Sub(kops.AppliedAt) > keyGrace && !j.isWarm() && j.i.key != "":
+		j.Reject(codeWrongKey, "Its key pair is %s and the spec's is %s, though it launched over an hour after kOps last applied the spec.", key, wanted)
+	default:
+		j.Note(identity.CodeOutdated, "It has the key pair %s of its launch template, and the spec now says %s.", key, wanted)
+	}
+}
+
+func (j *judgement) checkAddresses() {
+	if !j.readable(j.e.subnets.err) {
+		return
+	}
+	var ranges nodeip.Ranges
+	var unfound error
+	for _, s := range j.c.Subnets {
+		found, err := account.FindSubnet(j.c, s, j.e.subnets.value)
+		if err != nil {
+			ranges.Add(string(s.CIDR), s.IPv6CIDR)
+			if s.CIDR == "" || s.IPv6CIDR != "" {
+				unfound = err
+			}
+		}
+		ranges.Add(append(found.IPv6, found.CIDR)...)
+	}
+	for _, address := range j.i.primary {
+		if unfound != nil && !ranges.Contain(address) {
+			j.Doubt(codeSubnetsUnknown, "Its address %s may be in a subnet that could not be found: %v.", address, unfound)
+			return
+		}
+	}
+	j.CheckAddresses(j.now, j.i.primary, ranges, "the cluster's subnets")
+}

@@ -1,0 +1,123 @@
+package ec2node
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/fleetward/fleetward/shared/account"
+	"github.com/fleetward/fleetward/shared/awsapi"
+	"github.com/fleetward/fleetward/shared/identity"
+)
+
+// Verifier judges the instances of one cluster.
+type Verifier struct {
+	Site      *account.Site
+	Inventory *Inventory
+	Now       time.Time
+}
+
+// Verify implements identity.Verifier. In a sweep it may return results together
+// with an error: then some instances could not be told to claim the cluster or not.
+func (v Verifier) Verify(ctx context.Context, refs []identity.Ref) ([]identity.Result, error) {
+	c := v.Site.Cluster
+	ids := make([]string, len(refs))
+	for i, ref := range refs {
+		ids[i] = ref.Name
+	}
+	instances, err := v.Inventory.instances(ctx, v.Site, slices.Compact(slices.Sorted(slices.Values(ids))))
+	if err != nil {
+		return nil, AsDoubt(err)
+	}
+	judged, undecided := v.judgeAll(ctx, instances)
+	if len(refs) == 0 {
+		var results []identity.Result
+		for _, i := range instances {
+			if result, claims := judged[i.id]; claims && !result.Has(identity.CodeGone) {
+				results = append(results, result)
+			}
+		}
+		return results, undecided.first()
+	}
+	exists := map[string]bool{}
+	for _, i := range instances {
+		exists[i.id] = true
+	}
+	results := make([]identity.Result, len(refs))
+	for n, ref := range refs {
+		result, claims := judged[ref.Name]
+		if !claims {
+			result = identity.NewResult(c.Name, ref.Name)
+		}
+		switch err := undecided[ref.Name]; {
+		case claims && ref.Zone != "" && ref.Zone != result.Zone:
+			result.Reasons = slices.Clone(result.Reasons)
+			result.Reject("wrong-zone", "The instance is in %s, not in %s.", result.Zone, ref.Zone)
+		case claims:
+		case err != nil:
+			result.Unreadable(AsDoubt(err))
+		case exists[ref.Name]:
+			result.Reject(identity.CodeNoClaim, "It has none of the tags, profiles or security groups of %s.", c.Name)
+		default:
+			result.Doubt(identity.CodeGone, "%s has no such instance: it is gone, or too new to be listed.", c.Region)
+		}
+		results[n] = result
+	}
+	return results, nil
+}
+
+// AsDoubt marks a call that AWS refused or did not answer. Any other error is returned as it is.
+func AsDoubt(err error) error {
+	if awsapi.IsFailedCall(err) {
+		return identity.Doubt(err, awsapi.Explain(err))
+	}
+	return err
+}
+
+// failures holds an error for each instance's id.
+type failures map[string]error
+
+func (f failures) first() error {
+	for _, err := range f {
+		return AsDoubt(fmt.Errorf("some instances may claim the cluster unseen: %w", err))
+	}
+	return nil
+}
+
+// judgeAll returns the verdicts on those instances that claim the cluster.
+func (v Verifier) judgeAll(ctx context.Context, instances []*instance) (map[string]identity.Result, failures) {
+	c := v.Site.Cluster
+	var strange []string
+	for _, i := range instances {
+		if _, _, known := roleOfProfile(c, i.profile); !known && i.profile != "" {
+			strange = append(strange, i.profile)
+		}
+	}
+	roles := v.Inventory.rolesIn(ctx, v.Site, strange)
+
+	var claimants []*instance
+	undecided := failures{}
+	for _, i := range instances {
+		if claimOf(c, v.Site.VPC, i, roles) != noClaim {
+			claimants = append(claimants, i)
+		} else if err := roles[i.profile].err; err != nil {
+			undecided[i.id] = err
+		}
+	}
+	judged := make(map[string]identity.Result, len(claimants))
+	if len(claimants) == 0 {
+		return judged, undecided
+	}
+	e := gather(ctx, v.Site, claimants, roles)
+	for _, i := range claimants {
+		if err := e.members[i.id].err; claimOf(c, v.Site.VPC, i, roles) == outright {
+			judged[i.id] = judge(c, i, e, v.Now)
+		} else if err != nil {
+			undecided[i.id] = err
+		} else if !isAnothers(c, i, e, v.Inventory.Clusters) {
+			judged[i.id] = judge(c, i, e, v.Now)
+		}
+	}
+	return judged, undecided
+}

@@ -1,0 +1,162 @@
+// Package kubenode judges Kubernetes Nodes against the instances behind them. It links no Kubernetes client.
+package kubenode
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/fleetward/fleetward/shared/cluster"
+	"github.com/fleetward/fleetward/shared/finding"
+	"github.com/fleetward/fleetward/shared/identity"
+	"github.com/fleetward/fleetward/shared/nodeip"
+	"github.com/fleetward/fleetward/shared/printable"
+)
+
+// JoinTime is how long a verified instance may run without a Node.
+const JoinTime = 15 * time.Minute
+
+// The codes of the reasons that only a Node can have.
+const (
+	codeBadProviderID  = "bad-provider-id"
+	codeStale          = "stale-node"
+	codeWrongLabel     = "wrong-group-label"
+	codeForeignAddress = "foreign-address"
+	codeDuplicate      = "duplicate-node"
+)
+
+// Node is as much of a Node as a verdict needs. All of it is the kubelet's own word.
+type Node struct {
+	Name, ProviderID string
+	Created          time.Time
+	// GroupLabel is nil where the Node has no instance group label.
+	GroupLabel *string
+	// Internal and External are its InternalIP and ExternalIP addresses.
+	Internal, External []string
+}
+
+// Check returns a verdict for each Node, and a finding for each Node or instance that lacks the other.
+func Check(ctx context.Context, c *cluster.Cluster, verifier identity.Verifier, nodes []Node, now time.Time) ([]identity.Result, []finding.Finding, error) {
+	claimants, incomplete := verifier.Verify(ctx, nil)
+	instances := map[string]identity.Result{}
+	for _, result := range claimants {
+		instances[result.Instance] = result
+	}
+	// A Node that the sweep does not explain is asked about by name, to tell gone from foreign.
+	var rest []identity.Ref
+	var restIDs []string
+	for _, node := range nodes {
+		ref, err := refOf(c, node)
+		if found, listed := instances[ref.Instance()]; err == nil && (!listed || ref.Zone != "" && ref.Zone != found.Zone) {
+			rest, restIDs = append(rest, ref), append(restIDs, node.ProviderID)
+		}
+	}
+	byProviderID := map[string]identity.Result{}
+	if len(rest) > 0 {
+		asked, err := verifier.Verify(ctx, rest)
+		for i, id := range restIDs {
+			if err != nil {
+				byProviderID[id] = identity.Unread(c.Name, rest[i].Instance(), err)
+			} else {
+				byProviderID[id] = asked[i]
+			}
+		}
+	}
+	results, findings := judge(c, nodes, now, func(node Node, ref identity.Ref) identity.Result {
+		if result, asked := byProviderID[node.ProviderID]; asked {
+			return result
+		}
+		return instances[ref.Instance()]
+	})
+	return results, append(findings, withoutNodes(claimants, results, now)...), incomplete
+}
+
+func refOf(c *cluster.Cluster, node Node) (identity.Ref, error) {
+	ref, err := identity.ParseRef(node.ProviderID)
+	if err == nil && (ref.Provider != c.Provider || !strings.HasPrefix(node.ProviderID, string(c.Provider)+"://")) {
+		err = fmt.Errorf("%.120q does not start with %s://", node.ProviderID, c.Provider)
+	}
+	return ref, err
+}
+
+func judge(c *cluster.Cluster, nodes []Node, now time.Time, instanceOf func(Node, identity.Ref) identity.Result) ([]identity.Result, []finding.Finding) {
+	claims := map[string][]string{}
+	for _, node := range nodes {
+		if ref, err := refOf(c, node); err == nil {
+			claims[ref.Instance()] = append(claims[ref.Instance()], node.Name)
+		}
+	}
+	var findings []finding.Finding
+	results := make([]identity.Result, len(nodes))
+	for i, node := range nodes {
+		r := identity.NewResult(c.Name, "")
+		r.Launched = node.Created
+		switch ref, err := refOf(c, node); {
+		case node.ProviderID == "": // The cloud controller sets it, a little after the Node appears.
+			r.Lacks(now, codeBadProviderID, "It has no provider id.")
+		case err != nil:
+			r.Reject(codeBadProviderID, "Its provider id is wrong: %v.", err)
+		default:
+			r = checkAgainst(node, instanceOf(node, ref), claims[ref.Instance()])
+		}
+		if r.ID = node.Name; r.Verdict == identity.Rejected && r.Remedy == "" {
+			r.Remedy = printable.Command("kubectl", "cordon", "--", node.Name)
+		}
+		if results[i] = r; r.Has(codeStale) {
+			f := r.Finding("Node")
+			f.Severity, f.Summary = finding.Medium, r.Reasons[0].Message
+			findings = append(findings, f)
+		}
+	}
+	return results, findings
+}
+
+// checkAgainst never compares names: they come from addresses and DHCP options, and are reused.
+func checkAgainst(node Node, r identity.Result, rivals []string) identity.Result {
+	r.Reasons = slices.Clone(r.Reasons)
+	if r.Has(identity.CodeGone) {
+		r.Reasons, r.Remedy = nil, printable.Command("kubectl", "delete", "node", "--", node.Name)
+		r.Reject(codeStale, "The Node is stale: its instance %s is gone.", r.Instance)
+		return r
+	}
+	if node.GroupLabel != nil && r.InstanceGroup != "" && *node.GroupLabel != r.InstanceGroup {
+		r.Reject(codeWrongLabel, "Its label says that it is in the instance group %q, and its instance is in %s.", *node.GroupLabel, r.InstanceGroup)
+	}
+	for _, text := range slices.Concat(node.Internal, node.External) {
+		// A stopped instance has given up its public address.
+		if address := nodeip.Parse(text); len(r.Addresses) > 0 && !r.Idle && (address == nil || !slices.Contains(r.Addresses, address[0])) {
+			r.Reject(codeForeignAddress, "It reports the address %.60q, which the cloud did not give its instance.", text)
+			break
+		}
+	}
+	if len(rivals) > 1 {
+		other := rivals[slices.IndexFunc(rivals, func(name string) bool { return name != node.Name })]
+		r.Reject(codeDuplicate, "The Node %s claims the same instance.", other)
+	}
+	return r
+}
+
+// withoutNodes reports the instances that have no Node: verified ones that should by now, and rejected ones.
+func withoutNodes(instances, nodes []identity.Result, now time.Time) []finding.Finding {
+	joined := map[string]bool{}
+	for _, node := range nodes {
+		joined[node.Instance] = true
+	}
+	var findings []finding.Finding
+	for _, r := range instances {
+		switch {
+		case joined[r.Instance]:
+		case r.Verdict == identity.Rejected:
+			findings = append(findings, r.Finding("instance"))
+		case r.Verdict == identity.Verified && !r.Idle && r.Role != cluster.Bastion && now.Sub(r.Launched) > JoinTime:
+			findings = append(findings, finding.Finding{
+				Subject: finding.Resource{Type: "instance", Name: r.Instance}.Part("Node"), Severity: finding.Medium, SpecField: "the instance groups",
+				Summary: fmt.Sprintf("It is a verified member of %s, and has not joined the cluster after 15 minutes.", r.InstanceGroup),
+				Remedy:  printable.Command("kops", "validate", "cluster", "--name", r.Cluster),
+			})
+		}
+	}
+	return findings
+}
