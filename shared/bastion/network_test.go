@@ -39,7 +39,7 @@ func TestOneSubnetPerZone(t *testing.T) {
 	}
 	for want, subnets := range map[string][]cluster.Subnet{
 		"spec.subnets: a Public bastion load balancer needs": {{Name: "a", Type: "Private"}},
-		"spec.subnets[0].ID: the VPC has no subnet gone":     {{Name: "a", Type: "Public", ID: "gone"}},
+		"spec.subnets[0].id: the VPC has no subnet gone":     {{Name: "a", Type: "Public", ID: "gone"}},
 	} {
 		c.Bastion.Internal, c.Subnets = false, subnets
 		if _, err := resolveNetwork(c, live, true); err == nil || !strings.Contains(err.Error(), want) {

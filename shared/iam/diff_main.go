@@ -38,7 +38,7 @@ func (r *roleDiffer) diffMain() {
 	}
 	pinned, stamp, isPinned := r.pinned()
 	switch {
-	case !isPinned && !live.Exists() && (r.kind == cluster.ControlPlane || r.kind == cluster.APIServer):
+	case !isPinned && r.lacksMain(live):
 		r.Findings = append(r.Findings, finding.Finding{
 			Subject: r.resource.Part("absent " + inlinePart(r.name)), Severity: finding.Medium, SpecField: groupsField,
 			Summary: "It has no main policy, without which it cannot read the state store. Only kOps can generate it.", Remedy: r.Cluster.UpdateCommand(),
@@ -60,12 +60,20 @@ func (r *roleDiffer) pinned() (document policy.Document, stamp string, ok bool) 
 	return document, p.Stamp, err == nil
 }
 
-// pin never takes a wildcard for normal, nor anything from a role that is not the cluster's.
+func (r *roleDiffer) lacksMain(live policy.Document) bool {
+	return !live.Exists() && (r.kind == cluster.ControlPlane || r.kind == cluster.APIServer)
+}
+
+// pin never takes for normal what kOps does not make, nor anything from a role that is not the cluster's.
 func (r *roleDiffer) pin(live policy.Document) bool {
-	if !r.exists || r.foreign != "" || live.AllowsAllOfIAM() {
+	if !r.exists || r.foreign != "" || live.AllowsAllOfIAM() || r.lacksMain(live) {
 		return false
 	}
-	text, _ := json.Marshal(pin{Policy: live.Text, Stamp: r.Cluster.Kops.Stamp})
+	p := pin{Policy: live.Text, Stamp: r.Cluster.Kops.Stamp}
+	if !live.Exists() && r.kind == cluster.Node {
+		p.Stamp = "" // kOps may be between making the role and giving it its policy.
+	}
+	text, _ := json.Marshal(p)
 	r.Pins[r.name] = string(text)
 	return true
 }
@@ -75,6 +83,9 @@ func (r *roleDiffer) diffPinned(name string, live, pinned policy.Document, stamp
 		Subject: r.resource.Part(inlinePart(r.name)), Class: plan.Risky, Action: plan.Update, Severity: finding.High, SpecField: "its pin",
 		Summary: fmt.Sprintf("Its main policy has %s since it was pinned. `kops update cluster --yes` writes it again.", effectOf(live, pinned)),
 		Fields:  statementFields(live, pinned), Op: putInline{role: r.name, name: name, document: pinned}, Effect: plan.Effect{Needs: r.needs()},
+	}
+	if !pinned.Exists() {
+		change.Action = plan.Remove
 	}
 	kops := r.Cluster.Kops
 	byKops := stamp != kops.Stamp && r.known.Now.Sub(kops.TouchedAt) <= kopsWindow

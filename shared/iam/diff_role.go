@@ -283,8 +283,14 @@ func (r *roleDiffer) checkSize(changes []plan.Change) error {
 		total += size
 	}
 	if grows && ours > policy.MaxSize {
-		return fmt.Errorf("spec.additionalPolicies.%s: with the main policy, %s would have %d characters of inline policies, and IAM allows %d",
+		err := fmt.Errorf("spec.additionalPolicies.%s: with the main policy, %s would have %d characters of inline policies, and IAM allows %d",
 			r.kind.PolicyKey(), r.name, ours, policy.MaxSize)
+		if !r.role.inline[main].AllowsAllOfIAM() { // An error would hide that finding.
+			return err
+		}
+		for i := range changes {
+			changes[i].Foreign = err.Error()
+		}
 	}
 	for name := range sizes {
 		for i := range changes {

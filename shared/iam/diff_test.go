@@ -92,6 +92,23 @@ func TestThePin(t *testing.T) {
 	}
 }
 
+func TestAnAbsentMainPolicy(t *testing.T) {
+	c, l := inOrder()
+	known := guard.Known{Now: now, Pins: Must(diff(c, l, guard.Known{}))(t).Pins}
+	l.roles[cluster.Node].inline["nodes.c"] = says("Allow a")
+	if got := summary(Must(diff(c, l, known))(t)); got != "notice pin" {
+		t.Errorf("kOps gives a new role its policy: got %q", got)
+	}
+
+	c.Groups[0].Role, l.profiles["masters.c"] = cluster.ControlPlane, &profile{roles: []string{"masters.c"}, tags: c.OwnedTags("masters.c")}
+	l.roles[cluster.ControlPlane] = &role{trust: trustFor(c)[0], tags: c.OwnedTags("masters.c"), inline: map[string]policy.Document{"masters.c": says("Allow a")}}
+	known.Pins = Must(diff(c, l, known))(t).Pins
+	l.roles[cluster.ControlPlane].inline, c.Kops.Stamp = nil, "second"
+	if got := summary(Must(diff(c, l, known))(t)) + ", " + summary(Must(diff(c, l, guard.Known{}))(t)); got != "risky, finding" {
+		t.Errorf("the control plane loses its policy: got %q", got)
+	}
+}
+
 func TestNoEditOfTheSpecGrantsAnythingUnattended(t *testing.T) {
 	statements := rapid.SliceOfDistinct(rapid.SampledFrom([]string{"Allow a", "Allow b", "Allow *", "Deny a", "Deny c"}), rapid.ID)
 	arns := rapid.SliceOfDistinct(rapid.SampledFrom([]cluster.PolicyARN{"allows", "denies"}), rapid.ID)

@@ -30,6 +30,7 @@ const (
 type Reason struct {
 	Code    string `json:"code"`
 	Message string `json:"message"`
+	rejects bool
 }
 
 // The codes that every cloud shares. docs/verify.md lists them all.
@@ -85,12 +86,12 @@ func NewResult(cluster, instance string) Result {
 
 // Reject records evidence that contradicts the claim.
 func (r *Result) Reject(code, format string, args ...any) {
-	r.Verdict, r.Reasons = Rejected, append(r.Reasons, Reason{code, fmt.Sprintf(format, args...)})
+	r.Verdict, r.Reasons = Rejected, append(r.Reasons, Reason{code, fmt.Sprintf(format, args...), true})
 }
 
 // Doubt records a check that could not be decided. A rejection stands.
 func (r *Result) Doubt(code, format string, args ...any) {
-	if r.Reasons = append(r.Reasons, Reason{code, fmt.Sprintf(format, args...)}); r.Verdict == Verified {
+	if r.Reasons = append(r.Reasons, Reason{Code: code, Message: fmt.Sprintf(format, args...)}); r.Verdict == Verified {
 		r.Verdict = Unknown
 	}
 }
@@ -114,7 +115,7 @@ func (r *Result) Lacks(now time.Time, code, format string, args ...any) {
 
 // Note records something that is not wrong.
 func (r *Result) Note(code, format string, args ...any) {
-	r.Notes = append(r.Notes, Reason{code, fmt.Sprintf(format, args...)})
+	r.Notes = append(r.Notes, Reason{Code: code, Message: fmt.Sprintf(format, args...)})
 }
 
 // Has reports whether one of the reasons has the code.
@@ -147,7 +148,7 @@ func (r *Result) Finding(resourceType string) finding.Finding {
 		Before: finding.State{"verdict": string(Rejected)}, After: finding.State{"verdict": string(Verified)},
 	}
 	for _, reason := range r.Reasons {
-		if reason.Code != CodeUnreadable {
+		if reason.rejects {
 			f.Summary, f.Before[reason.Code] = f.Summary+" "+reason.Message, reason.Message
 		}
 	}

@@ -2,9 +2,11 @@ package policy
 
 import (
 	"crypto/sha256"
+	"encoding/json"
 	"fmt"
 	"maps"
 	"path"
+	"regexp"
 	"slices"
 	"strings"
 )
@@ -50,6 +52,9 @@ func (ps Permissions) Allows() bool {
 	return ps.has(func(p permission) bool { return p.effect == allow })
 }
 
+// reachesIAM matches the resources that can be IAM's. People use NotAction for "all but this" on a bucket.
+var reachesIAM = regexp.MustCompile(`^(\*|` + except + `|arn:[^:]*:(iam|\*)|arn:\*)`)
+
 // AllowsAllOfIAM reports whether there is an Allow of * or iam:*, however it is spelled.
 func (d Document) AllowsAllOfIAM() bool {
 	// Only a pattern for all of IAM matches actions that do not exist, and that share no letter.
@@ -59,8 +64,9 @@ func (d Document) AllowsAllOfIAM() bool {
 		return short && long
 	}
 	return d.Beyond().has(func(p permission) bool {
-		if excepted, isNot := strings.CutPrefix(p.action, except); isNot {
-			return p.effect == allow && !slices.ContainsFunc(strings.Split(excepted, ", "), matchesAll)
+		var excepted []string
+		if list, isNot := strings.CutPrefix(p.action, except); isNot && json.Unmarshal([]byte(list), &excepted) == nil {
+			return p.effect == allow && !slices.ContainsFunc(excepted, matchesAll) && reachesIAM.MatchString(p.resource)
 		}
 		return p.effect == allow && matchesAll(p.action)
 	})

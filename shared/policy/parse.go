@@ -92,11 +92,19 @@ func ParseStatements(list string) (Document, error) {
 		}
 	}
 	for i, s := range statements {
-		if (s.Action == nil) == (s.NotAction == nil) {
+		if isEmpty(s.Action) == isEmpty(s.NotAction) {
 			return Document{}, fmt.Errorf("statement %d: give one of Action and NotAction", i+1)
+		}
+		if isEmpty(s.Resource) == isEmpty(s.NotResource) {
+			return Document{}, fmt.Errorf("statement %d: give one of Resource and NotResource", i+1)
 		}
 	}
 	return New(statements...)
+}
+
+func isEmpty(value any) bool {
+	list, isList := value.([]any)
+	return value == nil || value == "" || isList && len(list) == 0
 }
 
 // New returns the document with these statements, or no policy without any.
@@ -182,7 +190,8 @@ func either(plain, not any, read func(any) ([]string, error)) ([]string, error) 
 		return read(plain)
 	case not != nil:
 		values, err := read(not)
-		return []string{except + strings.Join(values, ", ")}, err
+		list, _ := json.Marshal(values) // Quoted, so that one value cannot pass for two.
+		return []string{except + string(list)}, err
 	default:
 		return []string{""}, nil
 	}

@@ -98,6 +98,9 @@ func TestAChangeOfMeaningAlwaysDoes(t *testing.T) {
 		func(m *meaning) { m.notResource = !m.notResource },
 		func(m *meaning) { m.secure = !m.secure },
 		func(m *meaning) { m.limit += 10 },
+		func(m *meaning) {
+			m.resources = []string{strings.Join(append(slices.Sorted(slices.Values(m.resources)), "z"), ", ")}
+		},
 		func(m *meaning) { m.team = "payments" },
 		func(m *meaning) { m.accounts = append(slices.Clone(m.accounts), "777788889999") },
 		func(m *meaning) { m.actions = append(slices.Clone(m.actions), "iam:PassRole") },
@@ -158,6 +161,18 @@ func TestAllowsAllOfIAM(t *testing.T) {
 	}
 }
 
+func TestNotElements(t *testing.T) {
+	with := func(elements string) policy.Document {
+		return parse(t, `{"Statement": {"Effect": "Allow", `+elements+`}}`)
+	}
+	if with(`"Action": "s3:*", "NotResource": ["a", "b"]`).Equal(with(`"Action": "s3:*", "NotResource": "a, b"`)) {
+		t.Error("one value passes for two")
+	}
+	if with(`"NotAction": "s3:DeleteObject", "Resource": "arn:aws:s3:::app/*"`).AllowsAllOfIAM() {
+		t.Error("a bucket's policy passes for an administrator's")
+	}
+}
+
 func TestParseStatements(t *testing.T) {
 	for _, none := range []string{"", " \n", "[]"} {
 		if document, err := policy.ParseStatements(none); err != nil || document.Exists() {
@@ -165,12 +180,14 @@ func TestParseStatements(t *testing.T) {
 		}
 	}
 	for text, want := range map[string]string{
-		`{"Effect": "Allow"}`:                   "unexpected object",
-		`[{"Effect": "Allow", "Action": "a"}]]`: "text after its end",
-		`[{"Effect": "Allow"}]`:                 "give one of Action and NotAction",
-		`[null]`:                                "give one of Action and NotAction",
-		`[{"Effect": "Allow", "Action": [{}]}]`: "neither text nor a list",
-		strings.Repeat("[", policy.MaxSize+1):   "IAM allows",
+		`{"Effect": "Allow"}`:                                    "unexpected object",
+		`[{"Effect": "Allow", "Action": "a"}]]`:                  "text after its end",
+		`[{"Effect": "Allow"}]`:                                  "give one of Action and NotAction",
+		`[null]`:                                                 "give one of Action and NotAction",
+		`[{"Effect": "Allow", "Action": []}]`:                    "give one of Action",
+		`[{"Effect": "Allow", "Action": "a"}]`:                   "give one of Resource",
+		`[{"Effect": "Allow", "Action": [{}], "Resource": "*"}]`: "neither text nor a list",
+		strings.Repeat("[", policy.MaxSize+1):                    "IAM allows",
 	} {
 		if _, err := policy.ParseStatements(text); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%.40s: got %v, want %s", text, err, want)

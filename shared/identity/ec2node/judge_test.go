@@ -1,0 +1,191 @@
+package ec2node
+
+import (
+	"errors"
+	"fmt"
+	"net/netip"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/aws/aws-sdk-go-v2/service/ec2/types"
+	"pgregory.net/rapid"
+
+	"github.com/fleetward/fleetward/scripts/property"
+	"github.com/fleetward/fleetward/shared/account"
+	"github.com/fleetward/fleetward/shared/cluster"
+	"github.com/fleetward/fleetward/shared/guard"
+	"github.com/fleetward/fleetward/shared/identity"
+	"github.com/fleetward/fleetward/shared/nodeip"
+	"github.com/fleetward/fleetward/shared/plan"
+)
+
+var (
+	now    = time.Date(2026, 11, 3, 9, 0, 0, 0, time.UTC)
+	denied = errors.New("denied")
+)
+
+// trial starts as a healthy member of the group nodes, a day old.
+type trial struct {
+	c *cluster.Cluster
+	i *instance
+	e *evidence
+}
+
+func newTrial() *trial {
+	c := &cluster.Cluster{
+		Name: "c", Kops: &cluster.Kops{AppliedAt: now.Add(-2 * time.Hour)},
+		Spec: cluster.Spec{SSHKeyName: new("key"), Subnets: []cluster.Subnet{{Name: "a", CIDR: "10.0.0.0/24"}, {Name: "b", ID: "subnet-b"}}},
+		Groups: []cluster.InstanceGroup{
+			{Name: "cp", Role: cluster.ControlPlane}, {Name: "nodes", Role: cluster.Node}, {Name: "spot", Role: cluster.Node, Karpenter: true, Subnets: []string{"a"}},
+		},
+	}
+	from := templateRef{"lt-1", "1"}
+	return &trial{
+		c: c,
+		i: &instance{
+			id: "i-1", vpc: "vpc", subnet: "subnet-a", running: true, launched: now.Add(-24 * time.Hour),
+			profile: "nodes.c", key: "key", primary: nodeip.Parse("10.0.0.5"), tags: c.ClusterTags(),
+		},
+		e: &evidence{
+			vpc: "vpc", roles: lookup[string]{}, detached: lookup[[]string]{},
+			subnets: answer[[]account.Subnet]{value: []account.Subnet{
+				{ID: "subnet-a", NameTag: "a.c", CIDR: "10.0.0.0/24"}, {ID: "subnet-b", IPv6: []string{"2600:1f18::/64"}}, {ID: "other", CIDR: "10.0.9.0/24"},
+			}},
+			groups:    answer[map[string]scalingGroup]{value: map[string]scalingGroup{"nodes.c": {templates: []templateRef{{"lt-1", "$Latest"}, {"lt-gpu", "1"}}}}},
+			members:   lookup[member]{"i-1": {value: member{"nodes.c", "InService", from}}},
+			templates: lookup[template]{from.String(): {value: template{true, "nodes.c", "key"}}},
+		},
+	}
+}
+
+func (x *trial) in(group, lifecycle string) {
+	x.e.members["i-1"] = answer[member]{value: member{group, lifecycle, templateRef{"lt-1", "1"}}}
+}
+func (x *trial) young() { x.i.launched = now.Add(-9 * time.Minute) }
+
+func (x *trial) from(profile, key string) {
+	x.i.profile, x.i.key, x.e.templates["lt-1 1"] = profile, key, answer[template]{value: template{true, profile, key}}
+}
+
+func (x *trial) karpenter() {
+	clear(x.e.members)
+	x.i.key, x.i.tags[cluster.GroupTag], x.i.tags[nodePoolTag] = "", "spot", "spot"
+}
+
+func (x *trial) verdict() string {
+	r := judge(x.c, x.i, x.e, now)
+	text := string(r.Verdict)
+	for _, reason := range append(r.Reasons, r.Notes...) {
+		text += " " + reason.Code
+	}
+	return text
+}
+
+func TestJudge(t *testing.T) {
+	for name, row := range map[string]struct {
+		alter func(x *trial)
+		want  string
+	}{
+		"a member":                  {func(*trial) {}, "verified"},
+		"an IPv6-only member":       {func(x *trial) { x.i.primary = nodeip.Parse("2600:1f18::5") }, "verified"},
+		"a key rotation":            {func(x *trial) { x.from("nodes.c", "old") }, "verified outdated"},
+		"just after the apply":      {func(x *trial) { x.from("nodes.c", "old"); x.i.launched = now.Add(-61 * time.Minute) }, "verified outdated"},
+		"long after the apply":      {func(x *trial) { x.from("nodes.c", "old"); x.young() }, "rejected wrong-key"},
+		"a new profile in the spec": {func(x *trial) { x.from("former", "key") }, "verified outdated"},
+		"a manifest without a key":  {func(x *trial) { x.c.Kops, x.c.SSHKeyName = nil, nil }, "verified"},
+		"a warm pool":               {func(x *trial) { x.in("nodes.c", "Warmed:Stopped"); x.from("nodes.c", "old"); x.young() }, "verified warm-pool outdated"},
+		"a mixed-instances override": {func(x *trial) {
+			x.i.key, x.i.tags[templateIDTag], x.i.tags[templateVersionTag] = "old", "lt-gpu", "1"
+			x.e.templates["lt-gpu 1"] = answer[template]{value: template{true, "nodes.c", "old"}}
+		}, "verified outdated"},
+		"somebody's own template": {func(x *trial) {
+			x.i.key, x.i.tags[templateIDTag], x.i.tags[templateVersionTag] = "old", "lt-theirs", "1"
+			x.e.templates["lt-theirs 1"] = answer[template]{value: template{true, "nodes.c", "old"}}
+		}, "rejected wrong-key"},
+		"detached": {func(x *trial) {
+			x.in("", "")
+			x.i.tags[detachedTag], x.e.detached["nodes.c"] = "nodes.c", answer[[]string]{value: []string{"i-1"}}
+		}, "verified detached"},
+		"only tagged as detached":    {func(x *trial) { x.in("", ""); x.i.tags[detachedTag] = "nodes.c" }, "rejected no-group"},
+		"Karpenter's":                {(*trial).karpenter, "verified provenance-unproven"},
+		"Karpenter's, elsewhere":     {func(x *trial) { x.karpenter(); x.i.subnet = "subnet-b" }, "rejected wrong-subnet provenance-unproven"},
+		"Karpenter's, with a key":    {func(x *trial) { x.karpenter(); x.i.key = "theirs" }, "rejected wrong-key provenance-unproven"},
+		"Karpenter's tags elsewhere": {func(x *trial) { x.karpenter(); x.i.tags[cluster.GroupTag] = "nodes" }, "rejected no-group"},
+		"young, and in no group":     {func(x *trial) { x.in("", ""); x.young() }, "unknown no-group"},
+		"young, without a profile":   {func(x *trial) { x.i.profile = ""; x.young() }, "unknown wrong-profile"},
+		"young, in another VPC":      {func(x *trial) { x.i.vpc = "other"; x.young() }, "rejected wrong-vpc"},
+		"a copycat group":            {func(x *trial) { x.in("nodes2.c", "InService") }, "rejected foreign-group"},
+		"a group without the tags":   {func(x *trial) { clear(x.e.groups.value) }, "rejected untagged-group"},
+		"another profile":            {func(x *trial) { x.i.profile = "admin" }, "rejected wrong-profile"},
+		"the control plane's":        {func(x *trial) { x.from("masters.c", "key") }, "rejected profile-of-other-role"},
+		"its role in a new profile":  {func(x *trial) { x.from("mine", "key"); x.e.roles["mine"] = answer[string]{value: "masters.c"} }, "rejected profile-of-other-role"},
+		"another subnet":             {func(x *trial) { x.i.primary = nodeip.Parse("10.0.0.5", "10.0.9.5") }, "rejected address-outside"},
+		"a link-local address":       {func(x *trial) { x.i.primary = nodeip.Parse("fe80::1") }, "rejected address-unusable"},
+		"a subnet is not found":      {func(x *trial) { x.i.primary, x.e.subnets.value = nodeip.Parse("2600:1f18::5"), nil }, "unknown subnets-unknown"},
+		"a failed call":              {func(x *trial) { x.e.subnets.err = denied }, "unknown unreadable"},
+		"which hides no rejection":   {func(x *trial) { x.e.subnets.err, x.i.key = denied, "theirs" }, "rejected wrong-key unreadable"},
+	} {
+		x := newTrial()
+		if row.alter(x); x.verdict() != row.want {
+			t.Errorf("%s: got %q, want %q", name, x.verdict(), row.want)
+		}
+	}
+}
+
+func TestAFailedReadNeitherPassesNorRejectsAnInnocent(t *testing.T) {
+	innocents := []func(*trial){
+		func(x *trial) { x.from("nodes.c", "old") },
+		func(x *trial) { x.from("former", "key") },
+		func(x *trial) {
+			x.in("", "")
+			x.i.tags[detachedTag], x.e.detached["nodes.c"] = "nodes.c", answer[[]string]{value: []string{"i-1"}}
+		},
+	}
+	failures := []func(*trial){
+		func(x *trial) { x.e.subnets = answer[[]account.Subnet]{err: denied} },
+		func(x *trial) { x.e.groups = answer[map[string]scalingGroup]{err: denied} },
+		func(x *trial) { x.e.members["i-1"] = answer[member]{err: denied} },
+		func(x *trial) {
+			x.e.templates["lt-1 1"], x.e.detached["nodes.c"] = answer[template]{err: denied}, answer[[]string]{err: denied}
+		},
+	}
+	property.Check(t, func(t *rapid.T) {
+		x := newTrial()
+		rapid.SampledFrom(innocents).Draw(t, "instance")(x)
+		for _, fail := range rapid.SliceOfN(rapid.SampledFrom(failures), 1, 3).Draw(t, "failures") {
+			fail(x)
+		}
+		if got := x.verdict(); !strings.HasPrefix(got, "unknown unreadable") {
+			t.Fatalf("got %s", got)
+		}
+	})
+}
+
+func TestOnlyThePrimaryInterfaceMustBeInTheClustersSubnets(t *testing.T) {
+	nic := func(index int32, addresses ...string) (n types.InstanceNetworkInterface) {
+		n.Attachment = &types.InstanceNetworkInterfaceAttachment{DeviceIndex: &index}
+		for _, address := range addresses {
+			n.PrivateIpAddresses = append(n.PrivateIpAddresses, types.InstancePrivateIpAddress{PrivateIpAddress: &address})
+		}
+		return n
+	}
+	i := newInstance(&types.Instance{
+		PrivateIpAddress: new("10.0.0.5"), PublicIpAddress: new("203.0.113.5"),
+		NetworkInterfaces: []types.InstanceNetworkInterface{nic(1, "100.64.0.1"), nic(0, "10.0.0.5", "10.0.0.6")},
+	})
+	if fmt.Sprint(i.primary) != "[10.0.0.5 10.0.0.6]" || !slices.Contains(i.addresses, netip.MustParseAddr("100.64.0.1")) || len(i.addresses) != 4 {
+		t.Errorf("got %v, of %v", i.primary, i.addresses)
+	}
+}
+
+func TestAYoungInstanceGetsItsVerdictLongBeforeTheRetriesRunOut(t *testing.T) {
+	s, receives := &session{Verifier: Verifier{Now: now}, known: guard.Known{}}, 1
+	for survey := (plan.Survey{Again: map[string]time.Time{}}); s.lookAgain(&survey, "i-1", now); receives++ {
+		s.Now = survey.Again["i-1"]
+	}
+	if receives > 10 || s.Now.Sub(now) != identity.Youth {
+		t.Errorf("%d receives, the last after %s", receives, s.Now.Sub(now))
+	}
+}
