@@ -1,11 +1,15 @@
 .DEFAULT_GOAL := help
-.PHONY: help build demo local test lint
+CONFIG ?= fleetward.yaml
+.PHONY: help build gcf-source demo local test lint
 
 help: ## List the targets
-	@awk -F ':.*## ' '/^[a-z]+:.*## / { printf "  make %-6s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
+	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  make %-11s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
 
 build: ## Build the CLI into bin/
 	go build -o bin/fleetward ./cmd/fleetward
+
+gcf-source: ## Write verify-gce's source archive for the clusters in CONFIG
+	go run ./scripts/gcfsource -config "$(CONFIG)" -o bin/verify-gce.zip
 
 demo: .tools/bin/demo ## Watch a function repair drift in a local cloud
 	@exec .tools/bin/demo
@@ -16,7 +20,7 @@ local: .tools/bin/demo build ## Leave the local cloud running, to break things b
 # A suite whose tool is missing is listed as skipped, and fails under CI=true.
 test: ## Run every test
 	@scripts/tools.sh gotestsum
-	-@scripts/tools.sh moto rie cdk kubernetes
+	-@scripts/tools.sh moto rie cdk kubernetes tofu
 	.tools/bin/gotestsum --format-hide-empty-pkg -- -count=1 -timeout=45m ./...
 
 lint: ## Run golangci-lint

@@ -100,7 +100,7 @@ func clustersByRegion(ctx context.Context, path string) (map[string][]stack.Clus
 			}
 		}
 		if spec == nil || spec.Provider != cluster.AWS {
-			fmt.Fprintf(os.Stderr, "Warning: nothing guards %s: this app's functions are for kOps clusters on AWS.\n", entry.Name)
+			fmt.Fprintf(os.Stderr, "Warning: this app leaves out %s: it is for kOps clusters on AWS. For Google Cloud, see infra/gcp.\n", entry.Name)
 			continue
 		}
 		regions[spec.Region] = append(regions[spec.Region], stack.Cluster{Entry: entry, Spec: spec})

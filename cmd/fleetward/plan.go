@@ -12,6 +12,7 @@ import (
 	"github.com/fleetward/fleetward/shared/guard"
 	"github.com/fleetward/fleetward/shared/report"
 	"github.com/fleetward/fleetward/shared/source"
+	"github.com/fleetward/fleetward/shared/source/gcsstore"
 	"github.com/fleetward/fleetward/shared/source/s3store"
 )
 
@@ -67,7 +68,7 @@ func planAll(ctx context.Context, console *console, s *selection, planner guard.
 }
 
 func newLoader(config aws.Config) *source.Loader {
-	return source.NewLoader(map[string]source.Store{"s3": s3store.New(config)})
+	return source.NewLoader(map[string]source.Store{"s3": s3store.New(config), "gs": gcsstore.New()})
 }
 
 // finish prints the jobs' reports, and returns the errors or the exit code that they amount to.

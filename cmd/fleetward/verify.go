@@ -18,6 +18,7 @@ import (
 	"github.com/fleetward/fleetward/shared/finding"
 	"github.com/fleetward/fleetward/shared/identity"
 	"github.com/fleetward/fleetward/shared/identity/ec2node"
+	"github.com/fleetward/fleetward/shared/identity/gcenode"
 	"github.com/fleetward/fleetward/shared/identity/kubenode"
 	"github.com/fleetward/fleetward/shared/source"
 )
@@ -35,6 +36,7 @@ Nothing is written.
 Exit codes: 0 all verified, 1 error, 2 a rejection or a finding, 3 no verdict yet.`,
 		Example: `  fleetward verify --state s3://kops-state --name prod.example.com
   fleetward verify i-0123456789abcdef0 aws:///us-east-1a/i-0fedcba9876543210
+  fleetward verify --state gs://kops-state --name gce.example.com gce://my-project/europe-west1-b/nodes-x7k2
   fleetward verify --name prod.example.com --kubeconfig ~/.kube/config`,
 		RunE: func(cmd *cobra.Command, names []string) error {
 			v, err := newVerification(cmd.Context(), console, &s, kube, names)
@@ -128,6 +130,8 @@ func (v *verification) verify(ctx context.Context, entry config.Cluster) {
 
 func relevance(r identity.Result) int {
 	switch {
+	case r.Has(codeWrongCloud) || r.Has(gcenode.CodeWrongProject):
+		return -1
 	case r.InstanceGroup == "" && r.Has(identity.CodeGone):
 		return 0
 	case r.Has(identity.CodeNoClaim):
@@ -145,12 +149,16 @@ func (v *verification) judge(ctx context.Context, entry config.Cluster) ([]ident
 	if err != nil {
 		return nil, nil, err
 	}
+	if len(v.refs) > 0 {
+		results, err := v.judgeNamed(ctx, c)
+		return results, nil, err
+	}
 	verifier, err := v.verifierFor(ctx, c)
 	if err != nil {
 		return nil, nil, err
 	}
 	if v.kube.config == "" {
-		results, err := verifier.Verify(ctx, v.refs)
+		results, err := verifier.Verify(ctx, nil)
 		return results, nil, err
 	}
 	nodes, err := v.kube.listNodes(ctx, v.console)
@@ -164,9 +172,43 @@ func (v *verification) judge(ctx context.Context, entry config.Cluster) ([]ident
 	return results, findings, err
 }
 
+// judgeNamed calls the cluster's cloud only for the nodes that are named as being in it.
+func (v *verification) judgeNamed(ctx context.Context, c *cluster.Cluster) ([]identity.Result, error) {
+	var judged []identity.Result
+	if here := slices.DeleteFunc(slices.Clone(v.refs), func(ref identity.Ref) bool { return ref.Provider != c.Provider }); len(here) > 0 {
+		verifier, err := v.verifierFor(ctx, c)
+		if err == nil {
+			judged, err = verifier.Verify(ctx, here)
+		}
+		if err = ec2node.AsDoubt(err); err != nil && !identity.IsDoubt(err) {
+			return nil, err
+		}
+		for _, ref := range here[len(judged):] {
+			judged = append(judged, identity.Unread(c.Name, ref.Instance(), err))
+		}
+	}
+	results := make([]identity.Result, len(v.refs))
+	for i, ref := range v.refs {
+		if ref.Provider == c.Provider {
+			results[i], judged = judged[0], judged[1:]
+			continue
+		}
+		results[i] = identity.NewResult(c.Name, ref.Instance())
+		results[i].Reject(codeWrongCloud, "It is on %s, and %s is on %s.", ref.Provider, c.Name, c.Provider)
+	}
+	return results, nil
+}
+
+const codeWrongCloud = "wrong-cloud"
+
 func (v *verification) verifierFor(ctx context.Context, c *cluster.Cluster) (identity.Verifier, error) {
-	if c.Provider != cluster.AWS {
-		return nil, errors.New("clusters on Google Cloud cannot be verified")
+	if c.Provider == cluster.GCE {
+		project, err := gcenode.ProjectOf(c)
+		if err != nil {
+			return nil, err
+		}
+		api, err := gcenode.Connect(ctx)
+		return gcenode.Verifier{API: api, Cluster: c, Project: project, Now: time.Now()}, err
 	}
 	site, err := account.Find(ctx, v.aws, c)
 	return ec2node.Verifier{Site: site, Inventory: v.inventory, Now: time.Now()}, err

@@ -11,7 +11,7 @@ import (
 	"github.com/aws/aws-cdk-go/awscdk/v2/awssns"
 
 	"github.com/fleetward/fleetward/events"
-	"github.com/fleetward/fleetward/shared/cluster"
+	"github.com/fleetward/fleetward/shared/bundle"
 	"github.com/fleetward/fleetward/shared/config"
 	"github.com/fleetward/fleetward/shared/guard"
 )
@@ -24,10 +24,7 @@ type Props struct {
 }
 
 // Cluster is an entry of fleetward.yaml, with its spec as it is at deploy time.
-type Cluster struct {
-	Entry config.Cluster
-	Spec  *cluster.Cluster
-}
+type Cluster = bundle.Cluster
 
 // shared holds what every function of a stack uses.
 type shared struct {

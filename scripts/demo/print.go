@@ -16,9 +16,9 @@ func say(format string, args ...any) {
 	fmt.Println("  " + printable.Line(fmt.Sprintf(format, args...)))
 }
 
-func printFinding(f finding.Finding) {
+func printFinding(topic string, f finding.Finding) {
 	fmt.Println()
-	say("┌ From SNS: %s, %s (%s)", strings.ToUpper(string(f.Status)), f.Severity, f.ID)
+	say("┌ From %s: %s, %s (%s)", topic, strings.ToUpper(string(f.Status)), f.Severity, f.ID)
 	row := func(label, text string) {
 		if text != "" {
 			say("│ %-8s %s", label, text)

@@ -20,7 +20,7 @@ import (
 
 const intruder localcloud.Caller = "intruder"
 
-var scenes = []func(*demo, context.Context) error{(*demo).swapKey, (*demo).openBastion, (*demo).grantAdmin, (*demo).launchImpostor}
+var scenes = []func(*demo, context.Context) error{(*demo).swapKey, (*demo).openBastion, (*demo).grantAdmin, (*demo).launchImpostor, (*demo).forgeOnGoogleCloud}
 
 func (d *demo) firstSweep(ctx context.Context) error {
 	step("A first sweep compares the account with the spec")
@@ -97,18 +97,18 @@ func (d *demo) launchImpostor(ctx context.Context) error {
 		return fmt.Errorf("expected a finding for %s alone, and got %+v", impostor, findings)
 	}
 	say("verify-instance woke for both, and has one thing to say.")
-	printFinding(findings[0])
-	return d.runCLI(ctx, 2, "verify", node, impostor)
+	printFinding("SNS", findings[0])
+	return d.runCLI(ctx, nil, 2, "verify", node, impostor)
 }
 
 // runCLI shows what the real CLI prints, and checks its exit code.
-func (d *demo) runCLI(ctx context.Context, code int, args ...string) error {
+func (d *demo) runCLI(ctx context.Context, variables []string, code int, args ...string) error {
 	program, err := d.cloud.Build(ctx, "cmd/fleetward")
 	if err != nil {
 		return err
 	}
 	cmd := exec.CommandContext(ctx, program, args...)
-	cmd.Dir, cmd.Env = d.cloud.Dir, d.cloud.Env("you")
+	cmd.Dir, cmd.Env = d.cloud.Dir, append(d.cloud.Env("you"), variables...)
 	output, err := cmd.Output()
 	fmt.Println()
 	say("$ fleetward %s", strings.Join(args, " "))
@@ -136,7 +136,7 @@ func (d *demo) expectRepair(ctx context.Context) error {
 		}
 	}
 	for _, f := range findings {
-		printFinding(f)
+		printFinding("SNS", f)
 	}
 	if len(findings) == 0 || slices.ContainsFunc(findings, func(f finding.Finding) bool { return f.Status != finding.Repaired }) {
 		return fmt.Errorf("expected a repair; the functions said:\n%s", d.logs())

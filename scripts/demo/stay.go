@@ -51,7 +51,7 @@ func (d *demo) pump(ctx context.Context) error {
 	}
 	findings, err := d.stack.TakeFindings(ctx)
 	for _, f := range findings {
-		printFinding(f)
+		printFinding("SNS", f)
 	}
 	if delivery.Returned > 0 {
 		say("Back on the queue, for later: %d. The functions' logs are in %s.", delivery.Returned, d.cloud.Dir)

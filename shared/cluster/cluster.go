@@ -49,6 +49,7 @@ type Spec struct {
 	Generation int64
 	Provider   Provider
 	Region     string
+	Project    string // on Google Cloud
 	NetworkID  string
 	Subnets    []Subnet
 	Labels     map[string]string
@@ -94,6 +95,8 @@ type InstanceGroup struct {
 	Profile ProfileARN
 	// Karpenter is set where that launches the instances, and no Auto Scaling group does.
 	Karpenter bool
+	// MIGs are the names in MIGsAnnotation.
+	MIGs []string
 }
 
 // GroupsOf returns the instance groups that have one of the roles.

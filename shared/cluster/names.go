@@ -40,7 +40,7 @@ func (c *Cluster) BalancerTagName() string { return "bastion." + c.Name }
 // target group. Each time kOps replaces them, they get a new revision.
 func (c *Cluster) BalancerName(revision string) string {
 	const longest = 32
-	name := cut("bastion-"+strings.ReplaceAll(c.Name, ".", "-"), longest)
+	name := cut("bastion-"+c.DashedName(), longest)
 	if revision != "" {
 		return cut(name+"-"+revision, longest)
 	}
@@ -71,10 +71,7 @@ func (c *Cluster) SubnetTagName(subnet Subnet) string { return subnet.Name + "."
 func (c *Cluster) RoleName(role Role) string {
 	const longest = 64
 	name := map[Role]string{ControlPlane: "masters", APIServer: "apiservers", Node: "nodes", Bastion: "bastions"}[role] + "." + c.Name
-	if len(name) > longest {
-		return cut(name, longest)
-	}
-	return name
+	return fit(name, longest)
 }
 
 // AdditionalPolicyName returns the name of the inline policy that holds the role's additionalPolicies.

@@ -23,9 +23,10 @@ type header struct {
 	APIVersion string `yaml:"apiVersion"`
 	Kind       string `yaml:"kind"`
 	Metadata   struct {
-		Name       string            `yaml:"name"`
-		Generation int64             `yaml:"generation"`
-		Labels     map[string]string `yaml:"labels"`
+		Name        string            `yaml:"name"`
+		Generation  int64             `yaml:"generation"`
+		Labels      map[string]string `yaml:"labels"`
+		Annotations map[string]string `yaml:"annotations"`
 	} `yaml:"metadata"`
 }
 
@@ -52,6 +53,7 @@ type clusterFields struct {
 	ConfigBase         string                  `yaml:"configBase"`
 	KeyStore           string                  `yaml:"keyStore"`
 	NetworkID          string                  `yaml:"networkID"`
+	Project            string                  `yaml:"project"`
 	SSHKeyName         *string                 `yaml:"sshKeyName"`
 	Subnets            []Subnet                `yaml:"subnets"`
 	SSHAccess          []sshSource             `yaml:"sshAccess"`
@@ -108,7 +110,7 @@ func ParseSpec(document yamlfile.Document) (string, Spec, error) {
 
 func (f clusterFields) typed(document yamlfile.Document) (Spec, error) {
 	spec := Spec{
-		Provider: f.CloudProvider, NetworkID: f.NetworkID, Subnets: f.Subnets, Labels: f.CloudLabels,
+		Provider: f.CloudProvider, Project: f.Project, NetworkID: f.NetworkID, Subnets: f.Subnets, Labels: f.CloudLabels,
 		SSHKeyName: f.SSHKeyName, ConfigBase: f.ConfigBase, KeyStore: f.KeyStore,
 		DNSZone: strings.TrimPrefix(f.DNSZone, "/hostedzone/"), DNS: f.Topology.DNS.Type, IAM: f.iam(),
 		Bastion: BastionSpec{
@@ -218,6 +220,6 @@ func ParseInstanceGroup(document yamlfile.Document) (InstanceGroup, error) {
 	}
 	return InstanceGroup{
 		Name: h.Metadata.Name, Role: body.Spec.Role, Subnets: body.Spec.Subnets, GroupOverride: body.Spec.GroupOverride, Profile: body.Spec.IAM.Profile,
-		Karpenter: strings.EqualFold(body.Spec.Manager, "Karpenter"),
+		Karpenter: strings.EqualFold(body.Spec.Manager, "Karpenter"), MIGs: splitList(h.Metadata.Annotations[MIGsAnnotation]),
 	}, nil
 }

@@ -4,8 +4,10 @@ package config
 const (
 	PathVariable  = "FLEETWARD_CONFIG" // the path of fleetward.yaml
 	TableVariable = "FLEETWARD_TABLE"  // the name of the ledger's table
-	TopicVariable = "FLEETWARD_TOPIC"  // the ARN of the findings topic
+	TopicVariable = "FLEETWARD_TOPIC"  // the findings topic: an ARN, or projects/P/topics/T
 	RoleVariable  = "FLEETWARD_ROLE"   // the ARN of the function's own role; optional
+
+	ComputeEndpointVariable = "FLEETWARD_COMPUTE_ENDPOINT" // a local stand-in for the Compute API
 )
 
 // The outputs of a stack.

@@ -42,6 +42,11 @@ func (f Finding) In(cluster, kind string) Finding {
 	return f
 }
 
+// Attributes returns the fields that subscriptions can filter on.
+func (f Finding) Attributes() map[string]string {
+	return map[string]string{"cluster": f.Cluster, "kind": f.Kind, "status": string(f.Status), "severity": string(f.Severity)}
+}
+
 // Resource is a cloud resource, under the name that the spec gives it.
 type Resource struct {
 	Type string `json:"resourceType"`

@@ -51,7 +51,7 @@ func (p Planner) Plan(ctx context.Context, entries []config.Cluster) []Job {
 
 func (p Planner) planCluster(ctx context.Context, entry config.Cluster) []Job {
 	nothingToDo := func(what string) []Job {
-		return []Job{{Report: Report{Cluster: entry.Name, Notes: []string{"Nothing was checked: " + what + " has none of these kinds of resource."}}}}
+		return []Job{{Report: Report{Cluster: entry.Name, Notes: []string{"Nothing was checked: " + what + " has nothing of these kinds to reconcile. `fleetward verify` checks its nodes."}}}}
 	}
 	if entry.EKS != nil {
 		return nothingToDo("an EKS cluster")

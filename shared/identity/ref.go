@@ -11,19 +11,31 @@ import (
 // Ref names an instance.
 type Ref struct {
 	Provider cluster.Provider
+	Project  string // on Google Cloud
 	Zone     string // empty where it was not given
 	Name     string // on AWS, the instance's id
 }
+
+var gceRef = regexp.MustCompile(`^gce://([a-z0-9][a-z0-9.:-]*)/([a-z0-9-]+)/([a-z][a-z0-9-]*)$`)
 
 var awsRef = regexp.MustCompile(`^(?:aws:///?(?:([a-z0-9-]+)?/)?)?(i-(?:[0-9a-f]{8}|[0-9a-f]{17}))$`)
 
 // ParseRef reads an instance id or a Kubernetes provider id.
 func ParseRef(text string) (Ref, error) {
-	if match := awsRef.FindStringSubmatch(strings.ToLower(strings.TrimSpace(text))); match != nil {
+	plain := strings.ToLower(strings.TrimSpace(text))
+	if match := gceRef.FindStringSubmatch(plain); match != nil {
+		return Ref{Provider: cluster.GCE, Project: match[1], Zone: match[2], Name: match[3]}, nil
+	}
+	if match := awsRef.FindStringSubmatch(plain); match != nil {
 		return Ref{Provider: cluster.AWS, Zone: match[1], Name: match[2]}, nil
 	}
-	return Ref{}, fmt.Errorf("%.120q names no instance: give i-0123456789abcdef0 or aws:///ZONE/i-0123456789abcdef0", text)
+	return Ref{}, fmt.Errorf("%.120q names no instance: give i-0123456789abcdef0, aws:///ZONE/i-0123456789abcdef0 or gce://PROJECT/ZONE/NAME", text)
 }
 
 // Instance returns what a Result calls the instance.
-func (r Ref) Instance() string { return r.Name }
+func (r Ref) Instance() string {
+	if r.Provider == cluster.GCE {
+		return "gce://" + r.Project + "/" + r.Zone + "/" + r.Name
+	}
+	return r.Name
+}

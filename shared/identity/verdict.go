@@ -2,6 +2,7 @@
 package identity
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"net/netip"
@@ -102,6 +103,15 @@ func (r *Result) Unreadable(err error) {
 		r.Err = err
 		r.Doubt(CodeUnreadable, "A check could not run: %v.", err)
 	}
+}
+
+// Readable reports whether the evidence with these errors is there, and records a doubt if not.
+func (r *Result) Readable(errs ...error) bool {
+	err := cmp.Or(errs...)
+	if err != nil {
+		r.Unreadable(err)
+	}
+	return err == nil
 }
 
 // Lacks records missing data: a doubt while the instance is young, and then a rejection.

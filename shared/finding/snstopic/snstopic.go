@@ -31,9 +31,7 @@ func (t *Topic) Announce(ctx context.Context, f finding.Finding) error {
 		return err
 	}
 	attributes := map[string]types.MessageAttributeValue{}
-	for name, value := range map[string]string{
-		"cluster": f.Cluster, "kind": f.Kind, "status": string(f.Status), "severity": string(f.Severity),
-	} {
+	for name, value := range f.Attributes() {
 		attributes[name] = types.MessageAttributeValue{DataType: new("String"), StringValue: &value}
 	}
 	// SNS takes under 100 printable characters, so the subject holds only text that is ours or checked.

@@ -35,7 +35,7 @@ func roleNamed(c *cluster.Cluster, name string) (cluster.Role, bool) {
 
 func claimOf(c *cluster.Cluster, vpc string, i *instance, roles lookup[string]) claim {
 	_, shared, known := roleOfProfile(c, i.profile)
-	_, holdsOurRole := roleNamed(c, roles[i.profile].value)
+	_, holdsOurRole := roleNamed(c, roles[i.profile].Value)
 	inOurGroup := i.vpc == vpc && slices.ContainsFunc(cluster.Roles, func(role cluster.Role) bool { return slices.Contains(i.groups, c.SecurityGroupName(role)) })
 	_, namesAGroup := i.tags[cluster.GroupTag]
 	switch {
@@ -54,6 +54,6 @@ func isAnothers(c *cluster.Cluster, i *instance, e *evidence, guarded []string) 
 	other := &cluster.Cluster{Name: i.tags[cluster.ClusterTag]}
 	return other.Name != "" && other.Name != c.Name && (slices.Contains(guarded, other.Name) ||
 		slices.ContainsFunc(cluster.Roles, func(role cluster.Role) bool {
-			return e.members[i.id].value.group == other.AutoScalingGroupName(cluster.InstanceGroup{Name: i.tags[cluster.GroupTag], Role: role})
+			return e.members[i.id].Value.group == other.AutoScalingGroupName(cluster.InstanceGroup{Name: i.tags[cluster.GroupTag], Role: role})
 		}))
 }

@@ -18,6 +18,7 @@ import (
 	"github.com/fleetward/fleetward/shared/account"
 	"github.com/fleetward/fleetward/shared/awsapi"
 	"github.com/fleetward/fleetward/shared/cluster"
+	"github.com/fleetward/fleetward/shared/identity"
 )
 
 // evidence is what the cloud says about the instances that claim a cluster.
@@ -68,7 +69,7 @@ func gather(ctx context.Context, site *account.Site, instances []*instance, role
 	e := &evidence{vpc: site.VPC, roles: roles, members: lookup[member]{}}
 	client := autoscaling.NewFromConfig(site.AWS)
 	var reads sync.WaitGroup
-	reads.Go(func() { e.subnets.value, e.subnets.err = site.Subnets(ctx) })
+	reads.Go(func() { e.subnets.Value, e.subnets.Err = site.Subnets(ctx) })
 	e.readGroups(ctx, site)
 	e.readOtherMembers(ctx, client, instances)
 
@@ -82,16 +83,16 @@ func gather(ctx context.Context, site *account.Site, instances []*instance, role
 		}
 	}
 	reads.Go(func() {
-		e.detached = lookUp(detachedFrom, func(group string) ([]string, error) { return readDetached(ctx, client, group) })
+		e.detached = identity.LookUp(detachedFrom, func(group string) ([]string, error) { return readDetached(ctx, client, group) })
 	})
-	e.templates = lookUp(templates, func(ref string) (template, error) { return readTemplate(ctx, site, ref) })
+	e.templates = identity.LookUp(templates, func(ref string) (template, error) { return readTemplate(ctx, site, ref) })
 	reads.Wait()
 	return e
 }
 
 func (e *evidence) readGroups(ctx context.Context, site *account.Site) {
 	groups, err := site.GroupsWithMembers(ctx)
-	e.groups = answer[map[string]scalingGroup]{value: map[string]scalingGroup{}, err: err}
+	e.groups = answer[map[string]scalingGroup]{Value: map[string]scalingGroup{}, Err: err}
 	for _, found := range groups {
 		name := aws.ToString(found.AutoScalingGroupName)
 		group := scalingGroup{templates: []templateRef{newTemplateRef(found.LaunchTemplate)}, deleting: account.IsDeleting(found)}
@@ -101,9 +102,9 @@ func (e *evidence) readGroups(ctx context.Context, site *account.Site) {
 				group.templates = append(group.templates, newTemplateRef(override.LaunchTemplateSpecification))
 			}
 		}
-		e.groups.value[name] = group
+		e.groups.Value[name] = group
 		for _, listed := range found.Instances {
-			e.members[aws.ToString(listed.InstanceId)] = answer[member]{value: member{name, string(listed.LifecycleState), newTemplateRef(listed.LaunchTemplate)}}
+			e.members[aws.ToString(listed.InstanceId)] = answer[member]{Value: member{name, string(listed.LifecycleState), newTemplateRef(listed.LaunchTemplate)}}
 		}
 	}
 }
@@ -124,12 +125,12 @@ func (e *evidence) readOtherMembers(ctx context.Context, client *autoscaling.Cli
 			})
 		for _, id := range some {
 			if err != nil {
-				e.members[id] = answer[member]{err: fmt.Errorf("reading Auto Scaling membership: %w", err)}
+				e.members[id] = answer[member]{Err: fmt.Errorf("reading Auto Scaling membership: %w", err)}
 			}
 		}
 		for _, listed := range found {
 			e.members[aws.ToString(listed.InstanceId)] = answer[member]{
-				value: member{aws.ToString(listed.AutoScalingGroupName), aws.ToString(listed.LifecycleState), newTemplateRef(listed.LaunchTemplate)},
+				Value: member{aws.ToString(listed.AutoScalingGroupName), aws.ToString(listed.LifecycleState), newTemplateRef(listed.LaunchTemplate)},
 			}
 		}
 	}
@@ -138,13 +139,13 @@ func (e *evidence) readOtherMembers(ctx context.Context, client *autoscaling.Cli
 // formerGroup returns the group that an instance outside any group says that it was detached from.
 func (e *evidence) formerGroup(i *instance) (name string, isOurs bool) {
 	name = i.tags[detachedTag]
-	_, isOurs = e.groups.value[name]
-	return name, isOurs && e.members[i.id].value.group == ""
+	_, isOurs = e.groups.Value[name]
+	return name, isOurs && e.members[i.id].Value.group == ""
 }
 
 // groupOf returns the Auto Scaling group that an instance is in, or says that it was in.
 func (e *evidence) groupOf(i *instance) string {
-	return cmp.Or(e.members[i.id].value.group, i.tags[detachedTag])
+	return cmp.Or(e.members[i.id].Value.group, i.tags[detachedTag])
 }
 
 func (e *evidence) instanceGroupOf(c *cluster.Cluster, i *instance) (cluster.InstanceGroup, bool) {
@@ -157,7 +158,7 @@ func (e *evidence) instanceGroupOf(c *cluster.Cluster, i *instance) (cluster.Ins
 
 // templateOf returns the version that an instance came from, else its group's current one.
 func (e *evidence) templateOf(i *instance) templateRef {
-	group, listed := e.groups.value[e.groupOf(i)], e.members[i.id].value.template
+	group, listed := e.groups.Value[e.groupOf(i)], e.members[i.id].Value.template
 	tagged := templateRef{i.tags[templateIDTag], i.tags[templateVersionTag]}
 	switch {
 	case tagged.id != "" && slices.ContainsFunc(append(group.templates, listed), func(t templateRef) bool { return t.id == tagged.id }):

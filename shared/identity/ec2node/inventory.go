@@ -15,11 +15,11 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/ec2"
 	"github.com/aws/aws-sdk-go-v2/service/ec2/types"
 	"github.com/aws/aws-sdk-go-v2/service/iam"
-	"golang.org/x/sync/errgroup"
 
 	"github.com/fleetward/fleetward/shared/account"
 	"github.com/fleetward/fleetward/shared/awsapi"
 	"github.com/fleetward/fleetward/shared/cluster"
+	"github.com/fleetward/fleetward/shared/identity"
 	"github.com/fleetward/fleetward/shared/nodeip"
 )
 
@@ -146,7 +146,7 @@ func isRead(tag string) bool {
 // rolesIn returns the name of the role that each of the profiles holds, or the error for those that could not be read.
 func (v *Inventory) rolesIn(ctx context.Context, site *account.Site, profiles []string) lookup[string] {
 	client := iam.NewFromConfig(site.AWS)
-	return lookUp(profiles, func(name string) (string, error) {
+	return identity.LookUp(profiles, func(name string) (string, error) {
 		return once(v, "profile "+name, func() (string, error) {
 			reply, err := client.GetInstanceProfile(ctx, &iam.GetInstanceProfileInput{InstanceProfileName: &name})
 			switch {
@@ -161,30 +161,7 @@ func (v *Inventory) rolesIn(ctx context.Context, site *account.Site, profiles []
 	})
 }
 
-// answer is a piece of evidence, or why there is none.
-type answer[T any] struct {
-	value T
-	err   error
-}
-
-type lookup[T any] map[string]answer[T]
-
-// lookUp reads the answer for each distinct key, a few at a time.
-func lookUp[T any](keys []string, read func(key string) (T, error)) lookup[T] {
-	keys = slices.Compact(slices.Sorted(slices.Values(keys)))
-	answers := make([]answer[T], len(keys))
-	var reads errgroup.Group
-	reads.SetLimit(4)
-	for i, key := range keys {
-		reads.Go(func() error {
-			answers[i].value, answers[i].err = read(key)
-			return nil
-		})
-	}
-	_ = reads.Wait()
-	found := make(lookup[T], len(keys))
-	for i, key := range keys {
-		found[key] = answers[i]
-	}
-	return found
-}
+type (
+	answer[T any] = identity.Answer[T]
+	lookup[T any] = identity.Lookup[string, T]
+)

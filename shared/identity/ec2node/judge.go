@@ -61,14 +61,7 @@ func judge(c *cluster.Cluster, i *instance, e *evidence, now time.Time) identity
 	return j.Result
 }
 
-// readable reports whether some evidence is there, and records a doubt if not.
-func (j *judgement) readable(errs ...error) bool {
-	err := cmp.Or(errs...)
-	if err != nil {
-		j.Unreadable(AsDoubt(err))
-	}
-	return err == nil
-}
+func (j *judgement) readable(errs ...error) bool { return j.Readable(AsDoubt(cmp.Or(errs...))) }
 
 func (j *judgement) checkVPC() bool {
 	switch j.i.vpc {
@@ -85,25 +78,25 @@ func (j *judgement) checkVPC() bool {
 // checkGroup returns the instance group that the Auto Scaling API ties the instance to.
 func (j *judgement) checkGroup() (cluster.InstanceGroup, bool) {
 	member := j.e.members[j.i.id]
-	if !j.readable(member.err) {
+	if !j.readable(member.Err) {
 		return cluster.InstanceGroup{}, false
 	}
-	if member.value.group == "" && !j.wasDetached() {
+	if member.Value.group == "" && !j.wasDetached() {
 		return j.checkOutsideGroups()
 	}
 	name := j.e.groupOf(j.i)
 	group, inSpec := j.e.instanceGroupOf(j.c, j.i)
-	scaling, tagged := j.e.groups.value[name]
+	scaling, tagged := j.e.groups.Value[name]
 	if j.isWarm() {
 		j.Note(codeWarm, "It is in the group's warm pool.")
 	}
-	j.Idle = j.Idle || j.isWarm() || strings.HasPrefix(member.value.lifecycle, "Terminating")
+	j.Idle = j.Idle || j.isWarm() || strings.HasPrefix(member.Value.lifecycle, "Terminating")
 	switch {
 	case !inSpec && scaling.deleting:
 		j.Doubt(identity.CodeGone, "Its Auto Scaling group is being deleted.")
 	case !inSpec:
 		j.Reject(codeForeignGroup, "It is in the Auto Scaling group %s, which belongs to no instance group of the spec.", name)
-	case !j.readable(j.e.groups.err):
+	case !j.readable(j.e.groups.Err):
 	case !tagged:
 		j.Reject(codeUntaggedGroup, "Its Auto Scaling group %s lacks the cluster's tags.", name)
 	}
@@ -111,12 +104,12 @@ func (j *judgement) checkGroup() (cluster.InstanceGroup, bool) {
 }
 
 func (j *judgement) isWarm() bool {
-	return strings.HasPrefix(j.e.members[j.i.id].value.lifecycle, "Warmed:")
+	return strings.HasPrefix(j.e.members[j.i.id].Value.lifecycle, "Warmed:")
 }
 
 func (j *judgement) wasDetached() bool {
 	name, isOurs := j.e.formerGroup(j.i)
-	detached := isOurs && slices.Contains(j.e.detached[name].value, j.i.id)
+	detached := isOurs && slices.Contains(j.e.detached[name].Value, j.i.id)
 	if detached {
 		j.Note(codeDetached, "It was detached from %s, as in a rolling update.", name)
 	}
@@ -128,7 +121,7 @@ func (j *judgement) checkOutsideGroups() (cluster.InstanceGroup, bool) {
 	tags := j.i.tags
 	index := slices.IndexFunc(j.c.Groups, func(g cluster.InstanceGroup) bool { return g.Karpenter && g.Name == tags[cluster.GroupTag] })
 	if index < 0 || tags[nodePoolTag] == "" || !j.c.Owns(tags) {
-		if former := tags[detachedTag]; former == "" || j.readable(j.e.groups.err, j.e.detached[former].err) {
+		if former := tags[detachedTag]; former == "" || j.readable(j.e.groups.Err, j.e.detached[former].Err) {
 			j.Lacks(j.now, codeNoGroup, "No Auto Scaling group lists it.")
 		}
 		return cluster.InstanceGroup{}, false
@@ -136,10 +129,10 @@ func (j *judgement) checkOutsideGroups() (cluster.InstanceGroup, bool) {
 	group := j.c.Groups[index]
 	j.Note(codeUnproven, "provenance unproven: Karpenter's nodes have no group or template, so only its tags, profile and subnet were checked.")
 	inSubnet := slices.ContainsFunc(j.c.Subnets, func(s cluster.Subnet) bool {
-		found, err := account.FindSubnet(j.c, s, j.e.subnets.value)
+		found, err := account.FindSubnet(j.c, s, j.e.subnets.Value)
 		return err == nil && found.ID == j.i.subnet && (len(group.Subnets) == 0 || slices.Contains(group.Subnets, s.Name))
 	})
-	if j.readable(j.e.subnets.err) && !inSubnet {
+	if j.readable(j.e.subnets.Err) && !inSubnet {
 		j.Reject(codeWrongSubnet, "It is in %s, which is not a subnet of the instance group %s.", j.i.subnet, group.Name)
 	}
 	return group, true
@@ -159,7 +152,7 @@ func asInSpec(c *cluster.Cluster, group cluster.InstanceGroup, i *instance) bool
 // template returns the version that the instance came from. Karpenter's nodes have none.
 func (j *judgement) template() (template, bool) {
 	found := j.e.templates[j.e.templateOf(j.i).String()]
-	return found.value, j.readable(found.err, j.e.groups.err)
+	return found.Value, j.readable(found.Err, j.e.groups.Err)
 }
 
 func (j *judgement) checkProfile(group cluster.InstanceGroup) {
@@ -169,14 +162,14 @@ func (j *judgement) checkProfile(group cluster.InstanceGroup) {
 	}
 	role, _, isClusters := roleOfProfile(j.c, profile)
 	if !isClusters {
-		role, isClusters = roleNamed(j.c, j.e.roles[profile].value)
+		role, isClusters = roleNamed(j.c, j.e.roles[profile].Value)
 	}
 	if isClusters && role != group.Role { // No template excuses this.
 		j.Reject(codeOtherRole, "It has the profile %s, which is for the role %s, and %s is a %s group.", profile, role, group.Name, group.Role)
 		return
 	}
 	switch from, ok := j.template(); {
-	case !ok || !j.readable(j.e.roles[profile].err):
+	case !ok || !j.readable(j.e.roles[profile].Err):
 	case profile == "":
 		j.Lacks(j.now, codeWrongProfile, "It has no instance profile, and should have %s.", want)
 	case !strings.EqualFold(profile, from.profile):
@@ -207,13 +200,13 @@ func (j *judgement) checkKey(group cluster.InstanceGroup) {
 }
 
 func (j *judgement) checkAddresses() {
-	if !j.readable(j.e.subnets.err) {
+	if !j.readable(j.e.subnets.Err) {
 		return
 	}
 	var ranges nodeip.Ranges
 	var unfound error
 	for _, s := range j.c.Subnets {
-		found, err := account.FindSubnet(j.c, s, j.e.subnets.value)
+		found, err := account.FindSubnet(j.c, s, j.e.subnets.Value)
 		if err != nil {
 			ranges.Add(string(s.CIDR), s.IPv6CIDR)
 			if s.CIDR == "" || s.IPv6CIDR != "" {

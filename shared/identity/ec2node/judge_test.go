@@ -50,23 +50,23 @@ func newTrial() *trial {
 		},
 		e: &evidence{
 			vpc: "vpc", roles: lookup[string]{}, detached: lookup[[]string]{},
-			subnets: answer[[]account.Subnet]{value: []account.Subnet{
+			subnets: answer[[]account.Subnet]{Value: []account.Subnet{
 				{ID: "subnet-a", NameTag: "a.c", CIDR: "10.0.0.0/24"}, {ID: "subnet-b", IPv6: []string{"2600:1f18::/64"}}, {ID: "other", CIDR: "10.0.9.0/24"},
 			}},
-			groups:    answer[map[string]scalingGroup]{value: map[string]scalingGroup{"nodes.c": {templates: []templateRef{{"lt-1", "$Latest"}, {"lt-gpu", "1"}}}}},
-			members:   lookup[member]{"i-1": {value: member{"nodes.c", "InService", from}}},
-			templates: lookup[template]{from.String(): {value: template{true, "nodes.c", "key"}}},
+			groups:    answer[map[string]scalingGroup]{Value: map[string]scalingGroup{"nodes.c": {templates: []templateRef{{"lt-1", "$Latest"}, {"lt-gpu", "1"}}}}},
+			members:   lookup[member]{"i-1": {Value: member{"nodes.c", "InService", from}}},
+			templates: lookup[template]{from.String(): {Value: template{true, "nodes.c", "key"}}},
 		},
 	}
 }
 
 func (x *trial) in(group, lifecycle string) {
-	x.e.members["i-1"] = answer[member]{value: member{group, lifecycle, templateRef{"lt-1", "1"}}}
+	x.e.members["i-1"] = answer[member]{Value: member{group, lifecycle, templateRef{"lt-1", "1"}}}
 }
 func (x *trial) young() { x.i.launched = now.Add(-9 * time.Minute) }
 
 func (x *trial) from(profile, key string) {
-	x.i.profile, x.i.key, x.e.templates["lt-1 1"] = profile, key, answer[template]{value: template{true, profile, key}}
+	x.i.profile, x.i.key, x.e.templates["lt-1 1"] = profile, key, answer[template]{Value: template{true, profile, key}}
 }
 
 func (x *trial) karpenter() {
@@ -98,15 +98,15 @@ func TestJudge(t *testing.T) {
 		"a warm pool":               {func(x *trial) { x.in("nodes.c", "Warmed:Stopped"); x.from("nodes.c", "old"); x.young() }, "verified warm-pool outdated"},
 		"a mixed-instances override": {func(x *trial) {
 			x.i.key, x.i.tags[templateIDTag], x.i.tags[templateVersionTag] = "old", "lt-gpu", "1"
-			x.e.templates["lt-gpu 1"] = answer[template]{value: template{true, "nodes.c", "old"}}
+			x.e.templates["lt-gpu 1"] = answer[template]{Value: template{true, "nodes.c", "old"}}
 		}, "verified outdated"},
 		"somebody's own template": {func(x *trial) {
 			x.i.key, x.i.tags[templateIDTag], x.i.tags[templateVersionTag] = "old", "lt-theirs", "1"
-			x.e.templates["lt-theirs 1"] = answer[template]{value: template{true, "nodes.c", "old"}}
+			x.e.templates["lt-theirs 1"] = answer[template]{Value: template{true, "nodes.c", "old"}}
 		}, "rejected wrong-key"},
 		"detached": {func(x *trial) {
 			x.in("", "")
-			x.i.tags[detachedTag], x.e.detached["nodes.c"] = "nodes.c", answer[[]string]{value: []string{"i-1"}}
+			x.i.tags[detachedTag], x.e.detached["nodes.c"] = "nodes.c", answer[[]string]{Value: []string{"i-1"}}
 		}, "verified detached"},
 		"only tagged as detached":    {func(x *trial) { x.in("", ""); x.i.tags[detachedTag] = "nodes.c" }, "rejected no-group"},
 		"Karpenter's":                {(*trial).karpenter, "verified provenance-unproven"},
@@ -117,15 +117,15 @@ func TestJudge(t *testing.T) {
 		"young, without a profile":   {func(x *trial) { x.i.profile = ""; x.young() }, "unknown wrong-profile"},
 		"young, in another VPC":      {func(x *trial) { x.i.vpc = "other"; x.young() }, "rejected wrong-vpc"},
 		"a copycat group":            {func(x *trial) { x.in("nodes2.c", "InService") }, "rejected foreign-group"},
-		"a group without the tags":   {func(x *trial) { clear(x.e.groups.value) }, "rejected untagged-group"},
+		"a group without the tags":   {func(x *trial) { clear(x.e.groups.Value) }, "rejected untagged-group"},
 		"another profile":            {func(x *trial) { x.i.profile = "admin" }, "rejected wrong-profile"},
 		"the control plane's":        {func(x *trial) { x.from("masters.c", "key") }, "rejected profile-of-other-role"},
-		"its role in a new profile":  {func(x *trial) { x.from("mine", "key"); x.e.roles["mine"] = answer[string]{value: "masters.c"} }, "rejected profile-of-other-role"},
+		"its role in a new profile":  {func(x *trial) { x.from("mine", "key"); x.e.roles["mine"] = answer[string]{Value: "masters.c"} }, "rejected profile-of-other-role"},
 		"another subnet":             {func(x *trial) { x.i.primary = nodeip.Parse("10.0.0.5", "10.0.9.5") }, "rejected address-outside"},
 		"a link-local address":       {func(x *trial) { x.i.primary = nodeip.Parse("fe80::1") }, "rejected address-unusable"},
-		"a subnet is not found":      {func(x *trial) { x.i.primary, x.e.subnets.value = nodeip.Parse("2600:1f18::5"), nil }, "unknown subnets-unknown"},
-		"a failed call":              {func(x *trial) { x.e.subnets.err = denied }, "unknown unreadable"},
-		"which hides no rejection":   {func(x *trial) { x.e.subnets.err, x.i.key = denied, "theirs" }, "rejected wrong-key unreadable"},
+		"a subnet is not found":      {func(x *trial) { x.i.primary, x.e.subnets.Value = nodeip.Parse("2600:1f18::5"), nil }, "unknown subnets-unknown"},
+		"a failed call":              {func(x *trial) { x.e.subnets.Err = denied }, "unknown unreadable"},
+		"which hides no rejection":   {func(x *trial) { x.e.subnets.Err, x.i.key = denied, "theirs" }, "rejected wrong-key unreadable"},
 	} {
 		x := newTrial()
 		if row.alter(x); x.verdict() != row.want {
@@ -140,15 +140,15 @@ func TestAFailedReadNeitherPassesNorRejectsAnInnocent(t *testing.T) {
 		func(x *trial) { x.from("former", "key") },
 		func(x *trial) {
 			x.in("", "")
-			x.i.tags[detachedTag], x.e.detached["nodes.c"] = "nodes.c", answer[[]string]{value: []string{"i-1"}}
+			x.i.tags[detachedTag], x.e.detached["nodes.c"] = "nodes.c", answer[[]string]{Value: []string{"i-1"}}
 		},
 	}
 	failures := []func(*trial){
-		func(x *trial) { x.e.subnets = answer[[]account.Subnet]{err: denied} },
-		func(x *trial) { x.e.groups = answer[map[string]scalingGroup]{err: denied} },
-		func(x *trial) { x.e.members["i-1"] = answer[member]{err: denied} },
+		func(x *trial) { x.e.subnets = answer[[]account.Subnet]{Err: denied} },
+		func(x *trial) { x.e.groups = answer[map[string]scalingGroup]{Err: denied} },
+		func(x *trial) { x.e.members["i-1"] = answer[member]{Err: denied} },
 		func(x *trial) {
-			x.e.templates["lt-1 1"], x.e.detached["nodes.c"] = answer[template]{err: denied}, answer[[]string]{err: denied}
+			x.e.templates["lt-1 1"], x.e.detached["nodes.c"] = answer[template]{Err: denied}, answer[[]string]{Err: denied}
 		},
 	}
 	property.Check(t, func(t *rapid.T) {

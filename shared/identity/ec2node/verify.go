@@ -101,7 +101,7 @@ func (v Verifier) judgeAll(ctx context.Context, instances []*instance) (map[stri
 	for _, i := range instances {
 		if claimOf(c, v.Site.VPC, i, roles) != noClaim {
 			claimants = append(claimants, i)
-		} else if err := roles[i.profile].err; err != nil {
+		} else if err := roles[i.profile].Err; err != nil {
 			undecided[i.id] = err
 		}
 	}
@@ -111,7 +111,7 @@ func (v Verifier) judgeAll(ctx context.Context, instances []*instance) (map[stri
 	}
 	e := gather(ctx, v.Site, claimants, roles)
 	for _, i := range claimants {
-		if err := e.members[i.id].err; claimOf(c, v.Site.VPC, i, roles) == outright {
+		if err := e.members[i.id].Err; claimOf(c, v.Site.VPC, i, roles) == outright {
 			judged[i.id] = judge(c, i, e, v.Now)
 		} else if err != nil {
 			undecided[i.id] = err

@@ -7,8 +7,6 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
-	"slices"
-	"strings"
 	"sync"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
@@ -34,35 +32,28 @@ func New(config aws.Config) *Store {
 	})}
 }
 
-// List makes one listing that runs from the first wanted key to the last. It
-// is a consistent view, and starts past the etcd backups, which can be many.
+// List implements source.Store.
 func (s *Store) List(ctx context.Context, wanted []string) ([]source.File, error) {
-	bucket, first := split(slices.Min(wanted))
-	_, last := split(slices.Max(wanted))
-	inRegion, err := s.locate(ctx, bucket)
+	span := source.NewSpan(wanted)
+	inRegion, err := s.locate(ctx, span.Bucket)
 	if err != nil {
 		return nil, err
 	}
-	prefix := first
-	for !strings.HasPrefix(last, prefix) {
-		prefix = prefix[:len(prefix)-1]
-	}
-	input := &s3.ListObjectsV2Input{Bucket: &bucket, Prefix: &prefix}
-	if len(first) > len(prefix) {
-		input.StartAfter = new(first[:len(first)-1])
+	input := &s3.ListObjectsV2Input{Bucket: &span.Bucket, Prefix: &span.Prefix}
+	if span.StartAfter != "" {
+		input.StartAfter = &span.StartAfter
 	}
 	var files []source.File
-	for pages, past := s3.NewListObjectsV2Paginator(s.client, input), false; pages.HasMorePages() && !past; {
+	for pages := s3.NewListObjectsV2Paginator(s.client, input); pages.HasMorePages(); {
 		page, err := pages.NextPage(ctx, inRegion)
 		if err != nil {
-			return nil, fmt.Errorf("listing s3://%s/%s: %w", bucket, prefix, err)
+			return nil, fmt.Errorf("listing s3://%s/%s: %w", span.Bucket, span.Prefix, err)
 		}
 		for _, object := range page.Contents {
-			key := aws.ToString(object.Key)
-			past = key > last && !strings.HasPrefix(key, last)
-			url := "s3://" + bucket + "/" + key
-			folder := url[:strings.LastIndex(url, "/")+1]
-			if url != folder && (slices.Contains(wanted, url) || slices.Contains(wanted, folder)) {
+			if span.EndsBefore(aws.ToString(object.Key)) {
+				return files, nil
+			}
+			if url, wanted := span.URL(aws.ToString(object.Key)); wanted {
 				files = append(files, source.File{URL: url, Version: aws.ToString(object.ETag), Modified: aws.ToTime(object.LastModified)})
 			}
 		}
@@ -72,7 +63,7 @@ func (s *Store) List(ctx context.Context, wanted []string) ([]source.File, error
 
 // Read returns one object.
 func (s *Store) Read(ctx context.Context, url string) ([]byte, error) {
-	bucket, key := split(url)
+	bucket, key := source.SplitURL(url)
 	inRegion, err := s.locate(ctx, bucket)
 	if err != nil {
 		return nil, err
@@ -104,9 +95,4 @@ func (s *Store) locate(ctx context.Context, bucket string) (func(*s3.Options), e
 		s.regions.Store(bucket, region)
 	}
 	return func(o *s3.Options) { o.Region = cmp.Or(region, o.Region) }, nil
-}
-
-func split(url string) (bucket, key string) {
-	bucket, key, _ = strings.Cut(strings.TrimPrefix(url, "s3://"), "/")
-	return bucket, key
 }

@@ -1,0 +1,116 @@
+// Package function is verify-gce: it takes a Pub/Sub CloudEvent, verifies what that names, and publishes the rejections.
+package function
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"strings"
+	"time"
+
+	"github.com/fleetward/fleetward/events/gcp"
+	"github.com/fleetward/fleetward/shared/cluster"
+	"github.com/fleetward/fleetward/shared/config"
+	"github.com/fleetward/fleetward/shared/finding"
+	"github.com/fleetward/fleetward/shared/identity"
+	"github.com/fleetward/fleetward/shared/identity/gcenode"
+	"github.com/fleetward/fleetward/shared/source"
+)
+
+// handler holds no state about nodes: there is no ledger here, so a finding repeats at each look.
+type handler struct {
+	clusters []config.Cluster
+	loader   *source.Loader
+	api      *gcenode.API
+	publish  func(context.Context, finding.Finding) error
+	log      *slog.Logger
+}
+
+// handle returns an error to have the message delivered again.
+func (h *handler) handle(ctx context.Context, data []byte) error {
+	hint, err := gcp.DecodeMessage(data)
+	if errors.Is(err, gcp.ErrIrrelevant) {
+		h.log.InfoContext(ctx, "ignoring an event", "reason", err.Error())
+		return nil
+	} else if err != nil {
+		h.log.WarnContext(ctx, "dropping a malformed message", "error", err.Error())
+		return nil
+	}
+	var undone []error
+	for _, entry := range h.clusters {
+		if entry.EKS != nil || strings.HasPrefix(strings.ToLower(entry.State), "s3://") {
+			continue
+		}
+		if err := h.check(ctx, entry, hint); err != nil {
+			h.log.WarnContext(ctx, "no verdict yet", "cluster", entry.Name, "error", err.Error())
+			undone = append(undone, err)
+		}
+	}
+	if len(undone) > 0 {
+		return errRedeliver // The framework prints this as it is, so it holds nobody's text.
+	}
+	return nil
+}
+
+var errRedeliver = errors.New("no verdict yet: deliver the message again")
+
+func (h *handler) check(ctx context.Context, entry config.Cluster, hint gcp.Hint) error {
+	c, err := h.loader.Load(ctx, entry)
+	if err != nil || c.Provider != cluster.GCE {
+		return err
+	}
+	project, err := gcenode.ProjectOf(c)
+	if err != nil {
+		return err
+	}
+	if hint.Project != "" && hint.Project != project {
+		h.log.InfoContext(ctx, "ignoring an event", "cluster", c.Name, "reason", "it is about the project "+hint.Project)
+		return nil
+	}
+	now := time.Now()
+	results, err := look(ctx, gcenode.Verifier{API: h.api, Cluster: c, Project: project, Now: now}, hint)
+	undone, counts := []error{err}, map[identity.Verdict]int{}
+	for _, result := range results {
+		switch {
+		case result.Has(identity.CodeNoClaim) || result.Has(gcenode.CodeInactive) || result.Has(identity.CodeGone) && !awaited(hint, now):
+			continue
+		case result.Verdict == identity.Rejected:
+			undone = append(undone, h.announce(ctx, result, hint, now))
+		// A large cluster always has an instance that is starting, so a sweep leaves those to their own events.
+		case result.Verdict == identity.Unknown && (hint.Method != "" || result.Err != nil):
+			undone = append(undone, fmt.Errorf("%s: %s", result.ID, result.Reasons[0].Message))
+		}
+		counts[result.Verdict]++
+	}
+	h.log.InfoContext(ctx, "verdicts", "cluster", c.Name, "about", hint.Name,
+		"verified", counts[identity.Verified], "rejected", counts[identity.Rejected], "unknown", counts[identity.Unknown])
+	return cmp.Or(undone...)
+}
+
+func look(ctx context.Context, v gcenode.Verifier, hint gcp.Hint) ([]identity.Result, error) {
+	switch {
+	case hint.Collection == gcp.Instances && hint.Zone != "":
+		return v.Verify(ctx, []identity.Ref{{Provider: cluster.GCE, Project: v.Project, Zone: hint.Zone, Name: hint.Name}})
+	case hint.Collection == gcp.Groups && hint.Zone+hint.Region != "":
+		return v.VerifyGroup(ctx, gcenode.Resource{Project: v.Project, Zone: hint.Zone, Region: hint.Region, Name: hint.Name})
+	default:
+		return v.Verify(ctx, nil)
+	}
+}
+
+// awaited reports whether the entry is for an instance that may not exist yet: an insert is logged before it is done.
+func awaited(hint gcp.Hint, now time.Time) bool {
+	return hint.Collection == gcp.Instances && strings.HasSuffix(hint.Method, ".insert") && now.Sub(hint.Time) < identity.Youth
+}
+
+func (h *handler) announce(ctx context.Context, result identity.Result, hint gcp.Hint, now time.Time) error {
+	f := result.Finding("instance").In(result.Cluster, string(config.Instance))
+	f.OpenedAt = now.UTC().Truncate(time.Second)
+	if hint.Name != "" && hint.Actor != "" {
+		f.Actor, f.Event = hint.Actor, &finding.Event{Name: hint.Method, ID: hint.EntryID, Time: hint.Time.UTC(), SourceIP: hint.SourceIP}
+	}
+	h.log.ErrorContext(ctx, f.Summary, "finding", f)
+	return h.publish(ctx, f)
+}

@@ -1,0 +1,54 @@
+variable "project" {
+  description = "The project that holds the clusters, and gets the function."
+  type        = string
+}
+
+variable "region" {
+  description = "The region to run the function in."
+  type        = string
+}
+
+variable "source_archive" {
+  description = "The path of the archive that `make gcf-source` wrote."
+  type        = string
+}
+
+variable "state_stores" {
+  description = "The gs:// state store of each cluster that has one, by the cluster's name."
+  type        = map(string)
+  default     = {}
+
+  validation {
+    condition     = alltrue([for name, url in var.state_stores : can(regex("^[a-z0-9.-]+$", name)) && can(regex("^gs://[a-z0-9._-]+(/[\\w./-]*)?$", url))])
+    error_message = "Give each as \"CLUSTER\" = \"gs://BUCKET\" or \"gs://BUCKET/FOLDER\"."
+  }
+}
+
+variable "network_projects" {
+  description = "The host projects of shared VPCs, in which the function may read subnets."
+  type        = set(string)
+  default     = []
+}
+
+variable "notification_channels" {
+  description = "The Cloud Monitoring channels that the alerts go to."
+  type        = list(string)
+  default     = []
+}
+
+variable "sweep_schedule" {
+  description = "When to verify every instance. A finding repeats at each sweep."
+  type        = string
+  default     = "*/10 * * * *"
+}
+
+variable "name" {
+  description = "What the names of this module's resources start with."
+  type        = string
+  default     = "fleetward"
+
+  validation {
+    condition     = can(regex("^[a-z][a-z0-9-]{2,19}$", var.name))
+    error_message = "Use 3 to 20 lower-case letters, digits and dashes."
+  }
+}

@@ -1,0 +1,153 @@
+// Command gcfsource writes the source archive of verify-gce, in the shape that Google's builder
+// takes: a module of its own, with the function's package at the root and only the code that it needs.
+package main
+
+import (
+	"archive/zip"
+	"bytes"
+	"context"
+	"errors"
+	"flag"
+	"fmt"
+	"maps"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/fleetward/fleetward/shared/bundle"
+	"github.com/fleetward/fleetward/shared/cluster"
+	"github.com/fleetward/fleetward/shared/config"
+	"github.com/fleetward/fleetward/shared/source"
+)
+
+const (
+	module  = "github.com/fleetward/fleetward"
+	handler = module + "/events/gcp/function"
+)
+
+// root must import the framework's functions package itself, and funcframework for the builder's main.
+const root = `// Package verifygce registers the function for Google's builder.
+package verifygce
+
+import (
+	_ "github.com/GoogleCloudPlatform/functions-framework-go/funcframework"
+	"github.com/GoogleCloudPlatform/functions-framework-go/functions"
+
+	"` + handler + `"
+)
+
+func init() { functions.CloudEvent(function.Name, function.New()) }
+`
+
+func main() {
+	settings := flag.String("config", config.DefaultPath, "the configuration `file`")
+	output := flag.String("o", "bin/verify-gce.zip", "the archive to write")
+	flag.Parse()
+	if err := write(context.Background(), *settings, *output); err != nil {
+		fmt.Fprintln(os.Stderr, "Error:", err)
+		os.Exit(1)
+	}
+	fmt.Println(*output)
+}
+
+func write(ctx context.Context, settings, output string) error {
+	files, err := configFiles(ctx, settings)
+	if err != nil {
+		return err
+	}
+	if err := addCode(ctx, files); err != nil {
+		return err
+	}
+	var archive bytes.Buffer
+	writer := zip.NewWriter(&archive)
+	// In order and without times, so that unchanged code gives an unchanged archive, and no deploy.
+	for _, name := range slices.Sorted(maps.Keys(files)) {
+		header := &zip.FileHeader{Name: filepath.ToSlash(name), Method: zip.Deflate}
+		header.SetMode(0o644)
+		file, err := writer.CreateHeader(header)
+		if err == nil {
+			_, err = file.Write(files[name])
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return errors.Join(writer.Close(), os.MkdirAll(filepath.Dir(output), 0o755), os.WriteFile(output, archive.Bytes(), 0o644))
+}
+
+// configFiles keeps the clusters on Google Cloud. It reads no remote state store, and so needs no credentials.
+func configFiles(ctx context.Context, path string) (map[string][]byte, error) {
+	settings, err := config.Load(path)
+	if err != nil {
+		return nil, err
+	}
+	var clusters []bundle.Cluster
+	for _, entry := range settings.Clusters {
+		c := bundle.Cluster{Entry: entry}
+		if _, local := config.LocalPath(entry.State); local && entry.EKS == nil {
+			if c.Spec, err = source.NewLoader(nil).Load(ctx, entry); err != nil {
+				return nil, fmt.Errorf("%s: %w", entry.Name, err)
+			}
+		}
+		if strings.HasPrefix(strings.ToLower(entry.State), "gs://") || c.Spec != nil && c.Spec.Provider == cluster.GCE {
+			clusters = append(clusters, c)
+		}
+	}
+	if len(clusters) == 0 {
+		return nil, fmt.Errorf("%s lists no cluster on Google Cloud", path)
+	}
+	return bundle.Files(clusters)
+}
+
+func addCode(ctx context.Context, files map[string][]byte) error {
+	checkout, err := goTool(ctx, "", "list", "-m", "-f={{.Dir}}", module)
+	if err != nil {
+		return err
+	}
+	listed, err := goTool(ctx, "", "list", "-deps",
+		`-f={{if and .Module .Module.Main}}{{$dir := .Dir}}{{range .GoFiles}}{{$dir}}/{{.}}{{"\n"}}{{end}}{{end}}`, handler)
+	if err != nil {
+		return err
+	}
+	code := map[string][]byte{"function.go": []byte(root)}
+	for _, path := range append(strings.Split(listed, "\n"), checkout+"/go.mod", checkout+"/go.sum", checkout+"/LICENSE") {
+		if name, inside := strings.CutPrefix(path, checkout+"/"); inside {
+			if code[name], err = os.ReadFile(path); err != nil {
+				return err
+			}
+		}
+	}
+	// Tidying in a copy drops the CDK and AWS, and keeps the versions that were tested.
+	dir, err := os.MkdirTemp("", "fleetward-gcf-")
+	if err != nil {
+		return err
+	}
+	defer os.RemoveAll(dir)
+	for name, data := range code {
+		path := filepath.Join(dir, name)
+		if err := errors.Join(os.MkdirAll(filepath.Dir(path), 0o755), os.WriteFile(path, data, 0o644)); err != nil {
+			return err
+		}
+	}
+	if _, err := goTool(ctx, dir, "mod", "tidy"); err != nil {
+		return err
+	}
+	for name := range code {
+		if files[name], err = os.ReadFile(filepath.Join(dir, name)); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func goTool(ctx context.Context, dir string, args ...string) (string, error) {
+	cmd := exec.CommandContext(ctx, "go", args...)
+	cmd.Dir, cmd.Stderr = dir, os.Stderr
+	output, err := cmd.Output()
+	if err != nil {
+		return "", fmt.Errorf("go %s: %w", args[0], err)
+	}
+	return strings.TrimSpace(string(output)), nil
+}

@@ -1,0 +1,142 @@
+package gce
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"net/http"
+	"net/http/httptest"
+	"os"
+	"sync"
+	"time"
+
+	"cloud.google.com/go/pubsub/v2/apiv1/pubsubpb"
+	"cloud.google.com/go/pubsub/v2/pstest"
+
+	"github.com/fleetward/fleetward/shared/config"
+	"github.com/fleetward/fleetward/shared/finding"
+)
+
+// Topic is where findings are published.
+const Topic = "projects/" + Project + "/topics/fleetward-findings"
+
+// Call is one request to Compute Engine or Cloud Storage.
+type Call struct {
+	ID      string
+	Request *http.Request
+}
+
+// Cloud is a running stand-in.
+type Cloud struct {
+	server *httptest.Server
+	pubsub *pstest.Server
+
+	mu          sync.Mutex
+	resources   map[string]any // by path, or by gs:// URL
+	generations map[string]int64
+	calls       []Call
+	faults      map[string][]int
+	made        uint64
+}
+
+// Start starts an empty cloud.
+func Start(ctx context.Context) (*Cloud, error) {
+	c := &Cloud{resources: map[string]any{}, generations: map[string]int64{}, faults: map[string][]int{}, pubsub: pstest.NewServerWithAddress("127.0.0.1:0")}
+	c.server = httptest.NewServer(c.handler())
+	_, err := c.pubsub.GServer.CreateTopic(ctx, &pubsubpb.Topic{Name: Topic})
+	return c, err
+}
+
+// Close stops the cloud.
+func (c *Cloud) Close() {
+	c.server.Close()
+	_ = c.pubsub.Close()
+}
+
+// Variables returns what points fleetward at this cloud. Should anything look for credentials, it finds none, and asks no server.
+func (c *Cloud) Variables() []string {
+	return []string{
+		config.ComputeEndpointVariable + "=" + c.server.URL + "/compute/v1/",
+		"STORAGE_EMULATOR_HOST=" + c.server.URL,
+		"PUBSUB_EMULATOR_HOST=" + c.pubsub.Addr,
+		"GOOGLE_APPLICATION_CREDENTIALS=" + os.DevNull,
+		"GCE_METADATA_HOST=" + c.server.Listener.Addr().String(),
+	}
+}
+
+// Put stores a resource under its path, or an object's text under its URL. Nil deletes it.
+func (c *Cloud) Put(name string, resource any) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.generations[name]++
+	if c.resources[name] = resource; resource == nil {
+		delete(c.resources, name)
+	}
+}
+
+// Fail answers the next calls of a method with these statuses, and replaces earlier faults.
+func (c *Cloud) Fail(id string, statuses ...int) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.faults[id] = statuses
+}
+
+func (c *Cloud) fault(id string) (status int) {
+	if statuses := c.faults[id]; len(statuses) > 0 {
+		status, c.faults[id] = statuses[0], statuses[1:]
+	}
+	return status
+}
+
+// TakeCalls returns the calls made since it was last called.
+func (c *Cloud) TakeCalls() []Call {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	calls := c.calls
+	c.calls = nil
+	return calls
+}
+
+// TakeFindings returns what has been published since it was last called.
+func (c *Cloud) TakeFindings() (findings []finding.Finding, err error) {
+	for _, message := range c.pubsub.Messages() {
+		var f finding.Finding
+		err, findings = errors.Join(err, json.Unmarshal(message.Data, &f)), append(findings, f)
+	}
+	c.pubsub.ClearMessages()
+	return findings, err
+}
+
+// AuditEntry returns the log entry of a call on a resource of the example's project.
+func AuditEntry(method, resource, actor string) string {
+	return fmt.Sprintf(`{"insertId": "1", "timestamp": %q, "resource": {"labels": {"project_id": %q}}, "protoPayload": {
+		"serviceName": "compute.googleapis.com", "methodName": %q, "resourceName": %q, "authenticationInfo": {"principalEmail": %q}}}`,
+		time.Now().UTC().Format(time.RFC3339Nano), Project, method, withNumber(resource), actor)
+}
+
+// Deliver sends a message to a function, as a push subscription does or else as a CloudEvent, and reports whether it was acknowledged.
+func Deliver(ctx context.Context, url, message string, asCloudEvent bool) (bool, error) {
+	body, err := json.Marshal(map[string]any{
+		"subscription": "projects/" + Project + "/subscriptions/fleetward-events",
+		"message":      map[string]any{"data": []byte(message), "messageId": "1", "message_id": "1", "publishTime": time.Now().UTC()},
+	})
+	if err != nil {
+		return false, err
+	}
+	request, err := http.NewRequestWithContext(ctx, http.MethodPost, url, bytes.NewReader(body))
+	if err != nil {
+		return false, err
+	}
+	if request.Header.Set("Content-Type", "application/json"); asCloudEvent {
+		for name, value := range map[string]string{"Specversion": "1.0", "Id": "1", "Source": "//pubsub.googleapis.com/", "Type": "google.cloud.pubsub.topic.v1.messagePublished"} {
+			request.Header.Set("Ce-"+name, value)
+		}
+	}
+	response, err := http.DefaultClient.Do(request)
+	if err != nil {
+		return false, err
+	}
+	return response.StatusCode < http.StatusMultipleChoices, response.Body.Close()
+}

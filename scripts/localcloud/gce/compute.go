@@ -1,0 +1,142 @@
+// Package gce is a Google Cloud on loopback: stand-ins for the parts of Compute
+// Engine and Cloud Storage that fleetward reads, and Pub/Sub's own test server.
+package gce
+
+import (
+	"cmp"
+	"encoding/json"
+	"fmt"
+	"maps"
+	"net/http"
+	"path"
+	"slices"
+	"strconv"
+	"strings"
+
+	"google.golang.org/api/compute/v1"
+	"google.golang.org/api/storage/v1"
+)
+
+const (
+	link     = "https://www.googleapis.com/compute/v1/"
+	pageSize = 500
+)
+
+// Route is a method of the Compute API, as its discovery document has it.
+type Route struct {
+	ID, Verb, Path string
+	answer         func(c *Cloud, name string, r *http.Request) any
+}
+
+// Routes are all that the stand-in serves of Compute Engine.
+var Routes = []Route{
+	{"compute.projects.get", "GET", "projects/{project}", (*Cloud).resource},
+	{"compute.instances.get", "GET", "projects/{project}/zones/{zone}/instances/{instance}", (*Cloud).resource},
+	{"compute.instances.aggregatedList", "GET", "projects/{project}/aggregated/instances", (*Cloud).listInstances},
+	{"compute.instanceTemplates.get", "GET", "projects/{project}/global/instanceTemplates/{instanceTemplate}", (*Cloud).resource},
+	{"compute.regionInstanceTemplates.get", "GET", "projects/{project}/regions/{region}/instanceTemplates/{instanceTemplate}", (*Cloud).resource},
+	{"compute.subnetworks.get", "GET", "projects/{project}/regions/{region}/subnetworks/{subnetwork}", (*Cloud).resource},
+	{
+		"compute.instanceGroupManagers.listManagedInstances", "POST",
+		"projects/{project}/zones/{zone}/instanceGroupManagers/{instanceGroupManager}/listManagedInstances", (*Cloud).listMembers,
+	},
+	{
+		"compute.regionInstanceGroupManagers.listManagedInstances", "POST",
+		"projects/{project}/regions/{region}/instanceGroupManagers/{instanceGroupManager}/listManagedInstances", (*Cloud).listMembers,
+	},
+}
+
+// Group is a managed instance group.
+type Group struct {
+	Members []*compute.ManagedInstance
+	// Pageless groups return every member at once.
+	Pageless bool
+}
+
+func (c *Cloud) handler() http.Handler {
+	mux := http.NewServeMux()
+	serve := func(id string, answer func(*http.Request) any) http.HandlerFunc {
+		return func(w http.ResponseWriter, r *http.Request) {
+			c.mu.Lock()
+			defer c.mu.Unlock()
+			c.calls = append(c.calls, Call{ID: id, Request: r})
+			status, value := c.fault(id), answer(r)
+			if status == 0 && value == nil {
+				status = http.StatusNotFound
+			}
+			if status != 0 {
+				w.WriteHeader(status)
+				value = map[string]any{"error": map[string]any{"code": status, "message": http.StatusText(status)}}
+			}
+			if text, isMedia := value.(string); isMedia {
+				fmt.Fprint(w, text)
+			} else {
+				_ = json.NewEncoder(w).Encode(value)
+			}
+		}
+	}
+	for _, route := range Routes {
+		mux.Handle(route.Verb+" /compute/v1/"+route.Path, serve(route.ID, func(r *http.Request) any {
+			return route.answer(c, strings.TrimPrefix(r.URL.Path, "/compute/v1/"), r)
+		}))
+	}
+	mux.Handle("GET /storage/v1/b/{bucket}/o", serve("storage.objects.list", c.listObjects))
+	mux.Handle("GET /storage/v1/b/{bucket}/o/{object}", serve("storage.objects.get", func(r *http.Request) any {
+		return c.resources["gs://"+r.PathValue("bucket")+"/"+r.PathValue("object")]
+	}))
+	mux.Handle("/", serve("unknown", func(*http.Request) any { return nil }))
+	return mux
+}
+
+func (c *Cloud) resource(name string, _ *http.Request) any { return c.resources[name] }
+
+// page returns the page of items that the request asks for, and the next one's token.
+func page[T any](r *http.Request, items []T) ([]T, string) {
+	start, _ := strconv.Atoi(r.URL.Query().Get("pageToken"))
+	if start+pageSize >= len(items) {
+		return items[min(start, len(items)):], ""
+	}
+	return items[start : start+pageSize], strconv.Itoa(start + pageSize)
+}
+
+func (c *Cloud) listInstances(_ string, r *http.Request) any {
+	names := slices.DeleteFunc(slices.Sorted(maps.Keys(c.resources)), func(name string) bool {
+		matches, _ := path.Match("projects/"+r.PathValue("project")+"/zones/*/instances/*", name)
+		return !matches
+	})
+	list := &compute.InstanceAggregatedList{Items: map[string]compute.InstancesScopedList{"zones/us-east1-b": {}}}
+	names, list.NextPageToken = page(r, names)
+	for _, name := range names {
+		scope := "zones/" + strings.Split(name, "/")[3]
+		list.Items[scope] = compute.InstancesScopedList{Instances: append(list.Items[scope].Instances, c.resources[name].(*compute.Instance))}
+	}
+	return list
+}
+
+func (c *Cloud) listMembers(name string, r *http.Request) any {
+	group, exists := c.resources[path.Dir(name)].(*Group)
+	if !exists {
+		return nil
+	}
+	list := &compute.InstanceGroupManagersListManagedInstancesResponse{ManagedInstances: group.Members}
+	if !group.Pageless {
+		list.ManagedInstances, list.NextPageToken = page(r, group.Members)
+	}
+	return list
+}
+
+func (c *Cloud) listObjects(r *http.Request) any {
+	var list storage.Objects
+	query, exists := r.URL.Query(), false
+	for _, url := range slices.Sorted(maps.Keys(c.resources)) {
+		name, inBucket := strings.CutPrefix(url, "gs://"+r.PathValue("bucket")+"/")
+		if exists = exists || inBucket; inBucket && strings.HasPrefix(name, query.Get("prefix")) && name >= query.Get("startOffset") {
+			list.Items = append(list.Items, &storage.Object{Name: name, Generation: cmp.Or(c.generations[url], 1), Updated: "2026-11-03T09:00:00.000Z"})
+		}
+	}
+	if !exists {
+		return nil
+	}
+	list.Items, list.NextPageToken = page(r, list.Items)
+	return &list
+}

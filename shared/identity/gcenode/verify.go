@@ -1,0 +1,115 @@
+package gcenode
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"slices"
+	"time"
+
+	"github.com/fleetward/fleetward/shared/cluster"
+	"github.com/fleetward/fleetward/shared/googleapi"
+	"github.com/fleetward/fleetward/shared/identity"
+)
+
+// Verifier judges the instances of one cluster.
+type Verifier struct {
+	API     *API
+	Cluster *cluster.Cluster
+	Project string
+	Now     time.Time
+}
+
+// ProjectOf returns the cluster's project.
+func ProjectOf(c *cluster.Cluster) (string, error) {
+	if project := cmp.Or(c.Project, os.Getenv("GCP_PROJECT")); project != "" {
+		return project, nil
+	}
+	return "", errors.New("spec.project: missing, and GCP_PROJECT is not set")
+}
+
+// Verify implements identity.Verifier.
+func (v Verifier) Verify(ctx context.Context, refs []identity.Ref) ([]identity.Result, error) {
+	if len(refs) > 0 {
+		return v.verifyNamed(ctx, refs, nil), nil
+	}
+	instances, err := v.API.instances(ctx, v.Project, func(i *instance) bool { return claims(v.Cluster, i) })
+	if err != nil {
+		return nil, fmt.Errorf("listing the instances of %s: %w", v.Project, err)
+	}
+	e := v.gather(ctx, instances, nil)
+	var results []identity.Result
+	for _, i := range instances {
+		if result := judge(v.Cluster, i, e, v.Now); !result.Has(CodeInactive) {
+			results = append(results, result)
+		}
+	}
+	return results, nil
+}
+
+// VerifyGroup returns a result for each member of a group in the cluster's project. A group that is gone has none.
+func (v Verifier) VerifyGroup(ctx context.Context, group Resource) ([]identity.Result, error) {
+	listing, err := v.API.members(ctx, group)
+	if errors.Is(err, googleapi.ErrNotFound) {
+		return nil, nil
+	} else if err != nil {
+		return nil, fmt.Errorf("listing the members of %s: %w", group.Name, err)
+	}
+	refs := make([]identity.Ref, len(listing.all))
+	for i, entry := range listing.all {
+		refs[i] = entry.ref
+	}
+	return v.verifyNamed(ctx, refs, identity.Lookup[Resource, members]{group: {Value: listing}}), nil
+}
+
+func (v Verifier) verifyNamed(ctx context.Context, refs []identity.Ref, groups identity.Lookup[Resource, members]) []identity.Result {
+	found := v.read(ctx, slices.DeleteFunc(slices.Clone(refs), func(ref identity.Ref) bool { return ref.Project != v.Project }))
+	var claimants []*instance
+	for _, answer := range found {
+		if answer.Value != nil && claims(v.Cluster, answer.Value) {
+			claimants = append(claimants, answer.Value)
+		}
+	}
+	e := v.gather(ctx, claimants, groups)
+	results := make([]identity.Result, len(refs))
+	for n, ref := range refs {
+		r, answer := identity.NewResult(v.Cluster.Name, ref.Instance()), found[ref]
+		switch {
+		case ref.Project != v.Project:
+			r.Reject(CodeWrongProject, "It is in the project %s, and the cluster in %s.", ref.Project, v.Project)
+		case answer.Value == nil && (answer.Err == nil || errors.Is(answer.Err, googleapi.ErrNotFound)):
+			r.Doubt(identity.CodeGone, "%s has no such instance: it is gone, or not yet made.", ref.Zone)
+		case !r.Readable(answer.Err):
+		case !claims(v.Cluster, answer.Value):
+			r.Reject(identity.CodeNoClaim, "It has none of the metadata, labels or service accounts of %s.", v.Cluster.Name)
+		default:
+			r = judge(v.Cluster, answer.Value, e, v.Now)
+		}
+		results[n] = r
+	}
+	return results
+}
+
+// read gets a few instances one by one, and picks many out of the project's list.
+func (v Verifier) read(ctx context.Context, refs []identity.Ref) identity.Lookup[identity.Ref, *instance] {
+	const few = 8
+	if len(refs) <= few {
+		return identity.LookUp(refs, func(ref identity.Ref) (*instance, error) { return v.API.instance(ctx, ref) })
+	}
+	found := make(identity.Lookup[identity.Ref, *instance], len(refs))
+	for _, ref := range refs {
+		found[ref] = identity.Answer[*instance]{}
+	}
+	instances, err := v.API.instances(ctx, v.Project, func(i *instance) bool { _, wanted := found[i.ref]; return wanted })
+	for _, i := range instances {
+		found[i.ref] = identity.Answer[*instance]{Value: i}
+	}
+	for ref, answer := range found {
+		if answer.Value == nil {
+			found[ref] = identity.Answer[*instance]{Err: err}
+		}
+	}
+	return found
+}

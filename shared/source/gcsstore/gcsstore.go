@@ -1,0 +1,90 @@
+// Package gcsstore reads a kOps state store on Google Cloud Storage.
+package gcsstore
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"strconv"
+	"strings"
+	"sync"
+	"time"
+
+	"google.golang.org/api/storage/v1"
+
+	"github.com/fleetward/fleetward/shared/googleapi"
+	"github.com/fleetward/fleetward/shared/source"
+	"github.com/fleetward/fleetward/shared/yamlfile"
+)
+
+// Store looks for credentials only when it is first used.
+type Store struct {
+	service func() (*storage.Service, error)
+}
+
+// New returns a Store that honours STORAGE_EMULATOR_HOST, as Google's own tools do.
+func New() *Store {
+	return &Store{service: sync.OnceValues(func() (*storage.Service, error) {
+		standIn := os.Getenv("STORAGE_EMULATOR_HOST")
+		if standIn != "" {
+			standIn = "http://" + strings.TrimPrefix(standIn, "http://") + "/storage/v1/"
+		}
+		service, err := storage.NewService(context.Background(), googleapi.Options(standIn, storage.DevstorageReadOnlyScope)...)
+		return service, googleapi.ExplainSignIn(err)
+	})}
+}
+
+// List implements source.Store.
+func (s *Store) List(ctx context.Context, wanted []string) ([]source.File, error) {
+	service, err := s.service()
+	if err != nil {
+		return nil, err
+	}
+	span := source.NewSpan(wanted)
+	var files []source.File
+	err = googleapi.Pages(ctx, "storage.objects.list", func(ctx context.Context, token string) (string, error) {
+		page, err := service.Objects.List(span.Bucket).Prefix(span.Prefix).StartOffset(span.StartAfter).PageToken(token).Context(ctx).Do()
+		if err != nil {
+			return "", err
+		}
+		for _, object := range page.Items {
+			if span.EndsBefore(object.Name) {
+				return "", nil
+			}
+			if url, wanted := span.URL(object.Name); wanted {
+				modified, _ := time.Parse(time.RFC3339, object.Updated)
+				files = append(files, source.File{URL: url, Version: strconv.FormatInt(object.Generation, 10), Modified: modified})
+			}
+		}
+		return page.NextPageToken, nil
+	})
+	if errors.Is(err, googleapi.ErrNotFound) {
+		return nil, fmt.Errorf("there is no bucket gs://%s: check the state store's URL", span.Bucket)
+	} else if err != nil {
+		return nil, fmt.Errorf("listing gs://%s/%s: %w", span.Bucket, span.Prefix, err)
+	}
+	return files, nil
+}
+
+// Read implements source.Store.
+func (s *Store) Read(ctx context.Context, url string) ([]byte, error) {
+	service, err := s.service()
+	if err != nil {
+		return nil, err
+	}
+	var unreadable error // Trying again would not make it smaller.
+	data, err := googleapi.Call(ctx, "storage.objects.get", func(ctx context.Context) (data []byte, _ error) {
+		response, err := service.Objects.Get(source.SplitURL(url)).Context(ctx).Download()
+		if err != nil {
+			return nil, err
+		}
+		defer response.Body.Close()
+		data, unreadable = yamlfile.ReadAll(url, response.Body)
+		return data, nil
+	})
+	if err != nil {
+		return nil, fmt.Errorf("reading %s: %w", url, err)
+	}
+	return data, unreadable
+}
