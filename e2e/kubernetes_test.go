@@ -14,7 +14,9 @@ import (
 	typed "k8s.io/client-go/kubernetes/typed/core/v1"
 	"k8s.io/client-go/tools/clientcmd"
 	clientapi "k8s.io/client-go/tools/clientcmd/api"
+	"k8s.io/klog/v2"
 	"sigs.k8s.io/controller-runtime/pkg/envtest"
+	"sigs.k8s.io/controller-runtime/pkg/log"
 
 	. "github.com/fleetward/fleetward/scripts/localcloud/cloudtest"
 	"github.com/fleetward/fleetward/scripts/localcloud/fixture"
@@ -30,6 +32,7 @@ type kube struct {
 // startKube takes pairs of a flag and its value for the API server.
 func startKube(t *testing.T, flags ...string) kube {
 	Tool(t, "etcd")
+	log.SetLogger(klog.Background().V(9))
 	k := kube{t: t, Environment: &envtest.Environment{BinaryAssetsDirectory: filepath.Dir(Tool(t, "kube-apiserver")), ControlPlaneStartTimeout: 2 * time.Minute, UseExistingCluster: new(false)}}
 	arguments := k.ControlPlane.GetAPIServer().Configure().Set("advertise-address", "127.0.0.1")
 	for i := 0; i < len(flags); i += 2 {
@@ -78,12 +81,14 @@ func TestNodesAreJudgedByTheirInstances(t *testing.T) {
 	}
 	master, first := b.Instances["control-plane.masters."+b.Cluster][0], b.Instances[fixture.Workers][0]
 	k.join("master", provider(master), nil, address(master))
-	k.join("ip-10-40-64-5.corp.example", provider(first), group("workers"), address(first))
-	want := map[string]string{"master": "verified control-plane", "ip-10-40-64-5.corp.example": "verified workers"}
+	renamed := "ip-" + strings.ReplaceAll(address(first), ".", "-") + ".corp.example"
+	k.join(renamed, provider(first), group("workers"), address(first))
+	want := map[string]string{"master": "verified control-plane", renamed: "verified workers other-domain"}
 	verify := []string{"verify", "--kubeconfig", k.kubeconfig(b), "--context", "real", "-o", "json"}
 	b.cli(0, verify...).judged(want)
 	b.cli(3, verify[:3]...).says("listing the Nodes")
 	b.cli(1, "verify", "--kubeconfig", os.DevNull).failsInOneLine("--kubeconfig")
+	b.cli(1, "verify", "--kubeconfig", "").failsInOneLine("--kubeconfig is empty")
 
 	k.join("starting", "", nil)
 	want["starting"] = "unknown bad-provider-id"
@@ -98,11 +103,14 @@ func TestNodesAreJudgedByTheirInstances(t *testing.T) {
 	k.join("twin-b", "aws:////"+twice, nil, address(twice))
 	k.join("climber", provider(worker()), group("control-plane"))
 	k.join("liar", provider(liar), nil, address(liar), address(master))
+	stopped := worker()
+	Must(b.quiet.EC2.StopInstances(t.Context(), &ec2.StopInstancesInput{InstanceIds: []string{stopped}}))(t)
+	k.join("sleeper", provider(stopped), nil, "203.0.113.9")
 	k.join("junk", "aws:///\x1b[2J", nil)
 	k.join("stranger", provider(b.launch("", unrelated)), nil)
 	for name, verdict := range map[string]string{
 		"stale": "stale-node", "twin-a": "workers duplicate-node", "twin-b": "workers duplicate-node", "climber": "workers wrong-group-label",
-		"liar": "workers foreign-address", "junk": "bad-provider-id", "stranger": "no-claim",
+		"liar": "workers foreign-address", "sleeper": "workers foreign-address", "junk": "bad-provider-id", "stranger": "no-claim",
 	} {
 		want[name] = "rejected " + verdict
 	}
@@ -111,7 +119,7 @@ func TestNodesAreJudgedByTheirInstances(t *testing.T) {
 		k.join(fmt.Sprint("filler-", i), "", nil)
 		want[fmt.Sprint("filler-", i)] = "unknown bad-provider-id"
 	}
-	findings := b.cli(2, verify...).judged(want).says("Read 500 Nodes").json().Findings
+	findings := b.cli(2, verify...).judged(want).says("Read 500 Nodes", "--context real delete node -- stale").json().Findings
 	if len(findings) != 2 || findings[0].Name != "stale" || findings[1].Name != successor || !strings.Contains(findings[1].Summary, "has not joined") {
 		t.Errorf("got %+v", findings)
 	}

@@ -164,7 +164,7 @@ func TestHealthyClustersRaiseNoAlarm(t *testing.T) {
 	b.leave(detached)
 	karpenter := b.launch("", withShared)
 	b.tag(karpenter, "KubernetesCluster", b.Cluster, "kops.k8s.io/instancegroup", "spot", "karpenter.sh/nodepool", "spot")
-	neighbour := b.launch(b.scalingGroup("nodes.next-door.example.com", nil), withShared)
+	neighbour := b.launch(b.scalingGroup("nodes.next-door.example.com", []asgtypes.Tag{{Key: new("KubernetesCluster"), Value: new("next-door.example.com")}}), withShared)
 	b.tag(neighbour, "KubernetesCluster", "next-door.example.com", "kops.k8s.io/instancegroup", "nodes")
 	for _, id := range []string{detached, karpenter, neighbour, b.launch("", withShared)} {
 		b.cloud.Age(id, time.Hour)
@@ -179,6 +179,11 @@ func TestHealthyClustersRaiseNoAlarm(t *testing.T) {
 		}
 	}
 	b.cli(0, "verify", "-o", "json").judged(want)
+
+	hidden := b.launch(b.scalingGroup("spot.made-up", nil), withShared)
+	b.tag(hidden, "KubernetesCluster", "made-up", "kops.k8s.io/instancegroup", "spot")
+	want[hidden] = "rejected foreign-group"
+	b.cli(2, "verify", "-o", "json").judged(want)
 }
 
 func TestNamedNodesAndFailedCalls(t *testing.T) {
@@ -245,6 +250,21 @@ func TestASweepClosesTheFindingOfAnInstanceThatIsGone(t *testing.T) {
 	b.leave(id)
 	Must(b.quiet.EC2.TerminateInstances(t.Context(), &ec2.TerminateInstancesInput{InstanceIds: []string{id}}))(t)
 	b.sweep().done().told(resolved)
+}
+
+func TestWhoLaunchedAnImpostorIsToldEvenIfThatIsHeardLast(t *testing.T) {
+	b := guardInstances(t)
+	input := b.LaunchInput(fixture.Workers)
+	input.KeyName = new("theirs")
+	id, launched := Must(b.quiet.Join(t.Context(), fixture.Workers, input))(t), time.Now().Add(-time.Second).UTC().Format(time.RFC3339)
+	b.stateChange(id)
+	b.deliver().done().told(open)
+	call := fmt.Appendf(nil, `{"eventSource": "ec2.amazonaws.com", "eventName": "RunInstances", "eventTime": %q, "userIdentity": {"arn": "them"}, "responseElements": {"instanceId": %q}}`, launched, id)
+	Check(t, b.cloud.PutEvent(t.Context(), localcloud.Region, "aws.ec2", events.APICall, call))
+	if f := b.deliver().done().told(open); f.Actor != "them" {
+		t.Errorf("got %+v", f)
+	}
+	b.sweep().done().told()
 }
 
 func TestAHundredLaunchesShareTheirReads(t *testing.T) {

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"time"
@@ -21,21 +22,21 @@ import (
 // kubeFlags say how to reach a Kubernetes API server.
 type kubeFlags struct{ config, context string }
 
-func (k kubeFlags) listNodes(ctx context.Context, console *console) ([]kubenode.Node, error) {
+func (k kubeFlags) listNodes(ctx context.Context, console *console) (kubenode.Listing, error) {
 	// Not the deferred loader, which would fall back to the cluster that this program runs in.
 	rules := &clientcmd.ClientConfigLoadingRules{ExplicitPath: k.config}
 	file, err := rules.Load()
 	if err != nil {
-		return nil, fmt.Errorf("--kubeconfig: %w", err)
+		return kubenode.Listing{}, fmt.Errorf("--kubeconfig: %w", err)
 	}
 	config, err := clientcmd.NewInteractiveClientConfig(*file, k.context, &clientcmd.ConfigOverrides{}, nil, rules).ClientConfig()
 	if err != nil {
-		return nil, fmt.Errorf("--kubeconfig %s: %w", k.config, err)
+		return kubenode.Listing{}, fmt.Errorf("--kubeconfig %s: %w", k.config, err)
 	}
 	config.Timeout = time.Minute
 	client, err := typed.NewForConfig(config)
 	if err != nil {
-		return nil, fmt.Errorf("--kubeconfig %s: %w", k.config, err)
+		return kubenode.Listing{}, fmt.Errorf("--kubeconfig %s: %w", k.config, err)
 	}
 	var nodes []kubenode.Node
 	pages := pager.New(func(ctx context.Context, options metav1.ListOptions) (runtime.Object, error) {
@@ -49,9 +50,9 @@ func (k kubeFlags) listNodes(ctx context.Context, console *console) ([]kubenode.
 		return nil
 	})
 	if err != nil {
-		return nil, identity.Doubt(err, fmt.Sprintf("listing the Nodes at %s: %v", config.Host, err))
+		return kubenode.Listing{}, identity.Doubt(err, fmt.Sprintf("listing the Nodes at %s: %v", config.Host, err))
 	}
-	return nodes, nil
+	return kubenode.Listing{Nodes: nodes, Flags: []string{"--kubeconfig", k.config, "--context", cmp.Or(k.context, file.CurrentContext)}}, nil
 }
 
 func newNode(found *corev1.Node) kubenode.Node {

@@ -11,6 +11,7 @@ import (
 	"syscall"
 
 	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
 )
 
 // The exit codes.
@@ -48,15 +49,26 @@ brings them back to it, and verifies that its nodes are what they claim to be.
 Exit codes: 0 all is well, 1 error, 2 something is wrong, 3 no verdict yet.`,
 		Example: `  fleetward plan --state s3://kops-state --name prod.example.com
   fleetward apply --only sshkey`,
-		Version:       version(),
-		SilenceErrors: true,
-		SilenceUsage:  true,
+		Version:           version(),
+		SilenceErrors:     true,
+		SilenceUsage:      true,
+		PersistentPreRunE: refuseEmptyFlags,
 	}
 	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
 		return fmt.Errorf("%w: see `%s --help`", err, cmd.CommandPath())
 	})
 	root.AddCommand(newPlan(console), newApply(console), newVerify(console))
 	return root
+}
+
+// refuseEmptyFlags keeps an unset shell variable from widening a command, or skipping a check.
+func refuseEmptyFlags(cmd *cobra.Command, _ []string) (err error) {
+	cmd.Flags().Visit(func(flag *pflag.Flag) {
+		if flag.Value.String() == "" {
+			err = fmt.Errorf("--%s is empty: give it a value, or leave it out", flag.Name)
+		}
+	})
+	return err
 }
 
 func version() string {

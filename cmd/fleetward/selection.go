@@ -23,7 +23,7 @@ type selection struct {
 	only                                        []string
 	profile, output                             string
 
-	// configured names every cluster of the configuration, once that has been read.
+	// configured names every kOps cluster of the configuration, once that has been read.
 	configured []string
 }
 
@@ -100,7 +100,7 @@ func (s *selection) clusters() ([]config.Cluster, error) {
 	if err != nil {
 		return nil, err
 	}
-	s.configured = settings.Names()
+	s.configured = settings.Kops().Names()
 	entries, err := settings.Select(s.name)
 	if err != nil {
 		return nil, fmt.Errorf("--name: %w", err)

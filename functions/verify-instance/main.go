@@ -10,6 +10,6 @@ import (
 
 func main() {
 	intake.Serve(func(settings *config.Config) guard.Kind {
-		return (&ec2node.Inventory{Clusters: settings.Names()}).Kind()
+		return (&ec2node.Inventory{Clusters: settings.Kops().Names()}).Kind()
 	})
 }

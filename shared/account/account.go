@@ -71,7 +71,8 @@ func rangesOf(vpc types.Vpc) (ranges []netip.Prefix) {
 	return ranges
 }
 
-func groupTags(group asgtypes.AutoScalingGroup) cluster.Tags {
+// GroupTags converts tags from Auto Scaling's form.
+func GroupTags(group asgtypes.AutoScalingGroup) cluster.Tags {
 	return TagMap(group.Tags, func(tag asgtypes.TagDescription) (key, value *string) { return tag.Key, tag.Value })
 }
 
@@ -87,14 +88,17 @@ func (s *Site) HasLiveGroup(ctx context.Context) (bool, error) {
 // Groups returns the cluster's Auto Scaling groups, apart from those that are being deleted.
 func (s *Site) Groups(ctx context.Context) ([]asgtypes.AutoScalingGroup, error) {
 	groups, err := s.readGroups(ctx, false)
-	if groups = slices.DeleteFunc(groups, IsDeleting); err == nil {
+	groups = slices.DeleteFunc(groups, func(group asgtypes.AutoScalingGroup) bool {
+		return IsDeleting(group) || !s.Cluster.Owns(GroupTags(group))
+	})
+	if err == nil {
 		s.liveGroups.Store(new(len(groups)))
 	}
 	return groups, err
 }
 
-// GroupsWithMembers returns all of the cluster's Auto Scaling groups, with their instances.
-func (s *Site) GroupsWithMembers(ctx context.Context) ([]asgtypes.AutoScalingGroup, error) {
+// ClusterGroupsWithMembers returns the Auto Scaling groups that are tagged for any cluster, with their instances.
+func (s *Site) ClusterGroupsWithMembers(ctx context.Context) ([]asgtypes.AutoScalingGroup, error) {
 	return s.readGroups(ctx, true)
 }
 
@@ -108,7 +112,7 @@ func (s *Site) readGroups(ctx context.Context, members bool) ([]asgtypes.AutoSca
 	}
 	groups, err := All(ctx, autoscaling.NewDescribeAutoScalingGroupsPaginator(autoscaling.NewFromConfig(s.AWS), input),
 		func(page *autoscaling.DescribeAutoScalingGroupsOutput) []asgtypes.AutoScalingGroup {
-			return slices.DeleteFunc(page.AutoScalingGroups, func(group asgtypes.AutoScalingGroup) bool { return !s.Cluster.Owns(groupTags(group)) })
+			return page.AutoScalingGroups
 		})
 	if err != nil {
 		return nil, fmt.Errorf("reading the Auto Scaling groups: %w", err)

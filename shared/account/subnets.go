@@ -43,8 +43,12 @@ func (s *Site) Subnets(ctx context.Context) ([]Subnet, error) {
 	return subnets, nil
 }
 
-// FindSubnet returns the live subnet that one of the spec's stands for: by its id, or else by its Name tag.
+// FindSubnet returns the live subnet that one of the spec's stands for: by its id, else by its range, else by its Name tag.
+// Anyone can move a tag, and no two subnets of a VPC share a range.
 func FindSubnet(c *cluster.Cluster, s cluster.Subnet, live []Subnet) (Subnet, error) {
+	if i := slices.IndexFunc(live, func(l Subnet) bool { return s.ID == "" && s.CIDR != "" && l.CIDR == string(s.CIDR) }); i >= 0 {
+		return live[i], nil
+	}
 	nameTag := c.SubnetTagName(s)
 	var found Subnet
 	matches := 0

@@ -25,6 +25,8 @@ type Cluster struct {
 type Kops struct {
 	// AppliedAt is when kOps last began an apply. It is zero if it never has.
 	AppliedAt time.Time
+	// KeyPutAt is when the public key was put in the store. The templates get it at the next apply.
+	KeyPutAt time.Time
 	// TouchedAt is when kOps last wrote the completed spec or its own version, and Stamp changes whenever it does.
 	TouchedAt time.Time
 	Stamp     string

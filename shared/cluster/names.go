@@ -91,3 +91,8 @@ func (c *Cluster) ManagedRoles() []Role {
 		return !slices.ContainsFunc(c.Groups, func(g InstanceGroup) bool { return g.Role == role && g.Profile == "" })
 	})
 }
+
+// IsDerivedKeyPairName reports whether kOps would give that name to some public key of this cluster.
+func (c *Cluster) IsDerivedKeyPairName(name string) bool {
+	return c.SSHKeyName == nil && strings.HasPrefix(name, "kubernetes."+c.Name+"-")
+}

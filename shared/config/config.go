@@ -95,6 +95,11 @@ func (c *Config) Names() []string {
 	return names
 }
 
+// Kops returns the configuration without its EKS clusters.
+func (c *Config) Kops() *Config {
+	return &Config{Clusters: slices.DeleteFunc(slices.Clone(c.Clusters), func(cluster Cluster) bool { return cluster.EKS != nil })}
+}
+
 // Select returns the cluster that a person has named, or all of them for no name.
 func (c *Config) Select(typed string) ([]Cluster, error) {
 	if typed == "" {

@@ -165,7 +165,11 @@ func (a author) closed(entry ledger.Entry, reason string, now time.Time) finding
 
 // news stands for what is worth announcing about an open finding: its state, and that its repair fails.
 func news(f finding.Finding, failing bool) string {
-	sum := sha256.Sum256(fmt.Appendf(nil, "%s %q %t", f.Severity, f.Before, failing))
+	text := fmt.Appendf(nil, "%s %q %t", f.Severity, f.Before, failing)
+	if config.Kind(f.Kind).Verifies() { // A launch is heard of before the call that names who made it.
+		text = append(text, f.Actor...)
+	}
+	sum := sha256.Sum256(text)
 	return fmt.Sprintf("%x", sum[:8])
 }
 

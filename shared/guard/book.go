@@ -124,7 +124,8 @@ func (b *book) tell(ctx context.Context, survey plan.Survey, outcomes []Outcome)
 	findings, _ := b.describeFindings(survey, b.Now())
 	for _, f := range findings {
 		open[f.Subject] = true
-		failures = append(failures, b.keepOpen(ctx, b.update(b.stored.Entries[f.Subject], f, "", b.Now()), news(f, false)))
+		entry := b.update(b.stored.Entries[f.Subject], f, "", b.Now())
+		failures = append(failures, b.keepOpen(ctx, entry, news(entry.Finding, false)))
 	}
 	for _, entry := range slices.SortedFunc(maps.Values(b.stored.Entries), byAge) {
 		subject := entry.Finding.Subject

@@ -35,15 +35,15 @@ type Known struct {
 	Now   time.Time
 	// Pins holds what earlier surveys have pinned. It is nil where there is no ledger.
 	Pins map[string]string
-	// Open holds the subjects of the open findings.
-	Open map[finding.Subject]bool
+	// Open holds the open findings.
+	Open map[finding.Subject]finding.Finding
 }
 
 func knownFrom(page ledger.Page, hints []Hint, now time.Time) Known {
-	known := Known{Hints: hints, Now: now, Pins: map[string]string{}, Open: map[finding.Subject]bool{}}
+	known := Known{Hints: hints, Now: now, Pins: map[string]string{}, Open: map[finding.Subject]finding.Finding{}}
 	maps.Copy(known.Pins, page.Memory.Pins)
-	for subject := range page.Entries {
-		known.Open[subject] = true
+	for subject, entry := range page.Entries {
+		known.Open[subject] = entry.Finding
 	}
 	return known
 }

@@ -89,7 +89,7 @@ func (r *roleDiffer) diffPinned(name string, live, pinned policy.Document, stamp
 	}
 	kops := r.Cluster.Kops
 	byKops := stamp != kops.Stamp && r.known.Now.Sub(kops.TouchedAt) <= kopsWindow
-	if !byKops || r.known.Open[change.Subject] || !r.pin(live) {
+	if !byKops || r.known.Open[change.Subject].ID != "" || !r.pin(live) {
 		r.add(change)
 		return
 	}

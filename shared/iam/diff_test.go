@@ -79,7 +79,10 @@ func TestThePin(t *testing.T) {
 	} {
 		c, l := inOrder()
 		l.roles[cluster.Node].inline["nodes.c"] = says("Allow a")
-		known := guard.Known{Now: now, Pins: map[string]string{}, Open: map[finding.Subject]bool{main: row.open}}
+		known := guard.Known{Now: now, Pins: map[string]string{}, Open: map[finding.Subject]finding.Finding{}}
+		if row.open {
+			known.Open[main] = finding.Finding{ID: "open"}
+		}
 		if !row.first {
 			known.Pins = Must(diff(c, l, known))(t).Pins
 		}

@@ -38,6 +38,7 @@ type Reason struct {
 const (
 	CodeUnreadable      = "unreadable"
 	CodeGone            = "gone"
+	CodeInactive        = "inactive" // stopping, stopped, or on its way out
 	CodeNoClaim         = "no-claim"
 	CodeNoAddress       = "no-address"
 	CodeAddressUnusable = "address-unusable"
@@ -66,6 +67,7 @@ type Result struct {
 type Facts struct {
 	Launched  time.Time
 	Zone      string
+	HostName  string       // as the cloud has it
 	Addresses []netip.Addr // all that the cloud gave it
 	// Idle is set for an instance that is not meant to be a Node now: stopped, warm, or on its way out.
 	Idle bool
@@ -133,6 +135,11 @@ func (r *Result) Has(code string) bool {
 	return slices.ContainsFunc(r.Reasons, func(reason Reason) bool { return reason.Code == code })
 }
 
+// HasNote reports whether one of the notes has the code.
+func (r *Result) HasNote(code string) bool {
+	return slices.ContainsFunc(r.Notes, func(note Reason) bool { return note.Code == code })
+}
+
 // CheckAddresses judges the addresses that must lie in the ranges, which are called what.
 func (r *Result) CheckAddresses(now time.Time, addresses []netip.Addr, ranges nodeip.Ranges, what string) {
 	if len(addresses) == 0 {
@@ -150,15 +157,18 @@ func (r *Result) CheckAddresses(now time.Time, addresses []netip.Addr, ranges no
 	}
 }
 
-// Finding describes a rejected node.
+// Finding describes a node that is rejected, or about which a doubt remains.
 func (r *Result) Finding(resourceType string) finding.Finding {
 	f := finding.Finding{
 		Subject: finding.Resource{Type: resourceType, Name: r.ID}.Part(""), Severity: finding.Critical, SpecField: "the instance groups",
 		Summary: "It claims the cluster, and is rejected.", Remedy: r.Remedy,
 		Before: finding.State{"verdict": string(Rejected)}, After: finding.State{"verdict": string(Verified)},
 	}
+	if r.Verdict == Unknown {
+		f.Severity, f.Summary, f.Before["verdict"] = finding.Medium, "It claims the cluster, and cannot be verified.", string(Unknown)
+	}
 	for _, reason := range r.Reasons {
-		if reason.rejects {
+		if reason.rejects || r.Verdict == Unknown {
 			f.Summary, f.Before[reason.Code] = f.Summary+" "+reason.Message, reason.Message
 		}
 	}

@@ -164,6 +164,7 @@ func (s *state) readKeys(ctx context.Context, c *cluster.Cluster) error {
 		if err := c.AddPublicKey(file.data); err != nil {
 			return fmt.Errorf("%s: %w", file.url, err)
 		}
+		c.Kops.KeyPutAt = file.modified
 	}
 	return nil
 }

@@ -74,7 +74,7 @@ func (h *handler) check(ctx context.Context, entry config.Cluster, hint gcp.Hint
 	undone, counts := []error{err}, map[identity.Verdict]int{}
 	for _, result := range results {
 		switch {
-		case result.Has(identity.CodeNoClaim) || result.Has(gcenode.CodeInactive) || result.Has(identity.CodeGone) && !awaited(hint, now):
+		case result.Has(identity.CodeNoClaim) || result.Has(identity.CodeInactive) || result.Has(identity.CodeGone) && !awaited(hint, now):
 			continue
 		case result.Verdict == identity.Rejected:
 			undone = append(undone, h.announce(ctx, result, hint, now))

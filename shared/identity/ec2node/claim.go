@@ -1,6 +1,7 @@
 package ec2node
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 
@@ -27,21 +28,52 @@ func roleOfProfile(c *cluster.Cluster, profile string) (role cluster.Role, share
 	return "", false, false
 }
 
-// roleNamed returns the cluster's role whose IAM role has that name.
-func roleNamed(c *cluster.Cluster, name string) (cluster.Role, bool) {
-	index := slices.IndexFunc(cluster.Roles, func(role cluster.Role) bool { return strings.EqualFold(name, c.RoleName(role)) })
-	return cluster.Roles[max(index, 0)], index >= 0
+// rolesHeld returns the cluster's roles whose IAM role is in a profile, whatever the profile is called, and whether that is a shared one's.
+func rolesHeld(c *cluster.Cluster, profile string, roles lookup[string]) (held []cluster.Role, shared bool) {
+	if role, shared, known := roleOfProfile(c, profile); known {
+		return []cluster.Role{role}, shared
+	}
+	name := roles[profile].Value
+	if index := slices.IndexFunc(cluster.Roles, func(role cluster.Role) bool { return strings.EqualFold(name, c.RoleName(role)) }); index >= 0 {
+		return cluster.Roles[index : index+1], false
+	}
+	for _, group := range c.Groups {
+		if name != "" && group.Profile != "" && roles[c.ProfileName(group)].Value == name {
+			held = append(held, group.Role)
+		}
+	}
+	return held, true
+}
+
+func sharedProfiles(c *cluster.Cluster) (names []string) {
+	for _, group := range c.Groups {
+		if group.Profile != "" {
+			names = append(names, c.ProfileName(group))
+		}
+	}
+	return names
+}
+
+// unreadRole returns the failure, if any, that keeps rolesHeld from knowing.
+func unreadRole(c *cluster.Cluster, profile string, roles lookup[string]) error {
+	if _, _, known := roleOfProfile(c, profile); known || profile == "" {
+		return nil
+	}
+	err := roles[profile].Err
+	for _, shared := range sharedProfiles(c) {
+		err = cmp.Or(err, roles[shared].Err)
+	}
+	return err
 }
 
 func claimOf(c *cluster.Cluster, vpc string, i *instance, roles lookup[string]) claim {
-	_, shared, known := roleOfProfile(c, i.profile)
-	_, holdsOurRole := roleNamed(c, roles[i.profile].Value)
+	held, shared := rolesHeld(c, i.profile, roles)
 	inOurGroup := i.vpc == vpc && slices.ContainsFunc(cluster.Roles, func(role cluster.Role) bool { return slices.Contains(i.groups, c.SecurityGroupName(role)) })
 	_, namesAGroup := i.tags[cluster.GroupTag]
 	switch {
-	case c.Marks(i.tags) || known && !shared || holdsOurRole || inOurGroup:
+	case c.Marks(i.tags) || len(held) > 0 && !shared || inOurGroup:
 		return outright
-	case shared && namesAGroup:
+	case len(held) > 0 && namesAGroup:
 		return bySharedProfile
 	default:
 		return noClaim
@@ -49,11 +81,11 @@ func claimOf(c *cluster.Cluster, vpc string, i *instance, roles lookup[string]) 
 }
 
 // isAnothers reports whether an instance that only has a shared profile is another cluster's business:
-// one that is guarded too, and so judges it, or one whose own Auto Scaling group lists it.
+// one that is guarded too, and so judges it, or one whose own, tagged Auto Scaling group lists it.
 func isAnothers(c *cluster.Cluster, i *instance, e *evidence, guarded []string) bool {
-	other := &cluster.Cluster{Name: i.tags[cluster.ClusterTag]}
-	return other.Name != "" && other.Name != c.Name && (slices.Contains(guarded, other.Name) ||
-		slices.ContainsFunc(cluster.Roles, func(role cluster.Role) bool {
-			return e.members[i.id].Value.group == other.AutoScalingGroupName(cluster.InstanceGroup{Name: i.tags[cluster.GroupTag], Role: role})
-		}))
+	other, group := &cluster.Cluster{Name: i.tags[cluster.ClusterTag]}, e.members[i.id].Value.group
+	isItsGroup := other.Owns(e.neighbours[group]) && slices.ContainsFunc(cluster.Roles, func(role cluster.Role) bool {
+		return group == other.AutoScalingGroupName(cluster.InstanceGroup{Name: i.tags[cluster.GroupTag], Role: role})
+	})
+	return other.Name != "" && other.Name != c.Name && (isItsGroup || slices.Contains(guarded, other.Name))
 }

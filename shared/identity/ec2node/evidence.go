@@ -29,6 +29,8 @@ type evidence struct {
 	roles lookup[string]
 	// groups holds the Auto Scaling groups that carry the cluster's tags, by name.
 	groups answer[map[string]scalingGroup]
+	// neighbours holds the tags of other clusters' groups, by name.
+	neighbours map[string]cluster.Tags
 	// members holds each instance's place in a group of any cluster, by id.
 	members lookup[member]
 	// detached holds the instances that each group's activities say were detached from it.
@@ -66,7 +68,7 @@ func newTemplateRef(spec *asgtypes.LaunchTemplateSpecification) templateRef {
 
 // gather reads what judging the instances takes, and no more: a healthy member costs no call of its own.
 func gather(ctx context.Context, site *account.Site, instances []*instance, roles lookup[string]) *evidence {
-	e := &evidence{vpc: site.VPC, roles: roles, members: lookup[member]{}}
+	e := &evidence{vpc: site.VPC, roles: roles, members: lookup[member]{}, neighbours: map[string]cluster.Tags{}}
 	client := autoscaling.NewFromConfig(site.AWS)
 	var reads sync.WaitGroup
 	reads.Go(func() { e.subnets.Value, e.subnets.Err = site.Subnets(ctx) })
@@ -91,10 +93,14 @@ func gather(ctx context.Context, site *account.Site, instances []*instance, role
 }
 
 func (e *evidence) readGroups(ctx context.Context, site *account.Site) {
-	groups, err := site.GroupsWithMembers(ctx)
+	groups, err := site.ClusterGroupsWithMembers(ctx)
 	e.groups = answer[map[string]scalingGroup]{Value: map[string]scalingGroup{}, Err: err}
 	for _, found := range groups {
 		name := aws.ToString(found.AutoScalingGroupName)
+		if tags := account.GroupTags(found); !site.Cluster.Owns(tags) {
+			e.neighbours[name] = tags
+			continue
+		}
 		group := scalingGroup{templates: []templateRef{newTemplateRef(found.LaunchTemplate)}, deleting: account.IsDeleting(found)}
 		if mixed := found.MixedInstancesPolicy; mixed != nil && mixed.LaunchTemplate != nil {
 			group.templates = []templateRef{newTemplateRef(mixed.LaunchTemplate.LaunchTemplateSpecification)}
@@ -148,9 +154,10 @@ func (e *evidence) groupOf(i *instance) string {
 	return cmp.Or(e.members[i.id].Value.group, i.tags[detachedTag])
 }
 
+// instanceGroupOf leaves out Karpenter's instance groups: their Auto Scaling group's name is free for anyone to take.
 func (e *evidence) instanceGroupOf(c *cluster.Cluster, i *instance) (cluster.InstanceGroup, bool) {
 	name := e.groupOf(i)
-	if index := slices.IndexFunc(c.Groups, func(g cluster.InstanceGroup) bool { return c.AutoScalingGroupName(g) == name }); index >= 0 {
+	if index := slices.IndexFunc(c.Groups, func(g cluster.InstanceGroup) bool { return !g.Karpenter && c.AutoScalingGroupName(g) == name }); index >= 0 {
 		return c.Groups[index], true
 	}
 	return cluster.InstanceGroup{}, false

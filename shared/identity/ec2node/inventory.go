@@ -26,8 +26,9 @@ import (
 // instance is as much of an EC2 instance as a verdict needs. A region can have very many.
 type instance struct {
 	id, vpc, subnet, zone string
+	hostName              string
 	running               bool
-	launched              time.Time
+	launched, made        time.Time // Each start is a launch.
 	profile, key          string
 	groups                []string     // the names of its security groups
 	primary               []netip.Addr // the private addresses of its primary interface
@@ -91,6 +92,12 @@ func newInstance(found *types.Instance) *instance {
 		id: aws.ToString(found.InstanceId), vpc: aws.ToString(found.VpcId), subnet: aws.ToString(found.SubnetId),
 		launched: aws.ToTime(found.LaunchTime), key: aws.ToString(found.KeyName), tags: cluster.Tags{},
 		running: found.State != nil && found.State.Name == types.InstanceStateNameRunning,
+	}
+	i.made, i.hostName = i.launched, aws.ToString(found.PrivateDnsName)
+	for _, device := range found.BlockDeviceMappings {
+		if device.Ebs != nil && device.Ebs.AttachTime != nil && device.Ebs.AttachTime.Before(i.made) {
+			i.made = *device.Ebs.AttachTime
+		}
 	}
 	if found.Placement != nil {
 		i.zone = aws.ToString(found.Placement.AvailabilityZone)

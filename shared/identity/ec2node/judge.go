@@ -45,7 +45,7 @@ type judgement struct {
 // account needs no check: it was read with the credentials that found the VPC.
 func judge(c *cluster.Cluster, i *instance, e *evidence, now time.Time) identity.Result {
 	j := &judgement{Result: identity.NewResult(c.Name, i.id), c: c, i: i, e: e, now: now}
-	j.Facts = identity.Facts{Launched: i.launched, Zone: i.zone, Addresses: i.addresses, Idle: !i.running}
+	j.Facts = identity.Facts{Launched: i.launched, Zone: i.zone, HostName: i.hostName, Addresses: i.addresses, Idle: !i.running}
 	if j.checkVPC() {
 		if group, ok := j.checkGroup(); ok {
 			j.InstanceGroup, j.Role = group.Name, group.Role
@@ -93,7 +93,7 @@ func (j *judgement) checkGroup() (cluster.InstanceGroup, bool) {
 	j.Idle = j.Idle || j.isWarm() || strings.HasPrefix(member.Value.lifecycle, "Terminating")
 	switch {
 	case !inSpec && scaling.deleting:
-		j.Doubt(identity.CodeGone, "Its Auto Scaling group is being deleted.")
+		j.Doubt(identity.CodeInactive, "Its Auto Scaling group is being deleted.")
 	case !inSpec:
 		j.Reject(codeForeignGroup, "It is in the Auto Scaling group %s, which belongs to no instance group of the spec.", name)
 	case !j.readable(j.e.groups.Err):
@@ -160,16 +160,12 @@ func (j *judgement) checkProfile(group cluster.InstanceGroup) {
 	if strings.EqualFold(profile, want) {
 		return
 	}
-	role, _, isClusters := roleOfProfile(j.c, profile)
-	if !isClusters {
-		role, isClusters = roleNamed(j.c, j.e.roles[profile].Value)
-	}
-	if isClusters && role != group.Role { // No template excuses this.
-		j.Reject(codeOtherRole, "It has the profile %s, which is for the role %s, and %s is a %s group.", profile, role, group.Name, group.Role)
+	if held, _ := rolesHeld(j.c, profile, j.e.roles); len(held) > 0 && !slices.Contains(held, group.Role) { // No template excuses this.
+		j.Reject(codeOtherRole, "It has the profile %s, which is for the role %s, and %s is a %s group.", profile, held[0], group.Name, group.Role)
 		return
 	}
 	switch from, ok := j.template(); {
-	case !ok || !j.readable(j.e.roles[profile].Err):
+	case !ok || !j.readable(unreadRole(j.c, profile, j.e.roles)):
 	case profile == "":
 		j.Lacks(j.now, codeWrongProfile, "It has no instance profile, and should have %s.", want)
 	case !strings.EqualFold(profile, from.profile):
@@ -185,18 +181,26 @@ func (j *judgement) checkKey(group cluster.InstanceGroup) {
 	if known && j.i.key == want || group.Karpenter && (j.i.key == "" || !known) {
 		return
 	}
-	kops := j.c.Kops
 	switch from, ok := j.template(); {
 	case !ok:
 	case j.i.key != from.key || !from.exists:
 		j.Reject(codeWrongKey, "Its key pair is %s, which neither the spec nor its launch template gives it.", key)
 	case !known:
-	// A warm instance's launch time is that of its last start. No key at all lets nobody in.
-	case kops != nil && !kops.AppliedAt.IsZero() && j.i.launched.Sub(kops.AppliedAt) > keyGrace && !j.isWarm() && j.i.key != "":
+	case j.tooLateForAnOldKey() && j.i.key != "": // No key at all lets nobody in.
 		j.Reject(codeWrongKey, "Its key pair is %s and the spec's is %s, though it launched over an hour after kOps last applied the spec.", key, wanted)
 	default:
 		j.Note(identity.CodeOutdated, "It has the key pair %s of its launch template, and the spec now says %s.", key, wanted)
 	}
+}
+
+// tooLateForAnOldKey reports whether kOps had given the templates the spec's key well before the instance was made.
+func (j *judgement) tooLateForAnOldKey() bool {
+	kops := j.c.Kops
+	if kops == nil || kops.AppliedAt.IsZero() || j.isWarm() {
+		return false
+	}
+	rotating := kops.KeyPutAt.After(kops.AppliedAt) && j.c.IsDerivedKeyPairName(j.i.key)
+	return !rotating && j.i.made.Sub(kops.AppliedAt) > keyGrace
 }
 
 func (j *judgement) checkAddresses() {
@@ -209,7 +213,7 @@ func (j *judgement) checkAddresses() {
 		found, err := account.FindSubnet(j.c, s, j.e.subnets.Value)
 		if err != nil {
 			ranges.Add(string(s.CIDR), s.IPv6CIDR)
-			if s.CIDR == "" || s.IPv6CIDR != "" {
+			if s.ID == "" && s.CIDR == "" { // Only its tag names it. Any other is gone, and holds no instance.
 				unfound = err
 			}
 		}

@@ -15,6 +15,7 @@ import (
 	"github.com/fleetward/fleetward/scripts/property"
 	"github.com/fleetward/fleetward/shared/account"
 	"github.com/fleetward/fleetward/shared/cluster"
+	"github.com/fleetward/fleetward/shared/finding"
 	"github.com/fleetward/fleetward/shared/guard"
 	"github.com/fleetward/fleetward/shared/identity"
 	"github.com/fleetward/fleetward/shared/nodeip"
@@ -45,7 +46,7 @@ func newTrial() *trial {
 	return &trial{
 		c: c,
 		i: &instance{
-			id: "i-1", vpc: "vpc", subnet: "subnet-a", running: true, launched: now.Add(-24 * time.Hour),
+			id: "i-1", vpc: "vpc", subnet: "subnet-a", running: true, launched: now.Add(-24 * time.Hour), made: now.Add(-24 * time.Hour),
 			profile: "nodes.c", key: "key", primary: nodeip.Parse("10.0.0.5"), tags: c.ClusterTags(),
 		},
 		e: &evidence{
@@ -63,7 +64,10 @@ func newTrial() *trial {
 func (x *trial) in(group, lifecycle string) {
 	x.e.members["i-1"] = answer[member]{Value: member{group, lifecycle, templateRef{"lt-1", "1"}}}
 }
-func (x *trial) young() { x.i.launched = now.Add(-9 * time.Minute) }
+
+func (x *trial) young() { x.i.launched, x.i.made = now.Add(-9*time.Minute), now.Add(-9*time.Minute) }
+
+func (x *trial) newKeyInTheStore() { x.c.SSHKeyName, x.c.Kops.KeyPutAt = nil, now; x.young() }
 
 func (x *trial) from(profile, key string) {
 	x.i.profile, x.i.key, x.e.templates["lt-1 1"] = profile, key, answer[template]{Value: template{true, profile, key}}
@@ -88,14 +92,28 @@ func TestJudge(t *testing.T) {
 		alter func(x *trial)
 		want  string
 	}{
-		"a member":                  {func(*trial) {}, "verified"},
-		"an IPv6-only member":       {func(x *trial) { x.i.primary = nodeip.Parse("2600:1f18::5") }, "verified"},
-		"a key rotation":            {func(x *trial) { x.from("nodes.c", "old") }, "verified outdated"},
-		"just after the apply":      {func(x *trial) { x.from("nodes.c", "old"); x.i.launched = now.Add(-61 * time.Minute) }, "verified outdated"},
-		"long after the apply":      {func(x *trial) { x.from("nodes.c", "old"); x.young() }, "rejected wrong-key"},
-		"a new profile in the spec": {func(x *trial) { x.from("former", "key") }, "verified outdated"},
-		"a manifest without a key":  {func(x *trial) { x.c.Kops, x.c.SSHKeyName = nil, nil }, "verified"},
-		"a warm pool":               {func(x *trial) { x.in("nodes.c", "Warmed:Stopped"); x.from("nodes.c", "old"); x.young() }, "verified warm-pool outdated"},
+		"a member":                        {func(*trial) {}, "verified"},
+		"an IPv6-only member":             {func(x *trial) { x.i.primary = nodeip.Parse("2600:1f18::5") }, "verified"},
+		"a key rotation":                  {func(x *trial) { x.from("nodes.c", "old") }, "verified outdated"},
+		"just after the apply":            {func(x *trial) { x.from("nodes.c", "old"); x.i.made = now.Add(-61 * time.Minute) }, "verified outdated"},
+		"long after the apply":            {func(x *trial) { x.from("nodes.c", "old"); x.young() }, "rejected wrong-key"},
+		"out of the warm pool":            {func(x *trial) { x.from("nodes.c", "old"); x.i.launched = now }, "verified outdated"},
+		"a key that kOps has not applied": {func(x *trial) { x.newKeyInTheStore(); x.from("nodes.c", "kubernetes.c-0a:1b") }, "verified outdated"},
+		"which excuses no stranger's":     {func(x *trial) { x.newKeyInTheStore(); x.from("nodes.c", "theirs") }, "rejected wrong-key"},
+		"a shared profile's role in a new one": {func(x *trial) {
+			x.from("mine", "key")
+			x.c.Groups[0].Profile = "arn:aws:iam::1:instance-profile/stack-Profile"
+			x.e.roles["mine"], x.e.roles["stack-Profile"] = answer[string]{Value: "stack-Role"}, answer[string]{Value: "stack-Role"}
+		}, "rejected profile-of-other-role"},
+		"a group named after Karpenter's": {func(x *trial) { x.in("spot.c", "InService"); x.e.groups.Value["spot.c"] = scalingGroup{} }, "rejected foreign-group"},
+		"a group that is being deleted":   {func(x *trial) { x.in("old.c", "InService"); x.e.groups.Value["old.c"] = scalingGroup{deleting: true} }, "unknown inactive"},
+		"a moved Name tag": {func(x *trial) {
+			x.e.subnets.Value[0].NameTag, x.e.subnets.Value[2].NameTag, x.i.primary = "", "a.c", nodeip.Parse("10.0.9.5")
+		}, "rejected address-outside"},
+		"a deleted subnet excuses nothing": {func(x *trial) { x.c.Subnets[1].ID, x.i.primary = "subnet-gone", nodeip.Parse("10.0.9.5") }, "rejected address-outside"},
+		"a new profile in the spec":        {func(x *trial) { x.from("former", "key") }, "verified outdated"},
+		"a manifest without a key":         {func(x *trial) { x.c.Kops, x.c.SSHKeyName = nil, nil }, "verified"},
+		"a warm pool":                      {func(x *trial) { x.in("nodes.c", "Warmed:Stopped"); x.from("nodes.c", "old"); x.young() }, "verified warm-pool outdated"},
 		"a mixed-instances override": {func(x *trial) {
 			x.i.key, x.i.tags[templateIDTag], x.i.tags[templateVersionTag] = "old", "lt-gpu", "1"
 			x.e.templates["lt-gpu 1"] = answer[template]{Value: template{true, "nodes.c", "old"}}
@@ -123,7 +141,7 @@ func TestJudge(t *testing.T) {
 		"its role in a new profile":  {func(x *trial) { x.from("mine", "key"); x.e.roles["mine"] = answer[string]{Value: "masters.c"} }, "rejected profile-of-other-role"},
 		"another subnet":             {func(x *trial) { x.i.primary = nodeip.Parse("10.0.0.5", "10.0.9.5") }, "rejected address-outside"},
 		"a link-local address":       {func(x *trial) { x.i.primary = nodeip.Parse("fe80::1") }, "rejected address-unusable"},
-		"a subnet is not found":      {func(x *trial) { x.i.primary, x.e.subnets.Value = nodeip.Parse("2600:1f18::5"), nil }, "unknown subnets-unknown"},
+		"a subnet is not found":      {func(x *trial) { x.i.primary, x.c.Subnets[1].ID = nodeip.Parse("2600:1f18::5"), "" }, "unknown subnets-unknown"},
 		"a failed call":              {func(x *trial) { x.e.subnets.Err = denied }, "unknown unreadable"},
 		"which hides no rejection":   {func(x *trial) { x.e.subnets.Err, x.i.key = denied, "theirs" }, "rejected wrong-key unreadable"},
 	} {
@@ -187,5 +205,27 @@ func TestAYoungInstanceGetsItsVerdictLongBeforeTheRetriesRunOut(t *testing.T) {
 	}
 	if receives > 10 || s.Now.Sub(now) != identity.Youth {
 		t.Errorf("%d receives, the last after %s", receives, s.Now.Sub(now))
+	}
+}
+
+func TestOnlyARealEndClosesAFindingAndNoDoubtIsRetriedForEver(t *testing.T) {
+	for name, row := range map[string]struct {
+		alter            func(x *trial)
+		wasOpen, covered bool
+		findings         int
+	}{
+		"mended":             {func(*trial) {}, true, true, 0},
+		"kOps applied again": {func(x *trial) { x.from("nodes.c", "theirs") }, true, false, 0},
+		"its group is going": {func(x *trial) { x.in("old.c", ""); x.e.groups.Value["old.c"] = scalingGroup{deleting: true} }, true, false, 0},
+		"a doubt that stays": {func(x *trial) { x.i.primary, x.c.Subnets[1].ID = nodeip.Parse("2600:1f18::5"), "" }, false, false, 1},
+	} {
+		x, survey := newTrial(), plan.Survey{}
+		s := &session{Verifier: Verifier{Now: now}, known: guard.Known{Open: map[finding.Subject]finding.Finding{}}}
+		if row.alter(x); row.wasOpen {
+			s.known.Open[finding.Resource{Type: ResourceType, Name: "i-1"}.Part("")] = finding.Finding{Before: finding.State{codeWrongKey: "…"}}
+		}
+		if s.take(&survey, judge(x.c, x.i, x.e, now), now); len(survey.Covered) > 0 != row.covered || len(survey.Findings) != row.findings || survey.Incomplete != nil {
+			t.Errorf("%s: got %+v", name, survey)
+		}
 	}
 }

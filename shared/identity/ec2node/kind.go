@@ -103,7 +103,7 @@ func (s *session) named() (refs []identity.Ref, announced map[string]time.Time, 
 // take turns a verdict into a finding, the end of one, or another look.
 func (s *session) take(survey *plan.Survey, result identity.Result, announced time.Time) {
 	resource := finding.Resource{Type: ResourceType, Name: result.ID}
-	isOpen := s.known.Open[resource.Part("")]
+	open, isOpen := s.known.Open[resource.Part("")]
 	switch gone := result.Has(identity.CodeGone); {
 	case result.Verdict == identity.Rejected && !result.Has(identity.CodeNoClaim):
 		survey.Findings = append(survey.Findings, result.Finding(ResourceType))
@@ -112,11 +112,15 @@ func (s *session) take(survey *plan.Survey, result identity.Result, announced ti
 		return
 	case gone && !isOpen: // A new instance may not be listed yet.
 		s.lookAgain(survey, result.ID, announced)
-	case result.Verdict == identity.Unknown && !gone:
-		if !s.lookAgain(survey, result.ID, result.Launched) {
-			survey.Incomplete = cmp.Or(survey.Incomplete, errors.New(result.ID+": "+result.Reasons[0].Message))
-		}
+	case result.Has(identity.CodeInactive): // Its finding closes once it is gone.
 		return
+	case open.Before[codeWrongKey] != "" && result.HasNote(identity.CodeOutdated): // A later apply does not make its key right.
+		return
+	case result.Verdict == identity.Unknown && !gone:
+		if s.lookAgain(survey, result.ID, result.Launched) || open.Severity == finding.Critical {
+			return
+		}
+		survey.Findings = append(survey.Findings, result.Finding(ResourceType)) // No retry would decide it.
 	}
 	if isOpen {
 		survey.Covered = append(survey.Covered, resource)

@@ -1,6 +1,7 @@
 package ec2node
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -34,7 +35,7 @@ func (v Verifier) Verify(ctx context.Context, refs []identity.Ref) ([]identity.R
 	if len(refs) == 0 {
 		var results []identity.Result
 		for _, i := range instances {
-			if result, claims := judged[i.id]; claims && !result.Has(identity.CodeGone) {
+			if result, claims := judged[i.id]; claims {
 				results = append(results, result)
 			}
 		}
@@ -94,6 +95,9 @@ func (v Verifier) judgeAll(ctx context.Context, instances []*instance) (map[stri
 			strange = append(strange, i.profile)
 		}
 	}
+	if len(strange) > 0 {
+		strange = append(strange, sharedProfiles(c)...)
+	}
 	roles := v.Inventory.rolesIn(ctx, v.Site, strange)
 
 	var claimants []*instance
@@ -101,7 +105,7 @@ func (v Verifier) judgeAll(ctx context.Context, instances []*instance) (map[stri
 	for _, i := range instances {
 		if claimOf(c, v.Site.VPC, i, roles) != noClaim {
 			claimants = append(claimants, i)
-		} else if err := roles[i.profile].Err; err != nil {
+		} else if err := unreadRole(c, i.profile, roles); err != nil {
 			undecided[i.id] = err
 		}
 	}
@@ -111,7 +115,7 @@ func (v Verifier) judgeAll(ctx context.Context, instances []*instance) (map[stri
 	}
 	e := gather(ctx, v.Site, claimants, roles)
 	for _, i := range claimants {
-		if err := e.members[i.id].Err; claimOf(c, v.Site.VPC, i, roles) == outright {
+		if err := cmp.Or(e.members[i.id].Err, e.groups.Err); claimOf(c, v.Site.VPC, i, roles) == outright {
 			judged[i.id] = judge(c, i, e, v.Now)
 		} else if err != nil {
 			undecided[i.id] = err

@@ -148,8 +148,12 @@ type members struct {
 	byName map[identity.Ref]member
 }
 
+func newMembers() members {
+	return members{byID: map[uint64][]member{}, byName: map[identity.Ref]member{}}
+}
+
 func (a *API) members(ctx context.Context, group Resource) (members, error) {
-	m := members{byID: map[uint64][]member{}, byName: map[identity.Ref]member{}}
+	m := newMembers()
 	err := googleapi.Pages(ctx, "compute.instanceGroupManagers.get", func(ctx context.Context, token string) (next string, err error) {
 		var listed []*compute.ManagedInstance
 		if group.Zone != "" {

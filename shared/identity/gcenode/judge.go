@@ -15,8 +15,6 @@ import (
 // The codes of this cloud's reasons.
 const (
 	CodeWrongProject = "wrong-project"
-	// CodeInactive marks an instance that is stopping, stopped or on its way out. Only asking by name shows it.
-	CodeInactive = "inactive"
 
 	codeStarting        = "starting"
 	codeBadPointer      = "bad-created-by"
@@ -60,7 +58,7 @@ func judge(c *cluster.Cluster, i *instance, e *evidence, now time.Time) identity
 				j.checkServiceAccount(entry, from)
 			}
 		}
-		if !j.Has(CodeInactive) && j.Readable(e.ranges.Err) {
+		if !j.Has(identity.CodeInactive) && j.Readable(e.ranges.Err) {
 			j.CheckAddresses(now, i.primary, e.ranges.Value, "the cluster's subnets")
 		}
 	}
@@ -77,7 +75,7 @@ func (j *judgement) checkStatus() bool {
 	case "PENDING", "PROVISIONING", "STAGING":
 		j.Doubt(codeStarting, "It is still starting (%s).", j.i.status)
 	default:
-		j.Doubt(CodeInactive, "Its status is %s.", j.i.status)
+		j.Doubt(identity.CodeInactive, "Its status is %s.", j.i.status)
 	}
 	return false
 }
@@ -97,7 +95,7 @@ func (j *judgement) checkMembership() (Resource, member, bool) {
 	case !j.Readable(listing.Err):
 	case slices.Contains(leavingActions, cmp.Or(entry.action, namesake.action)):
 		j.Idle = true
-		j.Doubt(CodeInactive, "Its group is %s it.", cmp.Or(entry.action, namesake.action))
+		j.Doubt(identity.CodeInactive, "Its group is %s it.", cmp.Or(entry.action, namesake.action))
 	case listedOnce:
 		return mig, entry, true
 	case len(listing.Value.byID[j.i.id]) > 1:

@@ -42,7 +42,7 @@ func (v Verifier) Verify(ctx context.Context, refs []identity.Ref) ([]identity.R
 	e := v.gather(ctx, instances, nil)
 	var results []identity.Result
 	for _, i := range instances {
-		if result := judge(v.Cluster, i, e, v.Now); !result.Has(CodeInactive) {
+		if result := judge(v.Cluster, i, e, v.Now); !result.Has(identity.CodeInactive) {
 			results = append(results, result)
 		}
 	}

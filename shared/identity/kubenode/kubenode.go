@@ -24,6 +24,7 @@ const (
 	codeStale          = "stale-node"
 	codeWrongLabel     = "wrong-group-label"
 	codeForeignAddress = "foreign-address"
+	codeOtherDomain    = "other-domain"
 	codeDuplicate      = "duplicate-node"
 )
 
@@ -37,8 +38,21 @@ type Node struct {
 	Internal, External []string
 }
 
+// Listing is the Nodes of one API server.
+type Listing struct {
+	Nodes []Node
+	// Flags make kubectl talk to that server, so that a pasted remedy cannot reach another.
+	Flags []string
+}
+
+// Kubectl returns a command on one of the Nodes.
+func (l Listing) Kubectl(node string, verb ...string) string {
+	return printable.Command(slices.Concat([]string{"kubectl"}, l.Flags, verb, []string{"--", node})...)
+}
+
 // Check returns a verdict for each Node, and a finding for each Node or instance that lacks the other.
-func Check(ctx context.Context, c *cluster.Cluster, verifier identity.Verifier, nodes []Node, now time.Time) ([]identity.Result, []finding.Finding, error) {
+func Check(ctx context.Context, c *cluster.Cluster, verifier identity.Verifier, listing Listing, now time.Time) ([]identity.Result, []finding.Finding, error) {
+	nodes := listing.Nodes
 	claimants, incomplete := verifier.Verify(ctx, nil)
 	instances := map[string]identity.Result{}
 	for _, result := range claimants {
@@ -64,12 +78,13 @@ func Check(ctx context.Context, c *cluster.Cluster, verifier identity.Verifier, 
 			}
 		}
 	}
-	results, findings := judge(c, nodes, now, func(node Node, ref identity.Ref) identity.Result {
+	results := judge(c, nodes, now, func(node Node, ref identity.Ref) identity.Result {
 		if result, asked := byProviderID[node.ProviderID]; asked {
 			return result
 		}
 		return instances[ref.Instance()]
 	})
+	findings := advise(results, listing)
 	return results, append(findings, withoutNodes(claimants, results, now)...), incomplete
 }
 
@@ -81,14 +96,13 @@ func refOf(c *cluster.Cluster, node Node) (identity.Ref, error) {
 	return ref, err
 }
 
-func judge(c *cluster.Cluster, nodes []Node, now time.Time, instanceOf func(Node, identity.Ref) identity.Result) ([]identity.Result, []finding.Finding) {
+func judge(c *cluster.Cluster, nodes []Node, now time.Time, instanceOf func(Node, identity.Ref) identity.Result) []identity.Result {
 	claims := map[string][]string{}
 	for _, node := range nodes {
 		if ref, err := refOf(c, node); err == nil {
 			claims[ref.Instance()] = append(claims[ref.Instance()], node.Name)
 		}
 	}
-	var findings []finding.Finding
 	results := make([]identity.Result, len(nodes))
 	for i, node := range nodes {
 		r := identity.NewResult(c.Name, "")
@@ -101,32 +115,55 @@ func judge(c *cluster.Cluster, nodes []Node, now time.Time, instanceOf func(Node
 		default:
 			r = checkAgainst(node, instanceOf(node, ref), claims[ref.Instance()])
 		}
-		if r.ID = node.Name; r.Verdict == identity.Rejected && r.Remedy == "" {
-			r.Remedy = printable.Command("kubectl", "cordon", "--", node.Name)
+		r.ID = node.Name
+		results[i] = r
+	}
+	return results
+}
+
+// advise gives each rejected Node its remedy, and returns a finding for each stale one.
+func advise(results []identity.Result, listing Listing) (findings []finding.Finding) {
+	// Without one member, these may be another cluster's Nodes, which would all look stale.
+	sure := slices.ContainsFunc(results, func(r identity.Result) bool { return r.InstanceGroup != "" })
+	for i := range results {
+		r := &results[i]
+		switch {
+		case r.Verdict != identity.Rejected || r.Remedy != "":
+		case !sure:
+			r.Remedy = listing.Kubectl(r.ID, "describe", "node")
+		case r.Has(codeStale):
+			r.Remedy = listing.Kubectl(r.ID, "delete", "node")
+		default:
+			r.Remedy = listing.Kubectl(r.ID, "cordon")
 		}
-		if results[i] = r; r.Has(codeStale) {
+		if r.Has(codeStale) {
 			f := r.Finding("Node")
 			f.Severity, f.Summary = finding.Medium, r.Reasons[0].Message
 			findings = append(findings, f)
 		}
 	}
-	return results, findings
+	return findings
 }
 
-// checkAgainst never compares names: they come from addresses and DHCP options, and are reused.
+// checkAgainst never judges by names: they come from addresses and DHCP options, and are reused.
 func checkAgainst(node Node, r identity.Result, rivals []string) identity.Result {
-	r.Reasons = slices.Clone(r.Reasons)
+	r.Reasons, r.Notes = slices.Clone(r.Reasons), slices.Clone(r.Notes)
 	if r.Has(identity.CodeGone) {
-		r.Reasons, r.Remedy = nil, printable.Command("kubectl", "delete", "node", "--", node.Name)
+		r.Reasons = nil
 		r.Reject(codeStale, "The Node is stale: its instance %s is gone.", r.Instance)
 		return r
 	}
 	if node.GroupLabel != nil && r.InstanceGroup != "" && *node.GroupLabel != r.InstanceGroup {
 		r.Reject(codeWrongLabel, "Its label says that it is in the instance group %q, and its instance is in %s.", *node.GroupLabel, r.InstanceGroup)
 	}
+	if host, _, _ := strings.Cut(r.HostName, "."); strings.HasPrefix(node.Name, host+".") && node.Name != r.HostName {
+		r.Note(codeOtherDomain, "The cloud calls it %s. Check the domain in the VPC's DHCP options: the cloud controller may not find it by this name.", r.HostName)
+	}
+	if r.Idle { // A stopped instance has given up its public address.
+		node.External = nil
+	}
 	for _, text := range slices.Concat(node.Internal, node.External) {
-		// A stopped instance has given up its public address.
-		if address := nodeip.Parse(text); len(r.Addresses) > 0 && !r.Idle && (address == nil || !slices.Contains(r.Addresses, address[0])) {
+		if address := nodeip.Parse(text); len(r.Addresses) > 0 && (address == nil || !slices.Contains(r.Addresses, address[0])) {
 			r.Reject(codeForeignAddress, "It reports the address %.60q, which the cloud did not give its instance.", text)
 			break
 		}
