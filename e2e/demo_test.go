@@ -32,7 +32,7 @@ func TestTheDemo(t *testing.T) {
 		t.Fatalf("%v\n%s", err, output)
 	}
 	wantText(t, string(output), "All in order", "From SNS: REPAIRED", "user/intruder, by ImportKeyPair", "before   publicKey", "after    publicKey", "ingress = tcp 0-1024 from 0.0.0.0/0",
-		"Allow * on *", "2 nodes: 1 verified, 1 rejected")
+		"Allow * on *", "2 nodes: 1 verified, 1 rejected", "From Pub/Sub: OPEN", "verified  gce://")
 	wantCleanedUp()
 }
 

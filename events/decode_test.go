@@ -5,8 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -118,26 +116,16 @@ func TestAFleetNamesEveryInstance(t *testing.T) {
 }
 
 func TestPublishedInstanceEventsDecodeToTheirIDs(t *testing.T) {
-	sources := Reference(t, "events/SOURCES.tsv")[0]
-	decoded := 0
-	for line := range strings.Lines(string(Must(os.ReadFile(sources))(t))) {
-		columns := strings.Split(strings.TrimSpace(line), "\t")
-		if !regexp.MustCompile(`^aws/.*(-ec2-state|-asg-|-run-instances)`).MatchString(columns[0]) {
-			continue
-		}
-		event := Must(os.ReadFile(filepath.Join(filepath.Dir(sources), columns[0])))(t)
-		if strings.HasPrefix(columns[0], "aws/cloudtrail") {
+	for path, ids := range Published(t, `^aws/.*(-ec2-state|-asg-|-run-instances)`) {
+		event := Must(os.ReadFile(path))(t)
+		if strings.Contains(path, "aws/cloudtrail") {
 			event = wrap(event)
 		}
-		want := strings.Fields(strings.NewReplacer("no instance", "", "group ", "", "hook ", "", ";", "").Replace(columns[len(columns)-1]))
+		want := strings.Fields(strings.NewReplacer("no instance", "", "group ", "", "hook ", "", ";", "").Replace(ids))
 		slices.Sort(want)
 		if got := Must(events.Decoder{Triggers: events.Triggers[config.Instance]}.Decode(event))(t).Names; !slices.Equal(got, want) {
-			t.Errorf("%s: got %v, want %v", columns[0], got, want)
+			t.Errorf("%s: got %v, want %v", path, got, want)
 		}
-		decoded++
-	}
-	if decoded == 0 {
-		t.Error("no event was decoded")
 	}
 }
 

@@ -12,6 +12,7 @@ import (
 
 	. "github.com/fleetward/fleetward/scripts/localcloud/cloudtest"
 	"github.com/fleetward/fleetward/shared/cluster"
+	"github.com/fleetward/fleetward/shared/yamlfile"
 )
 
 func example(t *testing.T) string { return string(Must(os.ReadFile("../../examples/cluster.yaml"))(t)) }
@@ -121,7 +122,7 @@ func TestOwnership(t *testing.T) {
 }
 
 type names struct {
-	Roles, KeyPairs, BastionGroups, BastionLoadBalancers, BastionTargetGroups []string
+	Roles, KeyPairs, BastionGroups, BastionLoadBalancers, BastionTargetGroups, ManagedInstanceGroups []string
 }
 
 func TestNamesAreThoseThatKopsDerives(t *testing.T) {
@@ -145,6 +146,23 @@ func TestNamesAreThoseThatKopsDerives(t *testing.T) {
 				got.BastionGroups = []string{c.BalancerGroupName(), c.SecurityGroupName(cluster.Bastion)}
 				got.BastionLoadBalancers, got.BastionTargetGroups = []string{c.BalancerName("")}, []string{c.BalancerName("")}
 			}
+			for _, document := range Must(yamlfile.Documents(dir, read("cluster.yaml")))(t) {
+				var group struct {
+					Metadata struct {
+						Name string `yaml:"name"`
+					} `yaml:"metadata"`
+					Spec struct {
+						Zones []string `yaml:"zones"`
+					} `yaml:"spec"`
+				}
+				Check(t, document.Decode(&group))
+				for _, zone := range group.Spec.Zones {
+					if c.Provider == cluster.GCE {
+						got.ManagedInstanceGroups = append(got.ManagedInstanceGroups, c.MIGName(cluster.InstanceGroup{Name: group.Metadata.Name}, zone))
+					}
+				}
+			}
+			slices.Sort(got.ManagedInstanceGroups)
 			if diff := cmp.Diff(want, got); diff != "" {
 				t.Error(diff)
 			}

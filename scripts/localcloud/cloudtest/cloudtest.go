@@ -6,6 +6,8 @@ import (
 	"errors"
 	"os"
 	"path/filepath"
+	"regexp"
+	"strings"
 	"sync"
 	"testing"
 
@@ -64,6 +66,21 @@ func Reference(t *testing.T, pattern string) []string {
 		t.Fatalf("nothing in %s matches %s", dir, pattern)
 	}
 	return matches
+}
+
+// Published returns the ids that the reference material lists for each of its events that matches, by the event's path.
+func Published(t *testing.T, pattern string) map[string]string {
+	t.Helper()
+	sources, ids := Reference(t, "events/SOURCES.tsv")[0], map[string]string{}
+	for line := range strings.Lines(string(Must(os.ReadFile(sources))(t))) {
+		if columns := strings.Split(strings.TrimSpace(line), "\t"); regexp.MustCompile(pattern).MatchString(columns[0]) {
+			ids[filepath.Join(filepath.Dir(sources), columns[0])] = columns[len(columns)-1]
+		}
+	}
+	if len(ids) == 0 {
+		t.Fatalf("no published event matches %s", pattern)
+	}
+	return ids
 }
 
 // Check ends the test on an error.

@@ -1,0 +1,224 @@
+package e2e
+
+import (
+	"cmp"
+	"debug/buildinfo"
+	"fmt"
+	"os"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"google.golang.org/api/compute/v1"
+
+	"github.com/fleetward/fleetward/events/gcp"
+	"github.com/fleetward/fleetward/scripts/localcloud"
+	. "github.com/fleetward/fleetward/scripts/localcloud/cloudtest"
+	"github.com/fleetward/fleetward/scripts/localcloud/gce"
+	"github.com/fleetward/fleetward/shared/config"
+	"github.com/fleetward/fleetward/shared/finding"
+)
+
+// google is the example on Google Cloud. Its programs get no AWS credentials.
+type google struct {
+	*bench
+	*gce.Cloud
+	function *localcloud.Server
+}
+
+func newGoogle(t *testing.T) *google {
+	g := &google{bench: &bench{t: t, cloud: Cloud(t), dir: t.TempDir()}, Cloud: Must(gce.Start(t.Context()))(t)}
+	t.Cleanup(g.Close)
+	Check(t, g.LoadExample())
+	g.env = append(g.Variables(), "AWS_EC2_METADATA_DISABLED=true", "PATH="+os.Getenv("PATH"),
+		config.PathVariable+"="+g.write(config.DefaultPath, fmt.Sprintf("clusters: [{name: %s, state: %q}]", gce.Cluster, gce.StateURL)))
+	return g
+}
+
+func (g *google) member(alter func(n gce.Node)) string {
+	n := g.Cloud.Launch(gce.Workers, gce.WorkersTemplate, true)
+	alter(n)
+	return n.ProviderID
+}
+
+func (g *google) from(group, name, cluster, instanceGroup, account string) gce.Node {
+	g.PutTemplate(name, cluster, instanceGroup, account)
+	return g.Cloud.Launch(group, name, true)
+}
+
+func setMetadata(key, value string) func(gce.Node) {
+	return func(n gce.Node) {
+		n.Metadata.Items[slices.IndexFunc(n.Metadata.Items, func(item *compute.MetadataItems) bool { return item.Key == key })].Value = &value
+	}
+}
+
+// push delivers a message to the real function, checks whether it was acknowledged, and returns the findings.
+func (g *google) push(message string, acknowledged bool) []finding.Finding {
+	g.t.Helper()
+	ctx := g.t.Context()
+	asCloudEvent := g.function != nil // The first is a plain push, as the module's subscription sends it.
+	if g.function == nil {
+		g.function = Must(g.cloud.Serve(ctx, Must(g.cloud.Build(ctx, "functions/verify-gce"))(g.t), append(g.env, config.TopicVariable+"="+gce.Topic)...))(g.t)
+		g.t.Cleanup(g.function.Close)
+	}
+	if Must(gce.Deliver(ctx, g.function.URL, message, asCloudEvent))(g.t) != acknowledged {
+		g.t.Fatalf("acknowledged: %v, for %s\n%s", !acknowledged, message, g.function.Log())
+	}
+	return Must(g.TakeFindings())(g.t)
+}
+
+const templates = "projects/" + gce.Project + "/global/instanceTemplates/"
+
+func TestGoogleMembersRaiseNoAlarm(t *testing.T) {
+	g := newGoogle(t)
+	byDefault := g.from(gce.Workers, templates+"default", gce.Cluster, "workers", "default")
+	byDefault.ServiceAccounts[0].Email = gce.DefaultAccount
+	updating := g.from(gce.Workers, templates+"earlier", gce.Cluster, "workers", "earlier@example.com")
+	updating.ServiceAccounts[0].Email, updating.Member.Version.InstanceTemplate = "earlier@example.com", gce.WorkersTemplate
+	want := map[string]string{
+		g.member(setMetadata("kops-k8s-io-instance-group-name", "control-plane")):                                                                           "verified workers",
+		g.from(gce.Region+"/instanceGroupManagers/workers-regional", gce.Region+"/instanceTemplates/r", gce.Cluster, "workers", gce.NodeAccount).ProviderID: "verified workers",
+		byDefault.ProviderID: "verified workers", updating.ProviderID: "verified workers outdated",
+	}
+	preempted := g.member(func(n gce.Node) { n.Status = "TERMINATED" })
+	g.member(func(n gce.Node) { n.Member.CurrentAction, n.Member.Version = "DELETING", nil })
+	g.member(func(n gce.Node) { n.Member.CurrentAction, n.Member.Id = "RECREATING", 0 })
+	stranger := g.Cloud.Launch(gce.Workers, gce.WorkersTemplate, false)
+	stranger.Metadata, stranger.Labels, stranger.ServiceAccounts = nil, nil, nil
+	g.cli(0, "verify", "-o", "json").judged(want)
+	g.cli(3, "verify", preempted).says("inactive", "TERMINATED")
+
+	// A shared VPC's subnet is read from its host.
+	spec := strings.Split(string(Must(os.ReadFile("../examples/gce.yaml"))(t)), "---")[0]
+	g.Put(gce.StateURL+"/"+gce.Cluster+"/cluster-completed.spec", replaced(spec, "  project:", "  networkID: host/shared\n  project:"))
+	g.cli(3, "verify").says("spec.subnets[0]", "in host")
+	g.Put(strings.Replace(gce.Subnet, gce.Project, "host", 1), &compute.Subnetwork{IpCidrRange: "10.50.0.0/20"})
+	g.cli(0, "verify", "-o", "json").judged(want)
+
+	g.cli(0, "plan").says("nothing of these kinds", "fleetward verify")
+	g.cli(0, "apply", "--yes").says("fleetward verify")
+}
+
+func TestEachGoogleImpostorIsRejectedWithItsOwnReason(t *testing.T) {
+	g := newGoogle(t)
+	want := map[string]string{}
+	for verdict, id := range map[string]string{
+		"rejected no-group":                      g.Cloud.Launch(gce.Workers, gce.WorkersTemplate, false).ProviderID,
+		"rejected wrong-id":                      g.member(func(n gce.Node) { n.Member.Id += 500 }), // The same, as a float.
+		"rejected workers foreign-group":         g.Cloud.Launch(gce.Workers+"2", gce.WorkersTemplate, true).ProviderID,
+		"rejected foreign-template":              g.from(gce.Workers, templates+"theirs", "other.example.com", "workers", gce.NodeAccount).ProviderID,
+		"rejected foreign-group":                 g.from(gce.Workers, templates+"unlisted", gce.Cluster, "unlisted", gce.NodeAccount).ProviderID,
+		"rejected workers address-outside":       g.member(func(n gce.Node) { n.NetworkInterfaces[0].NetworkIP = "10.51.0.2" }),
+		"rejected workers wrong-service-account": g.member(func(n gce.Node) { n.ServiceAccounts[0].Email = gce.DefaultAccount }),
+		"rejected bad-created-by":                g.member(setMetadata("created-by", gce.Workers+"/../../../../../other\x1b")),
+		"verified workers":                       g.member(setMetadata("created-by", "https://evil.example/compute/v1/"+strings.Replace(gce.Workers, gce.Project, "other", 1))),
+		"unknown starting":                       g.member(func(n gce.Node) { n.Status = "STAGING" }),
+	} {
+		want[id] = verdict
+	}
+	g.cli(2, "verify", "-o", "json").judged(want).says("gcloud compute instances stop")
+	elsewhere := "gce://other/europe-west1-b/workers-0001"
+	g.cli(2, "verify", "-o", "json", elsewhere, "i-0123456789abcdef0").judged(map[string]string{elsewhere: "rejected wrong-project", "i-0123456789abcdef0": "rejected wrong-cloud"})
+	for _, call := range g.TakeCalls() {
+		if path := call.Request.URL.Path; strings.Contains(path, "other") || strings.Contains(path, "secrets") || call.ID == "unknown" || call.Request.Header.Get("Authorization") != "" {
+			t.Errorf("called %s", path)
+		}
+	}
+}
+
+func TestAFailingComputeAPIGivesNoVerdict(t *testing.T) {
+	g := newGoogle(t)
+	id := g.member(func(gce.Node) {})
+	for call, permission := range map[string]string{
+		"compute.instances.get": "", "compute.instanceTemplates.get": "", "compute.subnetworks.get": "", "storage.objects.list": "",
+		"compute.instanceGroupManagers.listManagedInstances": "compute.instanceGroupManagers.get",
+	} {
+		g.Fail(call, 429, 503)
+		g.cli(0, "verify", id)
+		g.Fail(call, 500, 500, 500)
+		g.cli(3, "verify", id).says("HTTP 500", "1 unknown")
+		g.Fail(call, 403)
+		g.cli(3, "verify", id).says(cmp.Or(permission, call) + " is missing")
+	}
+}
+
+func TestFromAnAuditLogEntryToAFinding(t *testing.T) {
+	g := newGoogle(t)
+	entry := func(method, resource string) string { return gce.AuditEntry(method, resource, "intruder@example.net") }
+	member, impostor := g.Cloud.Launch(gce.Workers, gce.WorkersTemplate, true), g.Cloud.Launch(gce.Workers, gce.WorkersTemplate, false)
+	first := g.push(entry("v1.compute.instances.insert", impostor.Path), true)
+	if len(first) != 1 || first[0].Name != impostor.ProviderID || first[0].Actor != "intruder@example.net" || first[0].Status != open {
+		t.Fatalf("got %+v", first)
+	}
+	for _, message := range []string{gcp.Sweep, entry("beta.compute.instances.bulkInsert", gce.Zone+"/instances/bulk")} {
+		if again := g.push(message, true); len(again) != 1 || again[0].ID != first[0].ID {
+			t.Errorf("got %+v", again)
+		}
+	}
+	wantText(t, g.function.Log(), `"severity":"ERROR","message":"It claims the cluster`, `"finding":{"id":"`+first[0].ID)
+
+	quiet := func(message string, acknowledged bool) {
+		t.Helper()
+		if findings := g.push(message, acknowledged); len(findings) > 0 {
+			t.Errorf("got %+v", findings)
+		}
+	}
+	resize := entry("v1.compute.instanceGroupManagers.resize", gce.Workers)
+	quiet(resize, true)
+	for _, message := range []string{
+		"not JSON", "{}", strings.ReplaceAll(entry("v1.compute.instances.insert", impostor.Path), gce.Project, "other"),
+		replaced(entry("v1.compute.instances.insert", impostor.Path), `"serviceName"`, `"status": {"code": 8}, "serviceName"`),
+	} {
+		quiet(message, true)
+	}
+	quiet(entry("v1.compute.instances.insert", gce.Zone+"/instances/not-yet"), false)
+	member.Status = "PROVISIONING"
+	quiet(resize, false)
+	member.Status, impostor.CreationTimestamp = "RUNNING", time.Now().Format(time.RFC3339)
+	quiet(entry("compute.instances.repair.recreateInstance", impostor.Path), false)
+	g.Fail("compute.instances.aggregatedList", 403)
+	quiet(gcp.Sweep, false)
+
+	member.NetworkInterfaces[0].NetworkIP = "192.168.0.1"
+	if findings := g.push(resize, true); len(findings) != 1 || findings[0].Name != member.ProviderID {
+		t.Errorf("got %+v", findings)
+	}
+	if modules := Must(buildinfo.ReadFile(Must(g.cloud.Build(t.Context(), "functions/verify-gce"))(t)))(t).String(); strings.Contains(modules, "github.com/aws") {
+		t.Errorf("it links AWS's SDK:\n%s", modules)
+	}
+}
+
+func TestTwelveHundredNodesShareTheirReads(t *testing.T) {
+	g, want := newGoogle(t), map[string]string{}
+	group := &gce.Group{}
+	g.Put(gce.Workers, group)
+	var last string
+	for range 1200 {
+		last = g.member(func(gce.Node) {})
+		want[last] = "verified workers"
+	}
+	for _, group.Pageless = range []bool{false, true} {
+		g.cli(0, "verify", "-o", "json").judged(want)
+		calls := len(g.TakeCalls())
+		if t.Logf("%d calls", calls); calls > 30 {
+			t.Fail()
+		}
+		g.cli(0, "verify", "-o", "json", last).judged(map[string]string{last: "verified workers"}) // It is on the third page.
+		g.TakeCalls()
+	}
+	if g.push(gce.AuditEntry("v1.compute.instanceGroupManagers.patch", gce.Workers, ""), true); len(g.TakeCalls()) > 30 {
+		t.Error("a change to the group took over 30 calls")
+	}
+	wantText(t, g.function.Log(), `"verified":1200`)
+}
+
+func TestGoogleNodesAreJudgedByTheirInstances(t *testing.T) {
+	g, k := newGoogle(t), startKube(t)
+	good, liar := g.Cloud.Launch(gce.Workers, gce.WorkersTemplate, true), g.Cloud.Launch(gce.Workers, gce.WorkersTemplate, true)
+	k.join("good", good.ProviderID, map[string]string{"kops.k8s.io/instancegroup": "workers"}, good.NetworkInterfaces[0].NetworkIP)
+	k.join("liar", liar.ProviderID, nil, good.NetworkInterfaces[0].NetworkIP)
+	k.join("stale", good.ProviderID+"0", nil)
+	g.cli(2, "verify", "--kubeconfig", k.kubeconfig(g.bench), "--context", "real", "-o", "json").
+		judged(map[string]string{"good": "verified workers", "liar": "rejected workers foreign-address", "stale": "rejected stale-node"})
+}

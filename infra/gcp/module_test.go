@@ -1,0 +1,70 @@
+package gcp
+
+import (
+	"archive/zip"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/fleetward/fleetward/events/gcp"
+	. "github.com/fleetward/fleetward/scripts/localcloud/cloudtest"
+	"github.com/fleetward/fleetward/shared/config"
+	"github.com/fleetward/fleetward/shared/identity/gcenode"
+)
+
+func read(t *testing.T, path string) string { return string(Must(os.ReadFile(path))(t)) }
+
+func TestTheModuleAgreesWithTheCode(t *testing.T) {
+	if read(t, "sink.filter") != gcp.SinkFilter() {
+		t.Errorf("sink.filter must be:\n%s", gcp.SinkFilter())
+	}
+	granted := regexp.MustCompile(`compute\.\w+\.\w+`).FindAllString(read(t, "access.tf"), -1)
+	if granted = slices.Compact(slices.Sorted(slices.Values(granted))); !slices.Equal(granted, gcenode.Permissions) {
+		t.Errorf("the role has %v", granted)
+	}
+}
+
+func TestTheModuleHoldsAgainstTheRealProvidersSchema(t *testing.T) {
+	dir := t.TempDir()
+	Check(t, os.CopyFS(dir, os.DirFS(".")))
+	tofu := Tofu(t, dir)
+	tofu("fmt", "-check", "-diff", "-recursive")
+	tofu("validate")
+	if output := tofu("test"); !strings.Contains(output, "2 passed") {
+		t.Error(output)
+	}
+}
+
+func TestTheSourceArchiveBuildsAsGooglesBuilderImportsIt(t *testing.T) {
+	dir := t.TempDir()
+	settings, archive, source := filepath.Join(dir, "settings.yaml"), filepath.Join(dir, "source.zip"), filepath.Join(dir, "serverless_function_source_code")
+	Check(t, os.WriteFile(settings, fmt.Appendf(nil, `clusters: [{name: a.example.com, state: "gs://state"}, {name: b.example.com, state: "s3://state"},
+  {name: gce.example.com, manifest: %q}]`, Must(filepath.Abs("../../examples/gce.yaml"))(t)), 0o600))
+	Run(t, exec.Command("go", "run", "../../scripts/gcfsource", "-config", settings, "-o", archive))
+	files := Must(zip.OpenReader(archive))(t)
+	defer files.Close()
+	Check(t, os.CopyFS(source, files))
+
+	packaged := Must(config.Load(filepath.Join(source, config.DefaultPath)))(t)
+	if len(packaged.Clusters) != 2 || !strings.Contains(read(t, packaged.Clusters[1].Manifest), "gce.example.com") {
+		t.Errorf("packaged %+v", packaged)
+	}
+	requirements := read(t, filepath.Join(source, "go.mod"))
+	if strings.Contains(requirements, "github.com/aws") || strings.Contains(requirements, "k8s.io") {
+		t.Errorf("it needs too much:\n%s", requirements)
+	}
+	const module = "github.com/fleetward/fleetward"
+	for name, text := range map[string]string{
+		"go.mod":  strings.Replace(requirements, module, "functions.local/app", 1) + fmt.Sprintf("require %s v0.0.0\nreplace %[1]s => %s\n", module, source),
+		"go.sum":  read(t, filepath.Join(source, "go.sum")),
+		"main.go": fmt.Sprintf(`package main; import (_ %q; "github.com/GoogleCloudPlatform/functions-framework-go/funcframework"); func main() { funcframework.Start("") }`, module),
+	} {
+		Check(t, os.WriteFile(filepath.Join(dir, name), []byte(text), 0o600))
+	}
+	Run(t, exec.Command("go", "-C", dir, "build", "-o", os.DevNull, "."))
+}
