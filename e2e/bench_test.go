@@ -38,6 +38,7 @@ type bench struct {
 	quiet, intruder fixture.Clients
 	dir             string
 	env             []string
+	wrapper         []string // a command that runs the CLI
 	stack           *localcloud.Stack
 	original        snapshot
 }
@@ -133,7 +134,8 @@ type run struct {
 }
 
 func (b *bench) command(args ...string) *exec.Cmd {
-	cmd := exec.CommandContext(b.t.Context(), Must(b.cloud.Build(b.t.Context(), "cmd/fleetward"))(b.t), args...)
+	words := slices.Concat(b.wrapper, []string{Must(b.cloud.Build(b.t.Context(), "cmd/fleetward"))(b.t)}, args)
+	cmd := exec.CommandContext(b.t.Context(), words[0], words[1:]...)
 	cmd.Dir, cmd.Env = b.dir, b.env
 	return cmd
 }

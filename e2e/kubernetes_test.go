@@ -40,6 +40,7 @@ func startKube(t *testing.T, flags ...string) kube {
 	}
 	config := Must(k.Start())(t)
 	t.Cleanup(func() { Check(t, k.Stop()) })
+	config.QPS = -1
 	k.nodes = Must(typed.NewForConfig(config))(t).Nodes()
 	return k
 }

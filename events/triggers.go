@@ -54,6 +54,11 @@ var Triggers = map[config.Kind][]Trigger{
 		DetailTypes: []string{"EC2 Instance Launch Successful", "EC2 Instance Launch Unsuccessful", "EC2 Instance-launch Lifecycle Action"},
 		NameKeys:    []string{"AutoScalingGroupName", "EC2InstanceId", "LifecycleHookName"},
 	}},
+	config.Hybrid: {{
+		Service: "ssm", Calls: []string{"DeregisterManagedInstance", "RegisterManagedInstance", "UpdateManagedInstanceRole"}, NameKeys: []string{"instanceId"},
+	}, {
+		Service: "eks", Calls: []string{"UpdateClusterConfig"}, NameKeys: []string{"id", "name"},
+	}},
 	config.IAM: {{
 		Service: "iam", Global: true,
 		Calls: []string{

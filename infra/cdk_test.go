@@ -79,7 +79,7 @@ const (
 )
 
 func TestTheDefaultStack(t *testing.T) {
-	a := newApp(t, example)
+	a := newApp(t, example+"- {name: edge, eks: {region: us-east-1}}\n")
 	a.cdk("synth", "--strict")
 	tp := a.assembly().template(t, home)
 
@@ -269,6 +269,24 @@ func TestIAMWritesAndGlobalEvents(t *testing.T) {
 	}
 }
 
+func TestEKSClustersGetAccessEntriesAndTheirNetworks(t *testing.T) {
+	a := newApp(t, `clusters:
+- {name: Public, eks: {region: us-west-2}}
+- {name: private, eks: {region: us-west-2, subnets: [subnet-0123456789abcdef0], securityGroups: [sg-0123456789abcdef0]}}`)
+	a.cdk("synth", "--strict")
+	tp := a.assembly().template(t, "fleetward-us-west-2")
+	tp.every("EKS::AccessEntry", `"KubernetesGroups":["fleetward"]`, `"Type":"STANDARD"`)
+	functions, entries := compact(t, tp.all("Lambda::Function", "")), compact(t, tp.all("EKS::AccessEntry", "verify-hybrid"))
+	if strings.Count(functions, "VpcConfig") != 1 || strings.Contains(functions, "reconcile") || strings.Contains(entries, "AccessPolicies") || !strings.Contains(entries, `"Public"`) {
+		t.Errorf("got %s and %s", functions, entries)
+	}
+	for _, grant := range tp.guardedWrites("verify-hybrid") {
+		if !strings.Contains(grant, `"Null":{"lambda:SourceFunctionArn"`) {
+			t.Errorf("its code may %s", grant)
+		}
+	}
+}
+
 func TestAMistakeInTheConfigStopsTheSynth(t *testing.T) {
 	output, err := newApp(t, example+"  repair: {sshkey: atuo}\n").try("synth")
 	if err == nil || !strings.Contains(output, `did you mean "auto"?`) {
@@ -292,7 +310,7 @@ func TestDeploy(t *testing.T) {
 	}
 	Must(dynamodb.NewFromConfig(aws).DescribeTable(t.Context(), &dynamodb.DescribeTableInput{TableName: table}))(t)
 	functions := Must(lambda.NewFromConfig(aws).ListFunctions(t.Context(), nil))(t).Functions
-	if len(functions) != len(kinds.Deployed)+1 || functions[0].Environment.Variables[config.TableVariable] != *table {
+	if len(functions) != len(kinds.Deployed) || functions[0].Environment.Variables[config.TableVariable] != *table {
 		t.Errorf("deployed %+v", functions)
 	}
 }

@@ -57,8 +57,10 @@ func synthesize(ctx context.Context) error {
 		if err := stack.Add(ctx, scope, props); err != nil {
 			return err
 		}
-		if global := events.GlobalRegions[regions[region][0].Spec.Partition()]; global != "" && global != region {
-			forwards[global] = append(forwards[global], region)
+		if kops := slices.IndexFunc(regions[region], func(c stack.Cluster) bool { return c.Spec != nil }); kops >= 0 {
+			if global := events.GlobalRegions[regions[region][kops].Spec.Partition()]; global != "" && global != region {
+				forwards[global] = append(forwards[global], region)
+			}
 		}
 	}
 	for global, others := range forwards {
@@ -93,20 +95,24 @@ func clustersByRegion(ctx context.Context, path string) (map[string][]stack.Clus
 	loader := source.NewLoader(map[string]source.Store{"s3": s3store.New(aws)})
 	regions := map[string][]stack.Cluster{}
 	for _, entry := range settings.Clusters {
+		if entry.EKS != nil {
+			regions[entry.EKS.Region] = append(regions[entry.EKS.Region], stack.Cluster{Entry: entry})
+			continue
+		}
 		var spec *cluster.Cluster
-		if entry.EKS == nil && !strings.HasPrefix(strings.ToLower(entry.State), "gs://") {
+		if !strings.HasPrefix(strings.ToLower(entry.State), "gs://") {
 			if spec, err = loader.Load(ctx, entry); err != nil {
 				return nil, fmt.Errorf("%s: %w", entry.Name, err)
 			}
 		}
 		if spec == nil || spec.Provider != cluster.AWS {
-			fmt.Fprintf(os.Stderr, "Warning: this app leaves out %s: it is for kOps clusters on AWS. For Google Cloud, see infra/gcp.\n", entry.Name)
+			fmt.Fprintf(os.Stderr, "Warning: this app leaves out %s: it is for clusters on AWS. For Google Cloud, see infra/gcp.\n", entry.Name)
 			continue
 		}
 		regions[spec.Region] = append(regions[spec.Region], stack.Cluster{Entry: entry, Spec: spec})
 	}
 	if len(regions) == 0 {
-		return nil, fmt.Errorf("%s lists no kOps cluster on AWS, so there is nothing to deploy", path)
+		return nil, fmt.Errorf("%s lists no cluster on AWS, so there is nothing to deploy", path)
 	}
 	return regions, nil
 }

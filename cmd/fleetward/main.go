@@ -57,7 +57,7 @@ Exit codes: 0 all is well, 1 error, 2 something is wrong, 3 no verdict yet.`,
 	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
 		return fmt.Errorf("%w: see `%s --help`", err, cmd.CommandPath())
 	})
-	root.AddCommand(newPlan(console), newApply(console), newVerify(console))
+	root.AddCommand(newPlan(console), newApply(console), newVerify(console), newCheckIP(console))
 	return root
 }
 

@@ -40,15 +40,17 @@ func (s *selection) register(cmd *cobra.Command) {
 	flags.StringVar(&s.state, "state", "", "a kOps state store `URL`, in place of a configuration (or set KOPS_STATE_STORE)")
 	flags.StringVarP(&s.manifest, "filename", "f", "", "a `manifest` from \"kops get all -o yaml\", in place of a configuration")
 	flags.StringVar(&s.sshPublicKey, "ssh-public-key", "", "the `file` with the manifest's SSH public key")
+	cobra.CheckErr(cmd.RegisterFlagCompletionFunc("name", s.completeName))
+	s.registerOutput(cmd)
+}
+
+// registerOutput adds the flags that every command has.
+func (s *selection) registerOutput(cmd *cobra.Command) {
+	flags := cmd.Flags()
+	flags.SortFlags = false
 	flags.StringVar(&s.profile, "profile", "", "the AWS `profile` (or set AWS_PROFILE)")
 	flags.StringVarP(&s.output, "output", "o", textOutput, "the output `format`: text or json")
-
-	for flag, complete := range map[string]cobra.CompletionFunc{
-		"output": cobra.FixedCompletions([]string{textOutput, jsonOutput}, cobra.ShellCompDirectiveNoFileComp),
-		"name":   s.completeName,
-	} {
-		cobra.CheckErr(cmd.RegisterFlagCompletionFunc(flag, complete))
-	}
+	cobra.CheckErr(cmd.RegisterFlagCompletionFunc("output", cobra.FixedCompletions([]string{textOutput, jsonOutput}, cobra.ShellCompDirectiveNoFileComp)))
 	cmd.Args, cmd.ValidArgsFunction = cobra.NoArgs, cobra.NoFileCompletions
 	cmd.PreRunE = func(*cobra.Command, []string) (err error) {
 		s.output, err = choice.Pick("output format", s.output, textOutput, jsonOutput)

@@ -3,6 +3,7 @@ package main
 import (
 	"cmp"
 	"fmt"
+	"slices"
 
 	"github.com/fleetward/fleetward/shared/identity"
 	"github.com/fleetward/fleetward/shared/printable"
@@ -34,13 +35,16 @@ func printVerdicts(s screen, report identity.Report) {
 			s.line(plain, "          Remedy: %s", r.Remedy)
 		}
 	}
-	for _, f := range report.Findings {
+	for _, f := range slices.Concat(report.Findings, report.Warnings) {
 		printFinding(s, f)
 	}
 	summary := fmt.Sprintf("%s: %d verified, %d rejected, %d unknown", plural(len(report.Nodes), "node"),
 		report.Count(identity.Verified), report.Count(identity.Rejected), report.Count(identity.Unknown))
 	if len(report.Findings) > 0 {
 		summary += "; " + plural(len(report.Findings), "finding")
+	}
+	if len(report.Warnings) > 0 {
+		summary += "; " + plural(len(report.Warnings), "warning")
 	}
 	if len(report.Errors) > 0 {
 		summary += "; incomplete after " + plural(len(report.Errors), "error")

@@ -21,6 +21,9 @@ const (
 	// parallelClusters keeps a slow cluster from holding up the rest, without a burst of API calls.
 	parallelClusters = 8
 
+	// lastWait is the receive from which any wait is left to the sweeps, so that only failures make dead letters.
+	lastWait = events.MaxReceives - 5
+
 	firstRetry, longestRetry = 10 * time.Second, 5 * time.Minute
 )
 
@@ -54,6 +57,9 @@ func (h *Handler) Handle(ctx context.Context, batch lambdaevents.SQSEvent) (lamb
 	again, failed := h.checkAll(ctx, hints)
 	for i, message := range messages {
 		delay := h.wait(again, hints[i])
+		if receives(message) >= lastWait {
+			delay = 0
+		}
 		if failed && (delay == 0 || backoff(message) < delay) {
 			delay = backoff(message)
 		}

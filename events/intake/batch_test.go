@@ -28,7 +28,7 @@ func TestABatchIsOnePassPerCluster(t *testing.T) {
 		{MessageId: "junk", Body: "}{"},
 		{MessageId: "new", Body: sweep},
 		{MessageId: "foreign", Body: `{"detail-type": "Something Else"}`},
-		{MessageId: "old", Body: sweep, Attributes: map[string]string{"ApproximateReceiveCount": "25"}},
+		{MessageId: "old", Body: sweep, Attributes: map[string]string{"ApproximateReceiveCount": "20"}},
 	}}
 	for name, row := range map[string]struct {
 		a, b result

@@ -2,7 +2,6 @@ package stack
 
 import (
 	"context"
-	"slices"
 	"time"
 
 	"github.com/aws/aws-cdk-go/awscdk/v2"
@@ -21,8 +20,7 @@ import (
 )
 
 // newFunction adds a function, with its logs and its own role.
-func (s shared) newFunction(ctx context.Context, scope constructs.Construct, timeout time.Duration, permissions []permission.Statement) (awslambda.Function, error) {
-	name := *scope.Node().Id()
+func (s shared) newFunction(ctx context.Context, scope constructs.Construct, name string, timeout time.Duration, permissions []permission.Statement) (awslambda.Function, error) {
 	code, err := s.Packager.Package(ctx, name, s.Clusters)
 	if err != nil {
 		return nil, err
@@ -35,6 +33,7 @@ func (s shared) newFunction(ctx context.Context, scope constructs.Construct, tim
 	})
 	grant(role, append(permissions,
 		allowOn(logs.LogGroupArn(), "logs:CreateLogStream", "logs:PutLogEvents"), allowOn(s.topic.TopicArn(), "sns:Publish")))
+	s.addAccessEntries(scope, role)
 	return awslambda.NewFunction(scope, new("Function"), &awslambda.FunctionProps{
 		Description: new("fleetward " + name),
 		Runtime:     awslambda.Runtime_PROVIDED_AL2023(), Architecture: awslambda.Architecture_ARM_64(),
@@ -53,10 +52,10 @@ func (s shared) newFunction(ctx context.Context, scope constructs.Construct, tim
 // addRemediate adds the function that people invoke. Only it may write the kinds set to manual.
 func (s shared) addRemediate(ctx context.Context) error {
 	var permissions []permission.Statement
-	for _, kind := range slices.DeleteFunc(slices.Clone(s.Kinds), func(kind guard.Kind) bool { return kind.Name.Verifies() }) {
-		permissions = append(permissions, s.guardPermissions(kind, map[config.Mode]guard.Access{config.Manual: guard.ByHand, config.Auto: guard.ByHand})...)
+	for _, kind := range s.Kinds {
+		permissions = append(permissions, s.narrowTo(kind.Guards).guardPermissions(kind, map[config.Mode]guard.Access{config.Manual: guard.ByHand, config.Auto: guard.ByHand})...)
 	}
-	function, err := s.newFunction(ctx, constructs.NewConstruct(s.stack, new(config.Remediate)), 5*time.Minute, permissions)
+	function, err := s.newFunction(ctx, constructs.NewConstruct(s.stack, new(config.Remediate)), config.Remediate, 5*time.Minute, permissions)
 	if err == nil {
 		awscdk.NewCfnOutput(s.stack, new(config.RemediateOutput), &awscdk.CfnOutputProps{Value: function.FunctionName()})
 	}
@@ -64,15 +63,16 @@ func (s shared) addRemediate(ctx context.Context) error {
 }
 
 // addReconciler adds one kind's function, with its rules and queues.
-func (s shared) addReconciler(ctx context.Context, kind guard.Kind) error {
-	scope := constructs.NewConstruct(s.stack, new(kind.Name.FunctionName()))
+func (s shared) addReconciler(ctx context.Context, id string, kind guard.Kind) error {
+	scope := constructs.NewConstruct(s.stack, &id)
 	queue := newQueue(scope)
-	function, err := s.newFunction(ctx, scope, events.FunctionTimeout, append(
+	function, err := s.newFunction(ctx, scope, kind.Name.FunctionName(), events.FunctionTimeout, append(
 		s.guardPermissions(kind, map[config.Mode]guard.Access{config.Auto: guard.Unattended}),
 		allowOn(queue.QueueArn(), "sqs:ChangeMessageVisibility", "sqs:DeleteMessage", "sqs:GetQueueAttributes", "sqs:GetQueueUrl", "sqs:ReceiveMessage")))
 	if err != nil {
 		return err
 	}
+	joinNetwork(function, s.Clusters[0].Entry)
 	size, window := events.Batching(kind.Name)
 	var batchingWindow awscdk.Duration
 	if window > 0 {

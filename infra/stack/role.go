@@ -14,6 +14,7 @@ import (
 
 	"github.com/fleetward/fleetward/shared/config"
 	"github.com/fleetward/fleetward/shared/guard"
+	"github.com/fleetward/fleetward/shared/identity/hybridnode"
 	"github.com/fleetward/fleetward/shared/permission"
 )
 
@@ -25,7 +26,6 @@ func allowOn(resource *string, actions ...string) permission.Statement {
 func (s shared) guardPermissions(kind guard.Kind, access map[config.Mode]guard.Access) []permission.Statement {
 	scope := permission.Scope{Partition: *s.stack.Partition(), Region: *s.stack.Region(), Account: *s.stack.Account()}
 	statements := []permission.Statement{
-		permission.Describe("autoscaling:DescribeAutoScalingGroups", "ec2:DescribeVpcs"),
 		{ // Its own pages only: what one function has seen in place is not for another to say.
 			Actions:    []string{"dynamodb:DeleteItem", "dynamodb:PutItem", "dynamodb:Query"},
 			Resources:  []string{*s.table.TableArn()},
@@ -33,6 +33,11 @@ func (s shared) guardPermissions(kind guard.Kind, access map[config.Mode]guard.A
 		},
 	}
 	for _, c := range s.Clusters {
+		if c.Entry.EKS != nil {
+			statements = append(statements, hybridnode.Permissions(c.Entry.Name, scope)...)
+			continue
+		}
+		statements = append(statements, permission.Describe("autoscaling:DescribeAutoScalingGroups", "ec2:DescribeVpcs"))
 		statements = slices.Concat(statements, statePermissions(c, scope), kind.Permissions(c.Spec, scope, access[c.Entry.Mode(kind.Name)]))
 	}
 	return statements

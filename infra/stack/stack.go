@@ -4,6 +4,7 @@ package stack
 import (
 	"context"
 	"fmt"
+	"slices"
 
 	"github.com/aws/aws-cdk-go/awscdk/v2"
 	"github.com/aws/aws-cdk-go/awscdk/v2/awsdynamodb"
@@ -50,12 +51,24 @@ func Add(ctx context.Context, stack awscdk.Stack, props Props) error {
 		Value: s.topic.TopicArn(), Description: new("Subscribe to this topic to hear of findings"),
 	})
 	for _, kind := range props.Kinds {
-		if err := s.addReconciler(ctx, kind); err != nil {
-			return err
+		for i, network := range s.narrowTo(kind.Guards).byNetwork() {
+			id := kind.Name.FunctionName()
+			if i > 0 {
+				id += "-" + network.Clusters[0].Entry.Name
+			}
+			if err := network.addReconciler(ctx, id, kind); err != nil {
+				return err
+			}
 		}
 	}
 	s.warnOfSettings()
 	return s.addRemediate(ctx)
+}
+
+// narrowTo keeps some of the clusters, for a function that guards only those.
+func (s shared) narrowTo(keep func(config.Cluster) bool) shared {
+	s.Clusters = slices.DeleteFunc(slices.Clone(s.Clusters), func(c Cluster) bool { return !keep(c.Entry) })
+	return s
 }
 
 func sweepSchedule() awsevents.Schedule {
@@ -65,6 +78,9 @@ func sweepSchedule() awsevents.Schedule {
 // warnOfSettings says what a person would not expect of the configuration.
 func (s shared) warnOfSettings() {
 	for _, c := range s.Clusters {
+		if c.Spec == nil {
+			continue
+		}
 		if c.Spec.Kops == nil && c.Spec.SSHKeyName == nil && c.Spec.PublicKey == nil {
 			s.warn("%s: no key pair is guarded: the manifest holds no public key, and sshPublicKey is not set.", c.Entry.Name)
 		}

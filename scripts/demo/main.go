@@ -83,6 +83,9 @@ func (d *demo) deploy(ctx context.Context) error {
 	settings := fmt.Sprintf("clusters:\n  - name: %s\n    state: %s\n    settle: 10s\n    repair:\n", fixture.Cluster, fixture.StateURL)
 	var names []config.Kind
 	for _, kind := range kinds.Deployed {
+		if kind.OpenEKS != nil {
+			continue
+		}
 		if names = append(names, kind.Name); !kind.Name.Verifies() {
 			settings += fmt.Sprintf("      %s: auto\n", kind.Name)
 		}

@@ -48,6 +48,8 @@ type Cloud struct {
 	// serial lets one call at a time into moto, whose conditional writes are not atomic.
 	serial sync.Mutex
 
+	hybrid hybrid
+
 	descriptions sync.Map // rule id → text
 	detached     sync.Map // instance id → Auto Scaling group
 	launches     sync.Map // instance id → time
@@ -64,7 +66,7 @@ func Start(ctx context.Context) (*Cloud, error) {
 	if err != nil {
 		return nil, err
 	}
-	c := &Cloud{buckets: map[string]string{}}
+	c := &Cloud{buckets: map[string]string{}, hybrid: newHybrid()}
 	if c.Dir, err = os.MkdirTemp("", "fleetward-local-"); err != nil {
 		return nil, err
 	}
@@ -95,6 +97,9 @@ func (c *Cloud) Reset(ctx context.Context) error {
 	c.mu.Lock()
 	c.calls, c.faults, c.buckets = nil, nil, map[string]string{}
 	c.mu.Unlock()
+	c.serial.Lock()
+	c.hybrid = newHybrid()
+	c.serial.Unlock()
 	request, err := http.NewRequestWithContext(ctx, http.MethodPost, "/moto-api/reset", nil)
 	if err == nil {
 		_, err = c.forward(request, nil)

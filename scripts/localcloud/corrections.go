@@ -27,6 +27,10 @@ var corrections = map[string]func(*exchange) (reply, error){
 	"ec2:DescribeKeyPairs":                   describeKeyPairs,
 	"elasticloadbalancing:CreateListener":    refuseASecondListener,
 	"elasticloadbalancing:SetSecurityGroups": keepBalancersGroupless,
+	"eks:DescribeCluster":                    describeCluster,
+	"eks:DescribeUpdate":                     describeUpdate,
+	"ssm:DescribeInstanceInformation":        describeManagedNodes,
+	"ssm:DeregisterManagedInstance":          deregisterManagedNode,
 	"route53:ListResourceRecordSets":         endAliasesWithADot,
 	"s3:*":                                   keepBucketsInTheirRegion,
 }

@@ -97,6 +97,15 @@ func (f *Function) Kill() {
 	f.emulator = nil
 }
 
+// PeakMemory returns the most bytes that the running function has held, or 0 where the system does not say.
+func (f *Function) PeakMemory() (peak int) {
+	pid, _ := os.ReadFile(f.log + ".pid")
+	status, _ := os.ReadFile("/proc/" + strings.TrimSpace(string(pid)) + "/status")
+	_, rest, _ := strings.Cut(string(status), "VmHWM:")
+	_, _ = fmt.Sscan(rest, &peak)
+	return peak << 10
+}
+
 // Log returns what the function has printed.
 func (f *Function) Log() string {
 	text, _ := os.ReadFile(f.log)

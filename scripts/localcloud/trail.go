@@ -10,6 +10,7 @@ import (
 	"fmt"
 	"maps"
 	"net/url"
+	"path"
 	"regexp"
 	"slices"
 	"strconv"
@@ -23,7 +24,7 @@ import (
 )
 
 // trailed lists the services whose writes become events, as under a CloudTrail trail.
-var trailed = []string{"autoscaling", "ec2", "elasticloadbalancing", "iam", "route53"}
+var trailed = []string{"autoscaling", "ec2", "eks", "elasticloadbalancing", "iam", "route53", "ssm"}
 
 // emit puts a call on the bus, whatever the rules are: matching is left to moto.
 func (c *Cloud) emit(ctx context.Context, call Call, answer reply) error {
@@ -68,10 +69,17 @@ func trailRecord(call Call, answer reply) map[string]any {
 		"awsRegion": call.Region, "recipientAccountId": AccountID, "sourceIPAddress": "127.0.0.1", "readOnly": false,
 		"userIdentity": call.Caller.identity(), "requestParameters": nestForm(call.Params), "responseElements": nil,
 	}
-	if call.Service == "route53" {
+	switch call.Service {
+	case "route53":
 		record["requestParameters"] = nestXML(call.Body)
+	case "ssm":
+		record["requestParameters"] = json.RawMessage(call.Body)
+	case "eks":
+		record["requestParameters"] = map[string]string{"name": path.Base(path.Dir(call.Path))}
 	}
 	switch {
+	case answer.ok() && json.Valid(answer.body):
+		record["responseElements"] = json.RawMessage(answer.body)
 	case answer.ok():
 		record["responseElements"] = nestXML(answer.body)
 	case call.Service == "ec2":
@@ -108,10 +116,10 @@ func nestForm(form url.Values) any {
 		if key == "Action" || key == "Version" {
 			continue
 		}
-		path := slices.DeleteFunc(strings.Split(key, "."), func(step string) bool { return step == "member" || step == "" })
+		steps := slices.DeleteFunc(strings.Split(key, "."), func(step string) bool { return step == "member" || step == "" })
 		node := root
-		for i, step := range path {
-			if step = lowerFirst(step); i == len(path)-1 {
+		for i, step := range steps {
+			if step = lowerFirst(step); i == len(steps)-1 {
 				node[step] = form.Get(key)
 				break
 			}

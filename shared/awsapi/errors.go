@@ -7,6 +7,8 @@ import (
 	"strings"
 
 	"github.com/aws/smithy-go"
+
+	"github.com/fleetward/fleetward/shared/identity"
 )
 
 var (
@@ -30,6 +32,14 @@ func IsDenied(err error) bool { return HasCode(err, deniedCodes...) }
 func IsFailedCall(err error) bool {
 	_, noCredentials := errors.AsType[credentialsError](err)
 	return len(failedCalls(err)) > 0 && !noCredentials && !HasCode(err, signInCodes...)
+}
+
+// AsDoubt marks a call that AWS refused or did not answer. Any other error is returned as it is.
+func AsDoubt(err error) error {
+	if IsFailedCall(err) {
+		return identity.Doubt(err, Explain(err))
+	}
+	return err
 }
 
 // Action returns the IAM action that allows an operation of a service, both as the SDK names them.

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"regexp"
+	"slices"
 	"strings"
 
 	"github.com/fleetward/fleetward/shared/choice"
@@ -14,6 +15,10 @@ import (
 var (
 	clusterName = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9._-]{0,252}$`)
 	bucketURL   = regexp.MustCompile(`^[a-z0-9][a-z0-9._-]+(/[^*?$]*)?$`)
+	regionName  = regexp.MustCompile(`^(?i)[a-z]{2,4}(-[a-z]+)+-\d+$`)
+	subnetID    = regexp.MustCompile(`^subnet-[0-9a-f]+$`)
+	groupID     = regexp.MustCompile(`^sg-[0-9a-f]+$`)
+	roleName    = regexp.MustCompile(`^[\w+=,.@:/-]+$`)
 	kmsKeyARN   = regexp.MustCompile(`^arn:[a-z-]+:kms:[a-z0-9-]+:\d{12}:key/[A-Za-z0-9-]+$`)
 )
 
@@ -26,6 +31,21 @@ func CheckName(name string) error {
 		return fmt.Errorf("%.80q is not a cluster name: use letters, digits, dots and dashes", name)
 	}
 	return nil
+}
+
+// CheckRegion reports why name cannot be an AWS region's. It does not quote the name, which may come from a file with secrets.
+func CheckRegion(name string) error {
+	if name == "" {
+		return errors.New("missing")
+	}
+	if !regionName.MatchString(name) {
+		return errors.New("not a region, such as us-west-2")
+	}
+	return nil
+}
+
+func allMatch(pattern *regexp.Regexp, texts []string) bool {
+	return !slices.ContainsFunc(texts, func(text string) bool { return !pattern.MatchString(text) })
 }
 
 // CheckState reports why location cannot be a state store.
@@ -83,8 +103,14 @@ func (c Cluster) check(report func(field string, err error)) {
 	reportIf(c.StateKey != "" && !strings.HasPrefix(strings.ToLower(c.State), "s3://"), ".stateKey", "only goes with a state store on s3://")
 	reportIf(c.StateKey != "" && !kmsKeyARN.MatchString(c.StateKey), ".stateKey",
 		"give the key's own ARN, arn:aws:kms:REGION:ACCOUNT:key/ID; IAM cannot grant by alias or bare id")
-	reportIf(c.EKS != nil && c.EKS.Region == "", ".eks.region", "missing")
-	reportIf(c.EKS != nil && len(c.Repair) > 0, ".repair", "an EKS cluster has nothing to repair")
+	if eks := c.EKS; eks != nil {
+		report(".eks.region", CheckRegion(eks.Region))
+		reportIf(len(c.Repair) > 0, ".repair", "an EKS cluster has nothing to repair")
+		reportIf((len(eks.Subnets) == 0) != (len(eks.SecurityGroups) == 0), ".eks", "give both subnets and securityGroups, or neither")
+		reportIf(!allMatch(subnetID, eks.Subnets), ".eks.subnets", "give ids, such as subnet-0123456789abcdef0")
+		reportIf(!allMatch(groupID, eks.SecurityGroups), ".eks.securityGroups", "give ids, such as sg-0123456789abcdef0")
+		reportIf(!allMatch(roleName, eks.NodeRoles), ".eks.nodeRoles", "give a list of IAM roles' names or ARNs")
+	}
 	for i, exemption := range c.Exemptions {
 		reportIf(exemption.Resource == "", fmt.Sprintf(".exemptions[%d].resource", i), "missing")
 		reportIf(exemption.Until.End.IsZero(), fmt.Sprintf(".exemptions[%d].until", i), "missing: every exemption must end")

@@ -39,6 +39,9 @@ type Cluster struct {
 type EKS struct {
 	Region    string   `yaml:"region"`
 	NodeRoles []string `yaml:"nodeRoles,omitempty"`
+	// Subnets and SecurityGroups put the function in a VPC, to reach a private endpoint.
+	Subnets        []string `yaml:"subnets,omitempty"`
+	SecurityGroups []string `yaml:"securityGroups,omitempty"`
 }
 
 // Exemption accepts a resource's drift for a time. With a source, it accepts
@@ -76,6 +79,8 @@ func Parse(path string, data []byte) (*Config, error) {
 		cluster := &config.Clusters[i]
 		if cluster.EKS == nil {
 			cluster.Name = strings.ToLower(cluster.Name) // A DNS name, which kOps keeps in lower case.
+		} else {
+			cluster.EKS.Region = strings.ToLower(cluster.EKS.Region)
 		}
 		for _, file := range []*string{&cluster.State, &cluster.Manifest, &cluster.SSHPublicKey} {
 			if local, ok := LocalPath(*file); ok && local != "" && !filepath.IsAbs(local) {

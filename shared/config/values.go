@@ -20,11 +20,14 @@ const (
 	Bastion Kind = "bastion"
 )
 
-// Instance is the kind that is only verified, and so has no mode.
-const Instance Kind = "instance"
+// The kinds that are only verified, and so have no mode.
+const (
+	Instance Kind = "instance"
+	Hybrid   Kind = "hybrid"
+)
 
 // Verifies reports whether the kind gives verdicts on nodes, and never changes anything.
-func (k Kind) Verifies() bool { return k == Instance }
+func (k Kind) Verifies() bool { return k == Instance || k == Hybrid }
 
 // UnmarshalText checks the spelling.
 func (k *Kind) UnmarshalText(text []byte) (err error) {

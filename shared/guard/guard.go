@@ -44,7 +44,7 @@ type Again map[string]time.Time
 
 // Check makes one pass over a cluster. It never sleeps: where work has to wait, it says for how long.
 func (g *Guard) Check(ctx context.Context, entry config.Cluster, hints []Hint) (Again, error) {
-	if entry.EKS != nil {
+	if !g.Kind.Guards(entry) {
 		return nil, nil
 	}
 	survey, outcomes, err := (&pass{Guard: g, entry: entry}).runAndTell(ctx, hints)
@@ -134,6 +134,11 @@ func (p *pass) runAndTell(ctx context.Context, hints []Hint) (plan.Survey, []Out
 }
 
 func (p *pass) run(ctx context.Context, hints []Hint) (plan.Survey, []Outcome, error) {
+	known := knownFrom(p.book.stored, hints, p.Now())
+	if p.entry.EKS != nil {
+		survey, err := p.Kind.OpenEKS(p.AWS, p.entry, known).Survey(ctx)
+		return survey, nil, err
+	}
 	c, err := p.Loader.Load(ctx, p.entry)
 	switch {
 	case err != nil || c.Provider != cluster.AWS:
@@ -145,7 +150,7 @@ func (p *pass) run(ctx context.Context, hints []Hint) (plan.Survey, []Outcome, e
 	if p.site, err = account.Find(ctx, p.AWS, c); err != nil {
 		return plan.Survey{}, nil, err
 	}
-	return converge(ctx, p.Kind.Open(p.site, knownFrom(p.book.stored, hints, p.Now())), p)
+	return converge(ctx, p.Kind.Open(p.site, known), p)
 }
 
 func (p *pass) decide(ctx context.Context, survey plan.Survey) ([]plan.Decision, error) {

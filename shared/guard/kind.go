@@ -9,6 +9,8 @@ import (
 	"maps"
 	"time"
 
+	"github.com/aws/aws-sdk-go-v2/aws"
+
 	"github.com/fleetward/fleetward/shared/account"
 	"github.com/fleetward/fleetward/shared/cluster"
 	"github.com/fleetward/fleetward/shared/config"
@@ -23,11 +25,16 @@ type Kind struct {
 	Name config.Kind
 	// Open starts one pass over a cluster. With hints, the session may leave out what they cannot concern.
 	Open func(site *account.Site, known Known) Session
+	// OpenEKS takes the place of Open and Permissions for a kind that guards EKS clusters.
+	OpenEKS func(aws aws.Config, entry config.Cluster, known Known) Session
 	// Pins is set for a kind that compares the cloud with what it has stored in the ledger.
 	Pins bool
 	// Permissions returns what a function needs for the kind, with that much access.
 	Permissions func(c *cluster.Cluster, scope permission.Scope, access Access) []permission.Statement
 }
+
+// Guards reports whether the kind applies to that sort of cluster.
+func (k Kind) Guards(entry config.Cluster) bool { return (entry.EKS != nil) == (k.OpenEKS != nil) }
 
 // Known is what a session is told at its start.
 type Known struct {

@@ -12,20 +12,22 @@ import (
 type Report struct {
 	Nodes    []Result          `json:"nodes"`
 	Findings []finding.Finding `json:"findings"`
+	// Warnings are worth a look, and fail nothing.
+	Warnings []finding.Finding `json:"warnings"`
 	Errors   []string          `json:"errors"`
 }
 
 // NewReport puts the rejected first, then the unknown.
-func NewReport(results []Result, findings []finding.Finding, failures []error) Report {
-	report := Report{Nodes: append([]Result{}, results...), Findings: append([]finding.Finding{}, findings...), Errors: []string{}}
+func NewReport(results []Result, findings, warnings []finding.Finding, failures []string) Report {
+	report := Report{
+		Nodes: append([]Result{}, results...), Findings: append([]finding.Finding{}, findings...),
+		Warnings: append([]finding.Finding{}, warnings...), Errors: append([]string{}, failures...),
+	}
 	order := []Verdict{Rejected, Unknown, Verified}
 	slices.SortStableFunc(report.Nodes, func(a, b Result) int {
 		return cmp.Or(slices.Index(order, a.Verdict)-slices.Index(order, b.Verdict),
 			cmp.Compare(a.Cluster, b.Cluster), cmp.Compare(a.InstanceGroup, b.InstanceGroup), cmp.Compare(a.ID, b.ID))
 	})
-	for _, failure := range failures {
-		report.Errors = append(report.Errors, failure.Error())
-	}
 	return report
 }
 

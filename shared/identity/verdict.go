@@ -36,14 +36,19 @@ type Reason struct {
 
 // The codes that every cloud shares. docs/verify.md lists them all.
 const (
-	CodeUnreadable      = "unreadable"
-	CodeGone            = "gone"
-	CodeInactive        = "inactive" // stopping, stopped, or on its way out
-	CodeNoClaim         = "no-claim"
-	CodeNoAddress       = "no-address"
-	CodeAddressUnusable = "address-unusable"
-	CodeAddressOutside  = "address-outside"
-	CodeOutdated        = "outdated"
+	CodeUnreadable       = "unreadable"
+	CodeGone             = "gone"
+	CodeInactive         = "inactive" // stopping, stopped, or on its way out
+	CodeNoClaim          = "no-claim"
+	CodeNoAddress        = "no-address"
+	CodeAddressUnusable  = "address-unusable"
+	CodeAddressOutside   = "address-outside"
+	CodeBadProviderID    = "bad-provider-id"
+	CodeWrongCloud       = "wrong-cloud"
+	CodeWrongProject     = "wrong-project"
+	CodeNoRemoteNetworks = "no-remote-networks"
+	CodeUnproven         = "provenance-unproven"
+	CodeOutdated         = "outdated"
 )
 
 // Result is the verdict on one node. Its JSON is a public format.
@@ -154,6 +159,15 @@ func (r *Result) CheckAddresses(now time.Time, addresses []netip.Addr, ranges no
 			r.Reject(CodeAddressOutside, "Its address %s is outside %s (%s).", address, what, ranges)
 			return
 		}
+	}
+}
+
+// CheckRemoteAddresses is CheckAddresses for a hybrid node. Without remote node networks, none can work.
+func (r *Result) CheckRemoteAddresses(now time.Time, addresses []netip.Addr, ranges nodeip.Ranges) {
+	if len(ranges) == 0 {
+		r.Reject(CodeNoRemoteNetworks, "The cluster has no remote node networks, so its control plane cannot reach a hybrid node.")
+	} else {
+		r.CheckAddresses(now, addresses, ranges, "the cluster's remote node networks")
 	}
 }
 

@@ -12,6 +12,7 @@ import (
 	"github.com/fleetward/fleetward/shared/guard"
 	"github.com/fleetward/fleetward/shared/iam"
 	"github.com/fleetward/fleetward/shared/identity/ec2node"
+	"github.com/fleetward/fleetward/shared/identity/hybridnode"
 	"github.com/fleetward/fleetward/shared/sshkey"
 )
 
@@ -46,5 +47,5 @@ func Select(typed []string) ([]guard.Kind, error) {
 // All is in the order in which kinds are shown and applied.
 var All = []guard.Kind{sshkey.Kind, iam.Kind, bastion.Kind}
 
-// Deployed lists the kinds that have a function in the stack.
-var Deployed = append(slices.Clone(All), new(ec2node.Inventory).Kind())
+// Deployed lists the kinds that have a function in a stack with their sort of cluster.
+var Deployed = append(slices.Clone(All), new(ec2node.Inventory).Kind(), hybridnode.Kind)

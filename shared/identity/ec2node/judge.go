@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/fleetward/fleetward/shared/account"
+	"github.com/fleetward/fleetward/shared/awsapi"
 	"github.com/fleetward/fleetward/shared/cluster"
 	"github.com/fleetward/fleetward/shared/identity"
 	"github.com/fleetward/fleetward/shared/nodeip"
@@ -24,7 +25,6 @@ const (
 	codeWrongKey       = "wrong-key"
 	codeWrongSubnet    = "wrong-subnet"
 	codeSubnetsUnknown = "subnets-unknown"
-	codeUnproven       = "provenance-unproven"
 	codeDetached       = "detached"
 	codeWarm           = "warm-pool"
 )
@@ -61,7 +61,7 @@ func judge(c *cluster.Cluster, i *instance, e *evidence, now time.Time) identity
 	return j.Result
 }
 
-func (j *judgement) readable(errs ...error) bool { return j.Readable(AsDoubt(cmp.Or(errs...))) }
+func (j *judgement) readable(errs ...error) bool { return j.Readable(awsapi.AsDoubt(cmp.Or(errs...))) }
 
 func (j *judgement) checkVPC() bool {
 	switch j.i.vpc {
@@ -127,7 +127,7 @@ func (j *judgement) checkOutsideGroups() (cluster.InstanceGroup, bool) {
 		return cluster.InstanceGroup{}, false
 	}
 	group := j.c.Groups[index]
-	j.Note(codeUnproven, "provenance unproven: Karpenter's nodes have no group or template, so only its tags, profile and subnet were checked.")
+	j.Note(identity.CodeUnproven, "provenance unproven: Karpenter's nodes have no group or template, so only its tags, profile and subnet were checked.")
 	inSubnet := slices.ContainsFunc(j.c.Subnets, func(s cluster.Subnet) bool {
 		found, err := account.FindSubnet(j.c, s, j.e.subnets.Value)
 		return err == nil && found.ID == j.i.subnet && (len(group.Subnets) == 0 || slices.Contains(group.Subnets, s.Name))

@@ -29,7 +29,7 @@ func (v Verifier) Verify(ctx context.Context, refs []identity.Ref) ([]identity.R
 	}
 	instances, err := v.Inventory.instances(ctx, v.Site, slices.Compact(slices.Sorted(slices.Values(ids))))
 	if err != nil {
-		return nil, AsDoubt(err)
+		return nil, awsapi.AsDoubt(err)
 	}
 	judged, undecided := v.judgeAll(ctx, instances)
 	if len(refs) == 0 {
@@ -57,7 +57,7 @@ func (v Verifier) Verify(ctx context.Context, refs []identity.Ref) ([]identity.R
 			result.Reject("wrong-zone", "The instance is in %s, not in %s.", result.Zone, ref.Zone)
 		case claims:
 		case err != nil:
-			result.Unreadable(AsDoubt(err))
+			result.Unreadable(awsapi.AsDoubt(err))
 		case exists[ref.Name]:
 			result.Reject(identity.CodeNoClaim, "It has none of the tags, profiles or security groups of %s.", c.Name)
 		default:
@@ -68,20 +68,12 @@ func (v Verifier) Verify(ctx context.Context, refs []identity.Ref) ([]identity.R
 	return results, nil
 }
 
-// AsDoubt marks a call that AWS refused or did not answer. Any other error is returned as it is.
-func AsDoubt(err error) error {
-	if awsapi.IsFailedCall(err) {
-		return identity.Doubt(err, awsapi.Explain(err))
-	}
-	return err
-}
-
 // failures holds an error for each instance's id.
 type failures map[string]error
 
 func (f failures) first() error {
 	for _, err := range f {
-		return AsDoubt(fmt.Errorf("some instances may claim the cluster unseen: %w", err))
+		return awsapi.AsDoubt(fmt.Errorf("some instances may claim the cluster unseen: %w", err))
 	}
 	return nil
 }

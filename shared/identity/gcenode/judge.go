@@ -14,8 +14,6 @@ import (
 
 // The codes of this cloud's reasons.
 const (
-	CodeWrongProject = "wrong-project"
-
 	codeStarting        = "starting"
 	codeBadPointer      = "bad-created-by"
 	codeNoGroup         = "no-group"

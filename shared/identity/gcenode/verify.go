@@ -78,7 +78,7 @@ func (v Verifier) verifyNamed(ctx context.Context, refs []identity.Ref, groups i
 		r, answer := identity.NewResult(v.Cluster.Name, ref.Instance()), found[ref]
 		switch {
 		case ref.Project != v.Project:
-			r.Reject(CodeWrongProject, "It is in the project %s, and the cluster in %s.", ref.Project, v.Project)
+			r.Reject(identity.CodeWrongProject, "It is in the project %s, and the cluster in %s.", ref.Project, v.Project)
 		case answer.Value == nil && (answer.Err == nil || errors.Is(answer.Err, googleapi.ErrNotFound)):
 			r.Doubt(identity.CodeGone, "%s has no such instance: it is gone, or not yet made.", ref.Zone)
 		case !r.Readable(answer.Err):

@@ -20,35 +20,12 @@ const JoinTime = 15 * time.Minute
 
 // The codes of the reasons that only a Node can have.
 const (
-	codeBadProviderID  = "bad-provider-id"
 	codeStale          = "stale-node"
 	codeWrongLabel     = "wrong-group-label"
 	codeForeignAddress = "foreign-address"
 	codeOtherDomain    = "other-domain"
 	codeDuplicate      = "duplicate-node"
 )
-
-// Node is as much of a Node as a verdict needs. All of it is the kubelet's own word.
-type Node struct {
-	Name, ProviderID string
-	Created          time.Time
-	// GroupLabel is nil where the Node has no instance group label.
-	GroupLabel *string
-	// Internal and External are its InternalIP and ExternalIP addresses.
-	Internal, External []string
-}
-
-// Listing is the Nodes of one API server.
-type Listing struct {
-	Nodes []Node
-	// Flags make kubectl talk to that server, so that a pasted remedy cannot reach another.
-	Flags []string
-}
-
-// Kubectl returns a command on one of the Nodes.
-func (l Listing) Kubectl(node string, verb ...string) string {
-	return printable.Command(slices.Concat([]string{"kubectl"}, l.Flags, verb, []string{"--", node})...)
-}
 
 // Check returns a verdict for each Node, and a finding for each Node or instance that lacks the other.
 func Check(ctx context.Context, c *cluster.Cluster, verifier identity.Verifier, listing Listing, now time.Time) ([]identity.Result, []finding.Finding, error) {
@@ -109,9 +86,9 @@ func judge(c *cluster.Cluster, nodes []Node, now time.Time, instanceOf func(Node
 		r.Launched = node.Created
 		switch ref, err := refOf(c, node); {
 		case node.ProviderID == "": // The cloud controller sets it, a little after the Node appears.
-			r.Lacks(now, codeBadProviderID, "It has no provider id.")
+			r.Lacks(now, identity.CodeBadProviderID, "It has no provider id.")
 		case err != nil:
-			r.Reject(codeBadProviderID, "Its provider id is wrong: %v.", err)
+			r.Reject(identity.CodeBadProviderID, "Its provider id is wrong: %v.", err)
 		default:
 			r = checkAgainst(node, instanceOf(node, ref), claims[ref.Instance()])
 		}

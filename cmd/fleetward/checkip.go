@@ -1,0 +1,126 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"net/netip"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/fleetward/fleetward/shared/awsapi"
+	"github.com/fleetward/fleetward/shared/ekscluster"
+	"github.com/fleetward/fleetward/shared/identity"
+	"github.com/fleetward/fleetward/shared/nodeadm"
+	"github.com/fleetward/fleetward/shared/nodeip"
+	"github.com/fleetward/fleetward/shared/yamlfile"
+)
+
+func newCheckIP(console *console) *cobra.Command {
+	var s selection
+	var path string
+	var cidrs []string
+	cmd := &cobra.Command{
+		Use:   "check-ip --node-config FILE",
+		Short: "On an EKS hybrid host, check the address that the kubelet will pick",
+		Long: `Work out the address that the kubelet will pick on this host, and check that it is
+usable and inside the cluster's remote node networks. Run it before nodeadm init.
+
+Exit codes: 0 it passes, 1 a bad file or flag, 2 it fails, 3 the cluster cannot be read.`,
+		Example: `  fleetward check-ip --node-config nodeConfig.yaml
+
+  # Without AWS credentials
+  fleetward check-ip --node-config nodeConfig.yaml --remote-node-cidrs 10.80.0.0/16,100.64.0.0/10`,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			node, err := readNodeConfig(path)
+			if err != nil {
+				return err
+			}
+			var ranges identity.Answer[nodeip.Ranges]
+			if !cmd.Flags().Changed("remote-node-cidrs") {
+				console.progress("Reading %s…", node.Cluster)
+				ranges.Value, ranges.Err = readRanges(cmd.Context(), s.profile, node)
+			} else if ranges.Value, err = parseRanges(cidrs); err != nil {
+				return fmt.Errorf("--remote-node-cidrs: %w", err)
+			}
+			report, err := nodeadm.Check(cmd.Context(), node, nodeadm.ThisHost{}, ranges)
+			if err = cmp.Or(cmd.Context().Err(), err); err != nil {
+				return err
+			}
+			if s.output == jsonOutput {
+				err = console.out.json(report)
+			} else {
+				printAddress(console.out, report)
+			}
+			return cmp.Or(err, map[identity.Verdict]error{identity.Rejected: exitError(exitDrift), identity.Unknown: exitError(exitUnknown)}[report.Verdict])
+		},
+	}
+	cmd.Flags().StringVar(&path, "node-config", "", "nodeadm's configuration `file`")
+	cmd.Flags().StringSliceVar(&cidrs, "remote-node-cidrs", nil, "the cluster's remote node `networks`, in place of asking AWS")
+	s.registerOutput(cmd)
+	cobra.CheckErr(cmd.MarkFlagRequired("node-config"))
+	return cmd
+}
+
+func readNodeConfig(source string) (nodeadm.Config, error) {
+	path := strings.TrimPrefix(source, "file://") // As nodeadm takes it.
+	data, err := yamlfile.ReadFile(path)
+	if err != nil {
+		return nodeadm.Config{}, err
+	}
+	return nodeadm.Parse(path, data)
+}
+
+func readRanges(ctx context.Context, profile string, node nodeadm.Config) (nodeip.Ranges, error) {
+	config, err := awsapi.Load(ctx, profile)
+	if err != nil {
+		return nil, err
+	}
+	c, err := ekscluster.Describe(ctx, config, node.Region, node.Cluster)
+	if err != nil {
+		return nil, errors.New(awsapi.Explain(err))
+	}
+	return c.Ranges, nil
+}
+
+func parseRanges(cidrs []string) (ranges nodeip.Ranges, err error) {
+	for cidr := range strings.FieldsSeq(strings.Join(cidrs, " ")) {
+		if prefix, err := netip.ParsePrefix(cidr); err != nil || !prefix.Addr().Is4() {
+			return nil, fmt.Errorf("%.60q is not an IPv4 CIDR, such as 10.80.0.0/16", cidr)
+		}
+		ranges.Add(cidr)
+	}
+	if len(ranges) == 0 {
+		return nil, errors.New("give at least one CIDR")
+	}
+	return ranges, nil
+}
+
+var ruleTexts = map[nodeadm.Rule]string{
+	nodeadm.ByFlag:         "from --node-ip",
+	nodeadm.ByName:         "which the node name resolves to",
+	nodeadm.ByDefaultRoute: "from the interface that holds the default route",
+}
+
+func printAddress(s screen, r nodeadm.Report) {
+	if r.Address.IsValid() {
+		s.line(plain, "The kubelet will pick %s, %s.", r.Address, ruleTexts[r.Rule])
+	}
+	if len(r.Ranges) > 0 {
+		s.line(plain, "The remote node networks of %s are %s.", r.Cluster, r.Ranges)
+	}
+	s.blank()
+	s.line(cmp.Or(verdictStyles[r.Verdict], green), "%s", r.Verdict)
+	for _, reason := range r.Reasons {
+		s.line(plain, "  %s: %s", reason.Code, reason.Message)
+	}
+	if r.Remedy == "" {
+		return
+	}
+	for _, address := range r.Alternatives {
+		s.line(plain, "  This host also has %s, which would pass.", address)
+	}
+	s.line(plain, "  Remedy: %s", r.Remedy)
+}

@@ -1,0 +1,66 @@
+package stack
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/aws/aws-cdk-go/awscdk/v2"
+	"github.com/aws/aws-cdk-go/awscdk/v2/awsiam"
+	"github.com/aws/aws-cdk-go/awscdk/v2/awslambda"
+	"github.com/aws/constructs-go/constructs/v10"
+
+	"github.com/fleetward/fleetward/shared/config"
+	"github.com/fleetward/fleetward/shared/identity/hybridnode"
+	"github.com/fleetward/fleetward/shared/permission"
+)
+
+// addAccessEntries lets the role sign in to each EKS cluster. It gets no access policy: none lists only Nodes.
+func (s shared) addAccessEntries(scope constructs.Construct, role awsiam.Role) {
+	for _, c := range s.Clusters {
+		if c.Entry.EKS != nil {
+			awscdk.NewCfnResource(scope, new("Access-"+c.Entry.Name), &awscdk.CfnResourceProps{
+				Type: new("AWS::EKS::AccessEntry"),
+				Properties: &map[string]any{
+					"ClusterName": c.Entry.Name, "PrincipalArn": role.RoleArn(), "Type": "STANDARD", "KubernetesGroups": []string{hybridnode.Group},
+				},
+			})
+		}
+	}
+}
+
+func networkOf(entry config.Cluster) string {
+	if entry.EKS == nil {
+		return ""
+	}
+	return fmt.Sprint(slices.Sorted(slices.Values(entry.EKS.Subnets)), slices.Sorted(slices.Values(entry.EKS.SecurityGroups)))
+}
+
+// byNetwork splits the clusters by the network that they are reached from: a function can be in only one.
+func (s shared) byNetwork() (parts []shared) {
+	seen := map[string]bool{}
+	for _, c := range s.Clusters {
+		if network := networkOf(c.Entry); !seen[network] {
+			seen[network] = true
+			parts = append(parts, s.narrowTo(func(entry config.Cluster) bool { return networkOf(entry) == network }))
+		}
+	}
+	return parts
+}
+
+// joinNetwork puts a function in the cluster's subnets, if it names any.
+func joinNetwork(function awslambda.Function, entry config.Cluster) {
+	if entry.EKS == nil || len(entry.EKS.Subnets) == 0 {
+		return
+	}
+	function.Node().DefaultChild().(awscdk.CfnResource).AddPropertyOverride(new("VpcConfig"),
+		map[string]any{"SubnetIds": entry.EKS.Subnets, "SecurityGroupIds": entry.EKS.SecurityGroups})
+	grant(function.Role().(awsiam.Role), []permission.Statement{{
+		Actions: []string{
+			"ec2:AssignPrivateIpAddresses", "ec2:CreateNetworkInterface", "ec2:DeleteNetworkInterface",
+			"ec2:DescribeNetworkInterfaces", "ec2:DescribeSubnets", "ec2:UnassignPrivateIpAddresses",
+		},
+		Resources: []string{"*"}, Wildcard: "Lambda requires these on every resource, to make the function's network interfaces.",
+		// The key is set on the calls of the function's own code, and not on Lambda's.
+		Conditions: permission.Conditions{"Null": {"lambda:SourceFunctionArn": {"true"}}},
+	}})
+}

@@ -1,0 +1,170 @@
+// Package hybridnode verifies the hybrid Nodes of an EKS cluster. It only reads.
+package hybridnode
+
+import (
+	"fmt"
+	"net/netip"
+	"path"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/fleetward/fleetward/shared/ekscluster"
+	"github.com/fleetward/fleetward/shared/finding"
+	"github.com/fleetward/fleetward/shared/identity"
+	"github.com/fleetward/fleetward/shared/identity/kubenode"
+	"github.com/fleetward/fleetward/shared/nodeip"
+	"github.com/fleetward/fleetward/shared/printable"
+)
+
+// The codes of a hybrid Node's reasons.
+const (
+	codeWrongCluster     = "wrong-cluster"
+	codeWrongName        = "wrong-name"
+	codeNotRegistered    = "not-registered"
+	codeWrongRole        = "wrong-role"
+	codeDuplicateAddress = "duplicate-address"
+)
+
+// What findings call things.
+const (
+	nodeType         = "Node"
+	registrationType = "managed node"
+	specField        = "remoteNetworkConfig"
+)
+
+// registration is what SSM knows of a managed node. It names no cluster.
+type registration struct {
+	role, address string
+	online        bool
+}
+
+// evidence is all that the verdicts of one cluster rest on.
+type evidence struct {
+	cluster       *ekscluster.Cluster
+	roles         []string
+	listing       kubenode.Listing
+	registrations identity.Answer[map[string]registration]
+}
+
+func isManaged(name string) bool { return strings.HasPrefix(name, "mi-") }
+
+// claims reports whether a Node presents itself as a hybrid one in any way.
+func claims(node kubenode.Node) bool {
+	return node.ComputeType == "hybrid" || isManaged(node.Name) || strings.HasPrefix(strings.ToLower(node.ProviderID), string(identity.Hybrid))
+}
+
+func (e *evidence) isNodeRole(role string) bool {
+	return slices.ContainsFunc(e.roles, func(allowed string) bool { return strings.EqualFold(path.Base(allowed), path.Base(role)) })
+}
+
+// judge is pure. It returns a verdict for each hybrid Node.
+func (e *evidence) judge(now time.Time) []identity.Result {
+	holders := map[netip.Addr][]string{}
+	for _, node := range e.listing.Nodes {
+		for _, address := range nodeip.Parse(node.Internal...) {
+			holders[address] = append(holders[address], node.Name)
+		}
+	}
+	var results []identity.Result
+	for _, node := range e.listing.Nodes {
+		if !claims(node) {
+			continue
+		}
+		r := identity.NewResult(e.cluster.Name, node.Name)
+		r.Launched = node.Created
+		e.checkProviderID(&r, node, now)
+		e.checkRegistration(&r, node, now)
+		e.checkAddresses(&r, node, now, holders)
+		if r.Verdict == identity.Rejected {
+			r.Remedy = e.listing.Kubectl(node.Name, "cordon")
+		}
+		results = append(results, r)
+	}
+	return results
+}
+
+func (e *evidence) checkProviderID(r *identity.Result, node kubenode.Node, now time.Time) {
+	switch ref, err := identity.ParseRef(node.ProviderID); {
+	case node.ProviderID == "":
+		r.Lacks(now, identity.CodeBadProviderID, "It has no provider id.")
+	case err != nil || ref.Cluster == "":
+		r.Reject(identity.CodeBadProviderID, "Its provider id, %.120q, is not of the form eks-hybrid:///REGION/CLUSTER/NAME.", node.ProviderID)
+	case !IsOf(ref, e.cluster.Region, e.cluster.Name):
+		r.Reject(codeWrongCluster, "Its provider id is for the cluster %s in %s.", ref.Cluster, ref.Region)
+	case ref.Name != node.Name:
+		r.Reject(codeWrongName, "Its provider id is that of the node %s.", ref.Name)
+	}
+}
+
+// IsOf reports whether a reference can be to a hybrid node of the cluster.
+func IsOf(ref identity.Ref, region, name string) bool {
+	return ref.Provider == identity.Hybrid && (ref.Cluster == "" || ref.Cluster == name && ref.Region == region)
+}
+
+func (e *evidence) checkRegistration(r *identity.Result, node kubenode.Node, now time.Time) {
+	switch found, known := e.registrations.Value[node.Name]; {
+	case !isManaged(node.Name) && len(e.roles) > 0:
+		r.Note(identity.CodeUnproven, "provenance unproven: its name is not an SSM id, as under IAM Roles Anywhere, so its role was not checked.")
+	case !isManaged(node.Name) || !r.Readable(e.registrations.Err):
+	case !known:
+		r.Lacks(now, codeNotRegistered, "SSM has no managed node of its name.")
+	case len(e.roles) > 0 && !e.isNodeRole(found.role):
+		r.Reject(codeWrongRole, "SSM registered it with the role %s, which is not among nodeRoles.", found.role)
+	}
+}
+
+func (e *evidence) checkAddresses(r *identity.Result, node kubenode.Node, now time.Time, holders map[netip.Addr][]string) {
+	addresses := nodeip.Parse(node.Internal...)
+	if junk := slices.IndexFunc(node.Internal, func(text string) bool { return nodeip.Parse(text) == nil }); junk >= 0 {
+		r.Reject(identity.CodeAddressUnusable, "Its InternalIP, %.60q, is not an address.", node.Internal[junk])
+	} else {
+		r.CheckRemoteAddresses(now, addresses, e.cluster.Ranges)
+	}
+	for _, address := range addresses {
+		if other := slices.IndexFunc(holders[address], func(name string) bool { return name != node.Name }); other >= 0 {
+			r.Reject(codeDuplicateAddress, "The Node %s has its address, %s, too.", holders[address][other], address)
+			return
+		}
+	}
+}
+
+// findings returns what is wrong with the cluster itself, where no Node's verdict says so.
+func (e *evidence) findings() []finding.Finding {
+	if len(e.cluster.Ranges) > 0 || slices.ContainsFunc(e.listing.Nodes, claims) {
+		return nil
+	}
+	return []finding.Finding{{
+		Subject: clusterResource(e.cluster).Part("remote node networks"), Severity: finding.Medium, SpecField: specField,
+		Summary: "The cluster has no remote node networks, so no hybrid node can work in it.", Remedy: showNetworks(e.cluster),
+	}}
+}
+
+func clusterResource(c *ekscluster.Cluster) finding.Resource {
+	return finding.Resource{Type: "EKS cluster", Name: c.Name}
+}
+
+func showNetworks(c *ekscluster.Cluster) string {
+	return printable.Command("aws", "eks", "describe-cluster", "--region", c.Region, "--name", c.Name, "--query", "cluster.remoteNetworkConfig")
+}
+
+// warnings are about managed nodes that have not joined. They may be another
+// cluster's, and SSM may report another interface than the kubelet's, so they are never rejected.
+func (e *evidence) warnings() (warnings []finding.Finding) {
+	joined := map[string]bool{}
+	for _, node := range e.listing.Nodes {
+		joined[node.Name] = true
+	}
+	for name, found := range e.registrations.Value {
+		address := nodeip.Parse(found.address)
+		if !joined[name] && found.online && e.isNodeRole(found.role) && address != nil && !e.cluster.Ranges.Contain(address[0]) {
+			warnings = append(warnings, finding.Finding{
+				Subject: finding.Resource{Type: registrationType, Name: name}.Part(""), Severity: finding.Low, SpecField: specField,
+				Summary: fmt.Sprintf("Warning: it has not joined, and SSM reports its address as %s, outside the remote node networks (%s). Check it on the host.", address[0], e.cluster.Ranges),
+				Remedy:  "fleetward check-ip --node-config nodeConfig.yaml",
+			})
+		}
+	}
+	slices.SortFunc(warnings, func(a, b finding.Finding) int { return strings.Compare(a.Name, b.Name) })
+	return warnings
+}

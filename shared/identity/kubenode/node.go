@@ -1,0 +1,63 @@
+package kubenode
+
+import (
+	"slices"
+	"time"
+
+	"github.com/fleetward/fleetward/shared/cluster"
+	"github.com/fleetward/fleetward/shared/printable"
+)
+
+// Node is as much of a Node as a verdict needs. All of it is the kubelet's own word.
+type Node struct {
+	Name, ProviderID string
+	Created          time.Time
+	// GroupLabel is nil where the Node has no instance group label.
+	GroupLabel *string
+	// ComputeType is the label by which EKS tells its kinds of node apart.
+	ComputeType string
+	// Internal and External are its InternalIP and ExternalIP addresses.
+	Internal, External []string
+}
+
+// object is a Node as an API server sends it in JSON.
+type object struct {
+	Metadata struct {
+		Name              string
+		CreationTimestamp time.Time
+		Labels            map[string]string
+	}
+	Spec   struct{ ProviderID string }
+	Status struct {
+		Addresses []struct{ Type, Address string }
+	}
+}
+
+func (o object) node() Node {
+	labels := o.Metadata.Labels
+	node := Node{Name: o.Metadata.Name, ProviderID: o.Spec.ProviderID, Created: o.Metadata.CreationTimestamp, ComputeType: labels["eks.amazonaws.com/compute-type"]}
+	if label, labelled := labels[cluster.GroupTag]; labelled {
+		node.GroupLabel = &label
+	}
+	for _, address := range o.Status.Addresses {
+		switch address.Type {
+		case "InternalIP":
+			node.Internal = append(node.Internal, address.Address)
+		case "ExternalIP":
+			node.External = append(node.External, address.Address)
+		}
+	}
+	return node
+}
+
+// Listing is the Nodes of one API server.
+type Listing struct {
+	Nodes []Node
+	// Flags make kubectl talk to that server, so that a pasted remedy cannot reach another.
+	Flags []string
+}
+
+// Kubectl returns a command on one of the Nodes.
+func (l Listing) Kubectl(node string, verb ...string) string {
+	return printable.Command(slices.Concat([]string{"kubectl"}, l.Flags, verb, []string{"--", node})...)
+}

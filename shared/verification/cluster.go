@@ -1,0 +1,141 @@
+package verification
+
+import (
+	"context"
+	"errors"
+	"slices"
+
+	"github.com/fleetward/fleetward/shared/account"
+	"github.com/fleetward/fleetward/shared/awsapi"
+	"github.com/fleetward/fleetward/shared/cluster"
+	"github.com/fleetward/fleetward/shared/config"
+	"github.com/fleetward/fleetward/shared/ekscluster"
+	"github.com/fleetward/fleetward/shared/finding"
+	"github.com/fleetward/fleetward/shared/identity"
+	"github.com/fleetward/fleetward/shared/identity/ec2node"
+	"github.com/fleetward/fleetward/shared/identity/hybridnode"
+	"github.com/fleetward/fleetward/shared/identity/kubenode"
+)
+
+func (r Run) judge(ctx context.Context, entry config.Cluster, refs []identity.Ref) (verdicts, error) {
+	if entry.EKS != nil {
+		if len(refs) == 0 {
+			return r.judgeHybrid(ctx, entry)
+		}
+		return judgeNamed(entry.Name, refs, func(ref identity.Ref) bool { return hybridnode.IsOf(ref, entry.EKS.Region, entry.Name) },
+			func(here []identity.Ref) ([]identity.Result, error) { return r.pickHybrid(ctx, entry, here) })
+	}
+	c, err := r.Loader.Load(ctx, entry)
+	if err != nil {
+		return verdicts{}, err
+	}
+	verify := func(refs []identity.Ref) ([]identity.Result, error) {
+		verifier, err := r.verifierFor(ctx, c)
+		if err != nil {
+			return nil, err
+		}
+		return verifier.Verify(ctx, refs)
+	}
+	switch {
+	case len(refs) > 0:
+		return judgeNamed(c.Name, refs, func(ref identity.Ref) bool { return ref.Provider == c.Provider }, verify)
+	case r.Nodes != nil:
+		return r.judgeNodes(ctx, c)
+	default:
+		results, err := verify(nil)
+		return verdicts{results: results}, err
+	}
+}
+
+func (r Run) verifierFor(ctx context.Context, c *cluster.Cluster) (identity.Verifier, error) {
+	switch {
+	case c.Provider == cluster.AWS:
+		site, err := account.Find(ctx, r.AWS, c)
+		return ec2node.Verifier{Site: site, Inventory: r.Inventory, Now: r.Now}, err
+	case r.Google == nil:
+		return nil, errors.New("this program does not read Google Cloud")
+	default:
+		return r.Google(ctx, c)
+	}
+}
+
+// judgeNamed calls the cluster's cloud only for the nodes that are named as being in it.
+func judgeNamed(name string, refs []identity.Ref, isHere func(identity.Ref) bool, verify func([]identity.Ref) ([]identity.Result, error)) (verdicts, error) {
+	var judged []identity.Result
+	if here := slices.DeleteFunc(slices.Clone(refs), func(ref identity.Ref) bool { return !isHere(ref) }); len(here) > 0 {
+		var err error
+		if judged, err = verify(here); err != nil {
+			if err = awsapi.AsDoubt(err); !identity.IsDoubt(err) {
+				return verdicts{}, err
+			}
+			judged = unread(name, here, err)
+		}
+	}
+	results := make([]identity.Result, len(refs))
+	for i, ref := range refs {
+		if isHere(ref) {
+			results[i], judged = judged[0], judged[1:]
+			continue
+		}
+		results[i] = identity.NewResult(name, ref.Instance())
+		results[i].Reject(identity.CodeWrongCloud, "Its id is for another cloud or cluster than %s.", name)
+	}
+	return verdicts{results: results}, nil
+}
+
+func (r Run) nodesRead(count int) { r.Progress("Read %d Nodes…", count) }
+
+func (r Run) judgeNodes(ctx context.Context, c *cluster.Cluster) (verdicts, error) {
+	verifier, err := r.verifierFor(ctx, c)
+	if err != nil {
+		return verdicts{}, err
+	}
+	listing, err := r.Nodes(ctx, r.nodesRead)
+	if err != nil {
+		return verdicts{}, err
+	}
+	results, findings, err := kubenode.Check(ctx, c, verifier, listing, r.Now)
+	return verdicts{results: results, findings: in(findings, c.Name, "node")}, err
+}
+
+func in(findings []finding.Finding, cluster string, kind config.Kind) []finding.Finding {
+	for i, f := range findings {
+		findings[i] = f.In(cluster, string(kind))
+	}
+	return findings
+}
+
+func (r Run) judgeHybrid(ctx context.Context, entry config.Cluster) (verdicts, error) {
+	c, err := ekscluster.Describe(ctx, r.AWS, entry.EKS.Region, entry.Name)
+	if err != nil {
+		return verdicts{}, err
+	}
+	list := c.Nodes
+	if r.Nodes != nil {
+		list = r.Nodes
+	}
+	listing, err := list(ctx, r.nodesRead)
+	if err != nil {
+		return verdicts{}, err
+	}
+	found := hybridnode.Verify(ctx, c, entry.EKS.NodeRoles, listing, r.Now)
+	return verdicts{found.Results, in(found.Findings, c.Name, config.Hybrid), in(found.Warnings, c.Name, config.Hybrid)}, found.Err
+}
+
+// pickHybrid judges every Node, since two with one address show only so.
+func (r Run) pickHybrid(ctx context.Context, entry config.Cluster, refs []identity.Ref) (results []identity.Result, err error) {
+	all, err := r.judgeHybrid(ctx, entry)
+	if err != nil && all.results == nil {
+		return nil, err
+	}
+	for _, ref := range refs {
+		result := identity.NewResult(entry.Name, ref.Name)
+		if i := slices.IndexFunc(all.results, func(r identity.Result) bool { return r.ID == ref.Name }); i >= 0 {
+			result = all.results[i]
+		} else {
+			result.Doubt(identity.CodeGone, "%s has no such hybrid Node: it is gone, or has not joined.", entry.Name)
+		}
+		results = append(results, result)
+	}
+	return results, nil
+}

@@ -1,0 +1,118 @@
+// Package verification gives a person verdicts on the nodes of several clusters, of any sort.
+package verification
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/aws/aws-sdk-go-v2/aws"
+
+	"github.com/fleetward/fleetward/shared/awsapi"
+	"github.com/fleetward/fleetward/shared/cluster"
+	"github.com/fleetward/fleetward/shared/config"
+	"github.com/fleetward/fleetward/shared/finding"
+	"github.com/fleetward/fleetward/shared/identity"
+	"github.com/fleetward/fleetward/shared/identity/ec2node"
+	"github.com/fleetward/fleetward/shared/identity/kubenode"
+	"github.com/fleetward/fleetward/shared/source"
+)
+
+// Run is one verification.
+type Run struct {
+	AWS       aws.Config
+	Loader    *source.Loader
+	Inventory *ec2node.Inventory
+	Now       time.Time
+	// Google is nil in a program that does not link that cloud.
+	Google func(context.Context, *cluster.Cluster) (identity.Verifier, error)
+	// Nodes, if set, lists the Kubernetes Nodes to judge in place of instances.
+	Nodes func(ctx context.Context, progress func(read int)) (kubenode.Listing, error)
+	// Progress is told what is being read.
+	Progress func(format string, args ...any)
+}
+
+// verdicts are those of one cluster, or of several.
+type verdicts struct {
+	results            []identity.Result
+	findings, warnings []finding.Finding
+}
+
+// Verify judges the named nodes, or all. Doubts are only in the report; mistakes, which no retry mends, are also returned.
+func (r Run) Verify(ctx context.Context, entries []config.Cluster, names []string) (identity.Report, error) {
+	refs, err := ParseRefs(names)
+	if err != nil {
+		return identity.Report{}, err
+	}
+	var all verdicts
+	var mistakes, doubts []error
+	for _, entry := range entries {
+		name := cmp.Or(entry.Name, entry.Manifest)
+		r.Progress("Reading %s…", name)
+		found, err := r.judge(ctx, entry, refs)
+		switch err = awsapi.AsDoubt(err); {
+		case err == nil:
+		case !identity.IsDoubt(err):
+			mistakes = append(mistakes, fmt.Errorf("%s: %w", name, err))
+		case len(refs) > 0:
+			found.results = unread(entry.Name, refs, err)
+		default:
+			doubts = append(doubts, fmt.Errorf("%s: %w", name, err))
+		}
+		all.add(found, len(refs) > 0)
+	}
+	for i := range min(len(names), len(all.results)) {
+		all.results[i].ID = names[i]
+	}
+	var texts []string
+	for _, failure := range slices.Concat(mistakes, doubts) {
+		texts = append(texts, awsapi.Explain(failure))
+	}
+	return identity.NewReport(all.results, all.findings, all.warnings, texts), errors.Join(mistakes...)
+}
+
+// ParseRefs reads the nodes that a person has named.
+func ParseRefs(names []string) (refs []identity.Ref, err error) {
+	refs = make([]identity.Ref, len(names))
+	for i := 0; i < len(names) && err == nil; i++ {
+		refs[i], err = identity.ParseRef(names[i])
+	}
+	return refs, err
+}
+
+func unread(cluster string, refs []identity.Ref, err error) (results []identity.Result) {
+	for _, ref := range refs {
+		results = append(results, identity.Unread(cluster, ref.Instance(), err))
+	}
+	return results
+}
+
+// add gives a node that was named the verdict of the cluster that it has most to do with.
+func (v *verdicts) add(more verdicts, named bool) {
+	v.findings, v.warnings = append(v.findings, more.findings...), append(v.warnings, more.warnings...)
+	if !named || v.results == nil {
+		v.results = append(v.results, more.results...)
+		return
+	}
+	for i, result := range more.results {
+		if relevance(result) > relevance(v.results[i]) {
+			v.results[i] = result
+		}
+	}
+}
+
+func relevance(r identity.Result) int {
+	switch {
+	case r.Has(identity.CodeWrongCloud) || r.Has(identity.CodeWrongProject):
+		return -1
+	case r.InstanceGroup == "" && r.Has(identity.CodeGone):
+		return 0
+	case r.Has(identity.CodeNoClaim):
+		return 1
+	default:
+		return 2 + slices.Index([]identity.Verdict{identity.Verified, identity.Unknown, identity.Rejected}, r.Verdict)
+	}
+}
