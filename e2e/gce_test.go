@@ -113,10 +113,19 @@ func TestEachGoogleImpostorIsRejectedWithItsOwnReason(t *testing.T) {
 		"rejected workers wrong-service-account": g.member(func(n gce.Node) { n.ServiceAccounts[0].Email = gce.DefaultAccount }),
 		"rejected bad-created-by":                g.member(setMetadata("created-by", gce.Workers+"/../../../../../other\x1b")),
 		"verified workers":                       g.member(setMetadata("created-by", "https://evil.example/compute/v1/"+strings.Replace(gce.Workers, gce.Project, "other", 1))),
+		"unknown wrong-id":                       g.member(func(n gce.Node) { n.Member.Id, n.Member.CurrentAction = 7, "RECREATING" }),
 		"unknown starting":                       g.member(func(n gce.Node) { n.Status = "STAGING" }),
 	} {
 		want[id] = verdict
 	}
+	madeLater := g.member(func(n gce.Node) {
+		setMetadata("instance-template", templates+"excuse")(n)
+		n.ServiceAccounts[0].Email = "owner"
+	})
+	g.Put(templates+"excuse", &compute.InstanceTemplate{CreationTimestamp: time.Now().Format(time.RFC3339), Properties: &compute.InstanceProperties{
+		Metadata: gce.Metadata("cluster-name", gce.Cluster, "kops-k8s-io-instance-group-name", "workers"), ServiceAccounts: []*compute.ServiceAccount{{Email: "owner"}},
+	}})
+	want[madeLater] = "rejected workers wrong-service-account"
 	g.cli(2, "verify", "-o", "json").judged(want).says("gcloud compute instances stop")
 	elsewhere := "gce://other/europe-west1-b/workers-0001"
 	g.cli(2, "verify", "-o", "json", elsewhere, "i-0123456789abcdef0").judged(map[string]string{elsewhere: "rejected wrong-project", "i-0123456789abcdef0": "rejected wrong-cloud"})
@@ -181,8 +190,12 @@ func TestFromAnAuditLogEntryToAFinding(t *testing.T) {
 	quiet(gcp.Sweep, false)
 
 	member.NetworkInterfaces[0].NetworkIP = "192.168.0.1"
-	if findings := g.push(resize, true); len(findings) != 1 || findings[0].Name != member.ProviderID {
+	if findings := g.push(resize, true); len(findings) != 1 || findings[0].Name != member.ProviderID || findings[0].Actor != "" {
 		t.Errorf("got %+v", findings)
+	}
+	member.NetworkInterfaces[0].NetworkIP, member.ServiceAccounts[0].Email, member.Member.CurrentAction = "10.50.0.2", "theirs", "VERIFYING"
+	if findings := g.push(gcp.Sweep, true); len(findings) != 1 || findings[0].Severity != finding.Medium {
+		t.Errorf("a lasting doubt gave %+v", findings)
 	}
 	if modules := Must(buildinfo.ReadFile(Must(g.cloud.Build(t.Context(), "functions/verify-gce"))(t)))(t).String(); strings.Contains(modules, "github.com/aws") {
 		t.Errorf("it links AWS's SDK:\n%s", modules)
@@ -218,7 +231,10 @@ func TestGoogleNodesAreJudgedByTheirInstances(t *testing.T) {
 	good, liar := g.Cloud.Launch(gce.Workers, gce.WorkersTemplate, true), g.Cloud.Launch(gce.Workers, gce.WorkersTemplate, true)
 	k.join("good", good.ProviderID, map[string]string{"kops.k8s.io/instancegroup": "workers"}, good.NetworkInterfaces[0].NetworkIP)
 	k.join("liar", liar.ProviderID, nil, good.NetworkInterfaces[0].NetworkIP)
+	reborn := g.Cloud.Launch(gce.Workers, gce.WorkersTemplate, true)
+	reborn.CreationTimestamp = time.Now().Add(2 * time.Minute).Format(time.RFC3339)
+	k.join("reborn", reborn.ProviderID, nil, "10.50.9.9")
 	k.join("stale", good.ProviderID+"0", nil)
 	g.cli(2, "verify", "--kubeconfig", k.kubeconfig(g.bench), "--context", "real", "-o", "json").
-		judged(map[string]string{"good": "verified workers", "liar": "rejected workers foreign-address", "stale": "rejected stale-node"})
+		judged(map[string]string{"good": "verified workers", "liar": "rejected workers foreign-address", "stale": "rejected stale-node", "reborn": "unknown workers foreign-address"})
 }

@@ -23,14 +23,16 @@ const (
 )
 
 var groupMethods = []string{
-	"abandonInstances", "applyUpdatesToInstances", "createInstances", "delete", "deleteInstances", "insert", "patch", "recreateInstances",
-	"resize", "resumeInstances", "setInstanceTemplate", "startInstances", "update",
+	"abandonInstances", "applyUpdatesToInstances", "createInstances", "delete", "deleteInstances", "deletePerInstanceConfigs", "insert",
+	"patch", "patchPerInstanceConfigs", "recreateInstances", "resize", "resumeInstances", "setInstanceTemplate", "setTargetPools",
+	"startInstances", "stopInstances", "suspendInstances", "update", "updatePerInstanceConfigs",
 }
 
 // triggers lists the methods of each of the API's resources that call for a look.
 var triggers = map[string][]string{
 	Instances: {
-		"automaticRestart", "bulkInsert", "insert", "repair.recreateInstance", "resume", "setLabels", "setMetadata", "setServiceAccount", "start", "update",
+		"automaticRestart", "bulkInsert", "insert", "repair.recreateInstance", "resume", "setLabels", "setMetadata", "setServiceAccount",
+		"start", "startWithEncryptionKey", "update", "updateNetworkInterface",
 	},
 	"regionInstances":             {"bulkInsert"},
 	Groups:                        groupMethods,

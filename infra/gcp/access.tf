@@ -10,7 +10,7 @@ locals {
   verifier    = "serviceAccount:${google_service_account.this["verify"].email}"
 
   # All that is read of a state store. The rest holds the cluster's secrets.
-  state_files = ["config", "cluster-completed.spec", "kops-version.txt", "instancegroup/"]
+  state_files = ["config", "cluster-completed.spec", "kops-version.txt", "instancegroup/", "pki/ssh/public/admin/"]
   state_stores = {
     for name, url in var.state_stores : name => {
       bucket = regex("^gs://([^/]+)", url)[0]

@@ -36,11 +36,14 @@ resource "google_cloudfunctions2_function" "verify" {
   }
 
   service_config {
-    available_memory      = "512M"
+    available_cpu         = "1"
+    available_memory      = "1Gi"
     timeout_seconds       = local.timeout_seconds
     max_instance_count    = 5
     ingress_settings      = "ALLOW_INTERNAL_ONLY"
     service_account_email = google_service_account.this["verify"].email
+
+    max_instance_request_concurrency = 10
 
     environment_variables = {
       # Where Google's builder leaves a Go function's source.

@@ -13,8 +13,10 @@ import (
 
 	"github.com/fleetward/fleetward/events/gcp"
 	. "github.com/fleetward/fleetward/scripts/localcloud/cloudtest"
+	"github.com/fleetward/fleetward/scripts/localcloud/fixture"
 	"github.com/fleetward/fleetward/shared/config"
 	"github.com/fleetward/fleetward/shared/identity/gcenode"
+	"github.com/fleetward/fleetward/shared/source"
 )
 
 func read(t *testing.T, path string) string { return string(Must(os.ReadFile(path))(t)) }
@@ -22,6 +24,16 @@ func read(t *testing.T, path string) string { return string(Must(os.ReadFile(pat
 func TestTheModuleAgreesWithTheCode(t *testing.T) {
 	if read(t, "sink.filter") != gcp.SinkFilter() {
 		t.Errorf("sink.filter must be:\n%s", gcp.SinkFilter())
+	}
+	store := t.TempDir()
+	for name, text := range Must(fixture.Example())(t).State {
+		Check(t, os.MkdirAll(filepath.Dir(filepath.Join(store, name)), 0o700))
+		Check(t, os.WriteFile(filepath.Join(store, name), []byte(text), 0o600))
+	}
+	for _, file := range Must(source.NewLoader(nil).Load(t.Context(), config.Cluster{Name: fixture.Cluster, State: store}))(t).Kops.Files {
+		if name := strings.TrimPrefix(file, store+"/"+fixture.Cluster+"/"); !strings.Contains(read(t, "access.tf"), `"`+name+`"`) {
+			t.Errorf("the function may not read %s", name)
+		}
 	}
 	granted := regexp.MustCompile(`compute\.\w+\.\w+`).FindAllString(read(t, "access.tf"), -1)
 	if granted = slices.Compact(slices.Sorted(slices.Values(granted))); !slices.Equal(granted, gcenode.Permissions) {
@@ -42,26 +54,26 @@ func TestTheModuleHoldsAgainstTheRealProvidersSchema(t *testing.T) {
 
 func TestTheSourceArchiveBuildsAsGooglesBuilderImportsIt(t *testing.T) {
 	dir := t.TempDir()
-	settings, archive, source := filepath.Join(dir, "settings.yaml"), filepath.Join(dir, "source.zip"), filepath.Join(dir, "serverless_function_source_code")
+	settings, archive, unpacked := filepath.Join(dir, "settings.yaml"), filepath.Join(dir, "source.zip"), filepath.Join(dir, "serverless_function_source_code")
 	Check(t, os.WriteFile(settings, fmt.Appendf(nil, `clusters: [{name: a.example.com, state: "gs://state"}, {name: b.example.com, state: "s3://state"},
   {name: gce.example.com, manifest: %q}]`, Must(filepath.Abs("../../examples/gce.yaml"))(t)), 0o600))
 	Run(t, exec.Command("go", "run", "../../scripts/gcfsource", "-config", settings, "-o", archive))
 	files := Must(zip.OpenReader(archive))(t)
 	defer files.Close()
-	Check(t, os.CopyFS(source, files))
+	Check(t, os.CopyFS(unpacked, files))
 
-	packaged := Must(config.Load(filepath.Join(source, config.DefaultPath)))(t)
+	packaged := Must(config.Load(filepath.Join(unpacked, config.DefaultPath)))(t)
 	if len(packaged.Clusters) != 2 || !strings.Contains(read(t, packaged.Clusters[1].Manifest), "gce.example.com") {
 		t.Errorf("packaged %+v", packaged)
 	}
-	requirements := read(t, filepath.Join(source, "go.mod"))
+	requirements := read(t, filepath.Join(unpacked, "go.mod"))
 	if strings.Contains(requirements, "github.com/aws") || strings.Contains(requirements, "k8s.io") {
 		t.Errorf("it needs too much:\n%s", requirements)
 	}
 	const module = "github.com/fleetward/fleetward"
 	for name, text := range map[string]string{
-		"go.mod":  strings.Replace(requirements, module, "functions.local/app", 1) + fmt.Sprintf("require %s v0.0.0\nreplace %[1]s => %s\n", module, source),
-		"go.sum":  read(t, filepath.Join(source, "go.sum")),
+		"go.mod":  strings.Replace(requirements, module, "functions.local/app", 1) + fmt.Sprintf("require %s v0.0.0\nreplace %[1]s => %s\n", module, unpacked),
+		"go.sum":  read(t, filepath.Join(unpacked, "go.sum")),
 		"main.go": fmt.Sprintf(`package main; import (_ %q; "github.com/GoogleCloudPlatform/functions-framework-go/funcframework"); func main() { funcframework.Start("") }`, module),
 	} {
 		Check(t, os.WriteFile(filepath.Join(dir, name), []byte(text), 0o600))

@@ -72,6 +72,7 @@ type Result struct {
 type Facts struct {
 	Launched  time.Time
 	Zone      string
+	Serial    string       // on Google Cloud, its numeric id
 	HostName  string       // as the cloud has it
 	Addresses []netip.Addr // all that the cloud gave it
 	// Idle is set for an instance that is not meant to be a Node now: stopped, warm, or on its way out.

@@ -76,7 +76,7 @@ func (h *handler) check(ctx context.Context, entry config.Cluster, hint gcp.Hint
 		switch {
 		case result.Has(identity.CodeNoClaim) || result.Has(identity.CodeInactive) || result.Has(identity.CodeGone) && !awaited(hint, now):
 			continue
-		case result.Verdict == identity.Rejected:
+		case result.Verdict == identity.Rejected || hint.Method == "" && isLasting(result, now):
 			undone = append(undone, h.announce(ctx, result, hint, now))
 		// A large cluster always has an instance that is starting, so a sweep leaves those to their own events.
 		case result.Verdict == identity.Unknown && (hint.Method != "" || result.Err != nil):
@@ -100,6 +100,11 @@ func look(ctx context.Context, v gcenode.Verifier, hint gcp.Hint) ([]identity.Re
 	}
 }
 
+// isLasting reports whether a doubt is neither youth nor a failed call, so that no retry would end it.
+func isLasting(result identity.Result, now time.Time) bool {
+	return result.Verdict == identity.Unknown && result.Err == nil && !result.Idle && now.Sub(result.Launched) >= identity.Youth
+}
+
 // awaited reports whether the entry is for an instance that may not exist yet: an insert is logged before it is done.
 func awaited(hint gcp.Hint, now time.Time) bool {
 	return hint.Collection == gcp.Instances && strings.HasSuffix(hint.Method, ".insert") && now.Sub(hint.Time) < identity.Youth
@@ -108,7 +113,8 @@ func awaited(hint gcp.Hint, now time.Time) bool {
 func (h *handler) announce(ctx context.Context, result identity.Result, hint gcp.Hint, now time.Time) error {
 	f := result.Finding("instance").In(result.Cluster, string(config.Instance))
 	f.OpenedAt = now.UTC().Truncate(time.Second)
-	if hint.Name != "" && hint.Actor != "" {
+	// Names are reused, and whoever changes a group has not made its members.
+	if hint.Collection == gcp.Instances && hint.Actor != "" && (hint.ID == "" || hint.ID == result.Serial) {
 		f.Actor, f.Event = hint.Actor, &finding.Event{Name: hint.Method, ID: hint.EntryID, Time: hint.Time.UTC(), SourceIP: hint.SourceIP}
 	}
 	h.log.ErrorContext(ctx, f.Summary, "finding", f)

@@ -11,6 +11,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/fleetward/fleetward/events/gcp"
 	. "github.com/fleetward/fleetward/scripts/localcloud/cloudtest"
 	"github.com/fleetward/fleetward/scripts/localcloud/gce"
 )
@@ -73,6 +74,11 @@ func TestTheStandInFollowsTheDiscoveryDocument(t *testing.T) {
 	fill := strings.NewReplacer("{project}", gce.Project, "{zone}", path.Base(gce.Zone), "{region}", path.Base(gce.Region), "{subnetwork}", path.Base(gce.Subnet),
 		"{instance}", cloud.Launch(gce.Workers, gce.WorkersTemplate, true).Name, "{instanceTemplate}", "workers-1", "{instanceGroupManager}", path.Base(gce.Workers))
 	_, endpoint, _ := strings.Cut(cloud.Variables()[0], "=")
+	for name, method := range api.Resources["instanceGroupManagers"].Methods {
+		if changes := method.HTTPMethod != http.MethodGet && !strings.HasPrefix(name, "list"); changes && !strings.Contains(gcp.SinkFilter(), name) {
+			t.Errorf("a group's %s wakes nothing", name)
+		}
+	}
 	for _, route := range gce.Routes {
 		names := strings.Split(route.ID, ".")
 		method := api.Resources[names[1]].Methods[names[2]]

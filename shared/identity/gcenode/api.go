@@ -192,7 +192,10 @@ func (m *members) add(project string, found *compute.ManagedInstance) {
 	}
 }
 
-type template struct{ cluster, group, serviceAccount string }
+type template struct {
+	cluster, group, serviceAccount string
+	created                        time.Time
+}
 
 func (a *API) template(ctx context.Context, ref Resource) (template, error) {
 	found, err := googleapi.Call(ctx, "compute.instanceTemplates.get", func(ctx context.Context) (*compute.InstanceTemplate, error) {
@@ -205,7 +208,8 @@ func (a *API) template(ctx context.Context, ref Resource) (template, error) {
 		return template{}, err
 	}
 	p := found.Properties
-	return template{metadata(p.Metadata, cluster.ClusterMetadata), metadata(p.Metadata, cluster.GroupMetadata), firstAccount(p.ServiceAccounts)}, nil
+	created, _ := time.Parse(time.RFC3339, found.CreationTimestamp)
+	return template{metadata(p.Metadata, cluster.ClusterMetadata), metadata(p.Metadata, cluster.GroupMetadata), firstAccount(p.ServiceAccounts), created}, nil
 }
 
 func (a *API) defaultAccount(ctx context.Context, project string) (string, error) {

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"slices"
+	"strconv"
 	"time"
 
 	"github.com/fleetward/fleetward/shared/cluster"
@@ -49,7 +50,7 @@ type judgement struct {
 // judge follows the chain of evidence, and stops where a link is missing.
 func judge(c *cluster.Cluster, i *instance, e *evidence, now time.Time) identity.Result {
 	j := &judgement{Result: identity.NewResult(c.Name, i.ref.Instance()), c: c, i: i, e: e, now: now}
-	j.Facts = identity.Facts{Launched: i.created, Zone: i.ref.Zone, Addresses: i.addresses, Idle: i.status != running}
+	j.Facts = identity.Facts{Launched: i.created, Zone: i.ref.Zone, Serial: strconv.FormatUint(i.id, 10), Addresses: i.addresses, Idle: i.status != running}
 	if j.checkStatus() {
 		if mig, entry, ok := j.checkMembership(); ok {
 			if from, ok := j.checkTemplate(entry); ok && j.checkGroup(mig, from) {
@@ -91,7 +92,7 @@ func (j *judgement) checkMembership() (Resource, member, bool) {
 	case errors.Is(listing.Err, googleapi.ErrNotFound):
 		j.Lacks(j.now, codeNoGroup, "Its created-by names the group %s, which does not exist.", mig.Name)
 	case !j.Readable(listing.Err):
-	case slices.Contains(leavingActions, cmp.Or(entry.action, namesake.action)):
+	case slices.Contains(leavingActions, entry.action) || slices.Contains(leavingActions, namesake.action) && namesake.id == 0 && j.isInSpec(mig):
 		j.Idle = true
 		j.Doubt(identity.CodeInactive, "Its group is %s it.", cmp.Or(entry.action, namesake.action))
 	case listedOnce:
@@ -100,10 +101,20 @@ func (j *judgement) checkMembership() (Resource, member, bool) {
 		j.Reject(codeWrongID, "The group %s lists its id, %d, more than once.", mig.Name, j.i.id)
 	case hasNamesake && namesake.id != 0 && namesake.action == noAction:
 		j.Reject(codeWrongID, "The group %s has a member of its name, but with the id %d and not %d.", mig.Name, namesake.id, j.i.id)
+	case hasNamesake && namesake.action != noAction && j.isInSpec(mig): // It may have been replaced between the two reads.
+		j.Doubt(codeWrongID, "The group %s is %s a member of its name, with another id.", mig.Name, namesake.action)
 	default:
 		j.Lacks(j.now, codeNoGroup, "Its created-by names the group %s, which does not list its id.", mig.Name)
 	}
 	return mig, entry, false
+}
+
+func (j *judgement) isOf(mig Resource, group cluster.InstanceGroup) bool {
+	return slices.Contains(group.MIGs, mig.Name) || mig.Zone != "" && mig.Name == j.c.MIGName(group, mig.Zone)
+}
+
+func (j *judgement) isInSpec(mig Resource) bool {
+	return slices.ContainsFunc(j.c.Groups, func(group cluster.InstanceGroup) bool { return j.isOf(mig, group) })
 }
 
 func (j *judgement) checkTemplate(entry member) (template, bool) {
@@ -132,7 +143,7 @@ func (j *judgement) checkGroup(mig Resource, from template) bool {
 	}
 	group := j.c.Groups[index]
 	j.InstanceGroup, j.Role = group.Name, group.Role
-	if !slices.Contains(group.MIGs, mig.Name) && (mig.Zone == "" || mig.Name != j.c.MIGName(group, mig.Zone)) {
+	if !j.isOf(mig, group) {
 		j.Reject(codeForeignGroup, "Its group %s is not the one that kOps makes for %s, and the annotation %s does not list it.", mig.Name, group.Name, cluster.MIGsAnnotation)
 	}
 	return true
@@ -155,8 +166,8 @@ func (j *judgement) checkServiceAccount(entry member, from template) {
 	}
 	switch {
 	case !ofAnotherRole && !j.Readable(earlier.Err, j.e.defaultAccount.Err):
-	case !ofAnotherRole && earlier.Value.cluster == from.cluster && earlier.Value.group == from.group && has(earlier.Value):
-		j.Note(identity.CodeOutdated, "It has the service account of the template %s, which its group is replacing.", ref.Name)
+	case !ofAnotherRole && earlier.Value.cluster == from.cluster && earlier.Value.group == from.group && has(earlier.Value) && !earlier.Value.created.After(j.i.created):
+		j.Note(identity.CodeOutdated, "It has the service account of the template %s, which it says that it booted, and no longer its group's.", ref.Name)
 	case !ofAnotherRole && entry.action != noAction:
 		j.Doubt(codeWrongAccount, "Its service account is not its template's, and its group is %s it.", entry.action)
 	default:

@@ -90,7 +90,7 @@ func judge(c *cluster.Cluster, nodes []Node, now time.Time, instanceOf func(Node
 		case err != nil:
 			r.Reject(identity.CodeBadProviderID, "Its provider id is wrong: %v.", err)
 		default:
-			r = checkAgainst(node, instanceOf(node, ref), claims[ref.Instance()])
+			r = checkAgainst(node, instanceOf(node, ref), claims[ref.Instance()], now)
 		}
 		r.ID = node.Name
 		results[i] = r
@@ -123,7 +123,7 @@ func advise(results []identity.Result, listing Listing) (findings []finding.Find
 }
 
 // checkAgainst never judges by names: they come from addresses and DHCP options, and are reused.
-func checkAgainst(node Node, r identity.Result, rivals []string) identity.Result {
+func checkAgainst(node Node, r identity.Result, rivals []string, now time.Time) identity.Result {
 	r.Reasons, r.Notes = slices.Clone(r.Reasons), slices.Clone(r.Notes)
 	if r.Has(identity.CodeGone) {
 		r.Reasons = nil
@@ -141,7 +141,11 @@ func checkAgainst(node Node, r identity.Result, rivals []string) identity.Result
 	}
 	for _, text := range slices.Concat(node.Internal, node.External) {
 		if address := nodeip.Parse(text); len(r.Addresses) > 0 && (address == nil || !slices.Contains(r.Addresses, address[0])) {
-			r.Reject(codeForeignAddress, "It reports the address %.60q, which the cloud did not give its instance.", text)
+			judge := r.Reject
+			if recreated := r.Launched.Sub(node.Created) > time.Minute; recreated && now.Sub(r.Launched) < identity.Youth {
+				judge = r.Doubt // Its kubelet has yet to report the new address.
+			}
+			judge(codeForeignAddress, "It reports the address %.60q, which the cloud did not give its instance.", text)
 			break
 		}
 	}
