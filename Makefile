@@ -1,6 +1,7 @@
 .DEFAULT_GOAL := help
 CONFIG ?= fleetward.yaml
-.PHONY: help build gcf-source demo local test lint
+FUZZTIME ?= 3m
+.PHONY: help build gcf-source demo local test faults fuzz lint
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  make %-11s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
@@ -22,6 +23,13 @@ test: ## Run every test
 	@scripts/tools.sh gotestsum
 	-@scripts/tools.sh moto rie cdk kubernetes tofu
 	.tools/bin/gotestsum --format-hide-empty-pkg -- -count=1 -timeout=45m ./...
+
+faults: ## Inject every fault at every call of a repair
+	@scripts/tools.sh moto rie
+	go test ./e2e -count=1 -timeout=2h -v -run TestAFaultAtAnyCall -every-fault
+
+fuzz: ## Run each fuzz target for FUZZTIME
+	for package in ./events ./events/gcp ./shared/config ./shared/cluster; do go test $$package -run '^$$' -fuzz . -fuzztime $(FUZZTIME) || exit; done
 
 lint: ## Run golangci-lint
 	@scripts/tools.sh golangci-lint

@@ -55,8 +55,8 @@ func (b *bench) allow(group, protocol string, from, to int32, peer string, descr
 	Check(b.t, b.intruder.Authorize(b.t.Context(), rule))
 }
 
-// rules returns the ids of a group's rules whose "ingress tcp 22 PEER" has the text.
-func (b *bench) rules(group, text string) (ids []string) {
+// findRules returns the ids of a group's rules whose "ingress tcp 22 PEER" has the text.
+func (b *bench) findRules(group, text string) (ids []string) {
 	for _, r := range Must(b.quiet.EC2.DescribeSecurityGroupRules(b.t.Context(), &ec2.DescribeSecurityGroupRulesInput{
 		Filters: []types.Filter{account.Filter("group-id", *b.group(group))},
 	}))(b.t).SecurityGroupRules {
@@ -68,6 +68,11 @@ func (b *bench) rules(group, text string) (ids []string) {
 			ids = append(ids, *r.SecurityGroupRuleId)
 		}
 	}
+	return ids
+}
+
+func (b *bench) rules(group, text string) []string {
+	ids := b.findRules(group, text)
 	if len(ids) == 0 {
 		b.t.Fatalf("%s has no rule like %q", group, text)
 	}

@@ -29,12 +29,12 @@ func guardBastion(t *testing.T, keys string) *bench {
 	return b
 }
 
-// firstInvoke returns the calls to the account and its state store, up to the end of the first pass.
-func (p pass) firstInvoke() localcloud.Calls {
+// firstPass returns the calls up to the end of the first pass.
+func (p pass) firstPass() localcloud.Calls {
 	end := slices.IndexFunc(p.calls, func(call localcloud.Call) bool {
 		return call.String() == "dynamodb:DeleteItem" && isLease(call)
 	})
-	return p.calls[:end].Guarded()
+	return p.calls[:end+1]
 }
 
 func isLease(call localcloud.Call) bool {
@@ -59,7 +59,7 @@ func TestAnEventAboutOneGroupIsRepairedInElevenCalls(t *testing.T) {
 		if f := p.told(slices.Repeat([]finding.Status{repaired}, len(row.writes))...); f.Actor != intruder.ARN() {
 			t.Errorf("got %+v", f)
 		}
-		calls := p.firstInvoke()
+		calls := p.firstPass().Guarded()
 		if t.Logf("%v: %d calls", row.writes, len(calls)); len(calls) > 11 {
 			t.Errorf("called %v", calls.Names())
 		}
@@ -138,6 +138,7 @@ func TestEveryServicesEventsLeadToARepair(t *testing.T) {
 		if d.classes != "tighten" && d.classes != "restore" && d.classes != "restore tighten" {
 			continue
 		}
+		b.forgetRepairs(config.Bastion)
 		d.damage(b)
 		findings := b.deliver().done().findings
 		for _, f := range findings {
@@ -207,6 +208,15 @@ func TestEventsAboutOtherThingsCostLittleAndCloseNothing(t *testing.T) {
 	}
 	b.allow("nodes", "tcp", 443, 443, world)
 	b.deliver().done().told()
+}
+
+func TestAGroupThatIsNotMarkedAsTheClustersGetsNoWrite(t *testing.T) {
+	b := guardBastion(t, autoBastion)
+	b.untag(*b.group(front), b.clusterTags()...)
+	b.allow(front, "tcp", 22, 22, world)
+	if len(b.deliver().done().wrote().findings) == 0 {
+		t.Error("nothing was reported")
+	}
 }
 
 func TestAnExemptSourceIsLeft(t *testing.T) {

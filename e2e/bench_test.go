@@ -20,6 +20,7 @@ import (
 	"github.com/fleetward/fleetward/scripts/localcloud/fixture"
 	"github.com/fleetward/fleetward/shared/config"
 	"github.com/fleetward/fleetward/shared/finding"
+	"github.com/fleetward/fleetward/shared/kinds"
 )
 
 func TestMain(m *testing.M) { Main(m) }
@@ -190,11 +191,14 @@ func (b *bench) deploy(keys string, kinds ...config.Kind) {
 	b.deployAsConfigured(kinds...)
 }
 
-func (b *bench) deployAsConfigured(kinds ...config.Kind) {
+func (b *bench) deployAsConfigured(named ...config.Kind) {
 	Tool(b.t, "aws-lambda-rie")
-	b.stack = Must(b.cloud.Deploy(b.t.Context(), filepath.Join(b.dir, config.DefaultPath), kinds...))(b.t)
+	b.stack = Must(b.cloud.Deploy(b.t.Context(), filepath.Join(b.dir, config.DefaultPath), kinds.Deployed, named...))(b.t)
 	b.t.Cleanup(func() {
 		b.stack.Close()
+		for _, denial := range b.cloud.TakeDenials() {
+			b.t.Error(denial)
+		}
 		for _, function := range b.stack.Functions {
 			if b.t.Failed() {
 				b.t.Log(function.Log())

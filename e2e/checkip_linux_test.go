@@ -47,6 +47,7 @@ func TestCheckIPOnAHostOfItsOwn(t *testing.T) {
 	check(2, "--node-ip=10.18.0.2", "10.18.0.0/16").says("not on any interface")
 	check(1, "--node-ip=::1", "10.18.0.0/16").failsInOneLine("IPv6")
 	check(1, "", "10.18.0.0/33").failsInOneLine("--remote-node-cidrs", "10.18.0.0/33")
+	check(1, "", "10.18.0.0/1").failsInOneLine("from /8 to /32")
 	check(1, "", "").failsInOneLine("--remote-node-cidrs")
 
 	// Nothing listens on this namespace's own loopback.

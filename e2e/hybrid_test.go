@@ -99,9 +99,12 @@ func TestHybridNodesFromTheFirstDeployOn(t *testing.T) {
 	b, k := newEdge(t)
 	wantText(t, b.sweep().told(open).Remedy, "kubectl --context arn:aws:eks:us-east-1:123456789012:cluster/edge apply -f "+hybridnode.Manifest)
 	b.retry().done().told()
-	b.cli(3, "verify").says("does not allow it")
+	b.cli(3, "verify").says("does not allow it", "needs an access entry")
 	k.applyManifest(b)
 	b.sweep().done().told(resolved)
+	b.cloud.ServeEKS("edge", "https://127.0.0.1:1", nil)
+	b.cli(1, "verify", "--kubeconfig", k.kubeconfig(b), "--context", "real").failsInOneLine("check the kubeconfig's context")
+	b.cloud.ServeEKS("edge", k.Config.Host, k.Config.CAData)
 
 	join := func(address string) string {
 		id := b.cloud.Register("hybrid-nodes", "172.17.0.1")
@@ -129,6 +132,8 @@ func TestHybridNodesFromTheFirstDeployOn(t *testing.T) {
 	want[stray], want["forger"] = "rejected address-outside", "rejected wrong-name provenance-unproven"
 	b.cli(2, "verify", "-o", "json").judged(want)
 	b.cli(2, "verify", "-o", "json", "--kubeconfig", k.kubeconfig(b), "--context", "real").judged(want)
+	Check(t, b.stack.Publish(t.Context(), config.Hybrid))
+	b.cli(2, "invoke", "verify", "-o", "json").judged(want)
 	b.cli(3, "verify", "-o", "json", hybridPrefix+good, "mi-0123456789abcdef0").judged(map[string]string{hybridPrefix + good: "verified", "mi-0123456789abcdef0": "unknown gone"})
 	for _, name := range []string{stray, "forger"} {
 		Check(t, k.nodes.Delete(t.Context(), name, metav1.DeleteOptions{}))

@@ -146,6 +146,7 @@ func TestTheCatalogueOfIAMDriftsThroughTheFunction(t *testing.T) {
 	b.deploy(autoIAM, config.IAM)
 	b.sweep().done().wrote().told()
 	for _, d := range slices.Concat(roleDrifts, policyDrifts, boundaryDrifts) {
+		b.forgetRepairs(config.IAM)
 		d.damage(b)
 		p := b.deliver().done()
 		unattended := !strings.Contains(d.classes, "risky") && !strings.Contains(d.classes, "create")

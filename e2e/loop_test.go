@@ -18,6 +18,7 @@ import (
 	. "github.com/fleetward/fleetward/scripts/localcloud/cloudtest"
 	"github.com/fleetward/fleetward/scripts/localcloud/fixture"
 	"github.com/fleetward/fleetward/shared/config"
+	"github.com/fleetward/fleetward/shared/deployment"
 	"github.com/fleetward/fleetward/shared/ledger"
 )
 
@@ -35,6 +36,13 @@ func (b *bench) setInLedger(kind config.Kind, sk, attribute, number string) {
 
 // endLease spares a test the wait for a dead writer's lease.
 func (b *bench) endLease(kind config.Kind) { b.setInLedger(kind, "lease", "expiresAt", "0") }
+
+// forgetRepairs keeps a test that mends one thing again and again from opening the breaker.
+func (b *bench) forgetRepairs(kind config.Kind) {
+	stack := deployment.Stack{AWS: b.cloud.Config(localcloud.Setup), Table: localcloud.Table}
+	_, _, err := stack.Resume(b.t.Context(), deployment.Guard{Cluster: b.Cluster, Kind: kind}, nil)
+	Check(b.t, err)
+}
 
 // ageFindings makes every open finding older.
 func (b *bench) ageFindings(kind config.Kind, by time.Duration) {
@@ -167,7 +175,7 @@ func TestASweepFindsWhatEventsMissed(t *testing.T) {
 	b.wantRestored()
 }
 
-func TestTheRulesPassEverySampleAndNoFailedCall(t *testing.T) {
+func TestTheRulesPassEverySampleAndNoReadOrFailedCall(t *testing.T) {
 	for kind := range events.Triggers {
 		t.Run(string(kind), func(t *testing.T) {
 			b := newBench(t)
@@ -181,7 +189,10 @@ func TestTheRulesPassEverySampleAndNoFailedCall(t *testing.T) {
 				}
 				Check(t, json.Unmarshal(Must(os.ReadFile(file))(t), &event))
 				Check(t, b.cloud.PutEvent(t.Context(), localcloud.Region, event.Source, event.Type, Must(json.Marshal(event.Detail))(t)))
-				event.Detail["errorCode"] = "AccessDenied"
+				name := event.Detail["eventName"]
+				event.Detail["eventName"] = fmt.Sprint("Describe", name)
+				Check(t, b.cloud.PutEvent(t.Context(), localcloud.Region, event.Source, events.APICall, Must(json.Marshal(event.Detail))(t)))
+				event.Detail["eventName"], event.Detail["errorCode"] = name, "AccessDenied"
 				Check(t, b.cloud.PutEvent(t.Context(), localcloud.Region, event.Source, events.APICall, Must(json.Marshal(event.Detail))(t)))
 			}
 			if got := b.deliver().wrote().Delivery; got.Acknowledged+got.Returned != len(files) {

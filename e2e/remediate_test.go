@@ -47,11 +47,13 @@ func TestRemediateListsWhatIsValid(t *testing.T) {
 	b := newBench(t)
 	b.deploy("")
 	for request, want := range map[string]string{
-		`{}`:                                   "valid: plan, apply",
-		`{"action": "destroy"}`:                "valid: plan, apply",
-		`{"action": "plan", "cluster": "x"}`:   "valid: demo.example.com",
-		`{"action": "plan", "only": ["keys"]}`: "valid: sshkey",
-		`{"action": "apply", "froce": true}`:   "valid: action, cluster, only",
+		`{}`:                                           "valid: plan, apply",
+		`{"action": "destroy"}`:                        "valid: plan, apply",
+		`{"action": "plan", "cluster": "x"}`:           "valid: demo.example.com",
+		`{"action": "plan", "only": ["keys"]}`:         "valid: sshkey",
+		`{"action": "apply", "nodes": ["i-01234567"]}`: "only with verify",
+		`{"action": "verify", "nodes": ["x"]}`:         "aws:///ZONE/",
+		`{"action": "apply", "froce": true}`:           "valid: action, cluster, only, nodes, force",
 	} {
 		if _, err := b.remediate(request); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%s: got %v", request, err)

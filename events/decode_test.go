@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
@@ -14,6 +15,7 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/fleetward/fleetward/events"
+	"github.com/fleetward/fleetward/scripts/localcloud"
 	. "github.com/fleetward/fleetward/scripts/localcloud/cloudtest"
 	"github.com/fleetward/fleetward/scripts/property"
 	"github.com/fleetward/fleetward/shared/config"
@@ -52,6 +54,9 @@ func TestEveryTriggerHasASampleThatNamesSomething(t *testing.T) {
 				t.Errorf("%s: EventBridge refuses a pattern of %d characters", kind, size)
 			}
 			for _, call := range slices.Concat(trigger.Calls, trigger.DetailTypes) {
+				if !(localcloud.Call{Action: call}).Writes() {
+					t.Errorf("%s only reads", call)
+				}
 				hint, err := events.Decoder{Triggers: triggers}.Decode([]byte(sample(t, fmt.Sprintf("%s/%s-%s", kind, trigger.Service, strings.ReplaceAll(call, " ", "")))))
 				if err != nil || hint.Event.Name != call || (hint.Actor == "") != (trigger.Calls == nil) || len(hint.Names) == 0 {
 					t.Errorf("%s: got %+v, %v", call, hint, err)
@@ -138,4 +143,17 @@ func TestPublishedEvents(t *testing.T) {
 	if _, err := keys.Decode(read("eventbridge-cloudtrail-elbv2-add-tags")); !errors.Is(err, events.ErrIrrelevant) {
 		t.Errorf("got %v", err)
 	}
+}
+
+func FuzzDecode(f *testing.F) {
+	for _, file := range Must(filepath.Glob("samples/*/*.json"))(f) {
+		f.Add(Must(os.ReadFile(file))(f))
+	}
+	f.Fuzz(func(t *testing.T, event []byte) {
+		for _, triggers := range events.Triggers {
+			if hint, _ := (events.Decoder{Triggers: triggers}).Decode(event); !slices.IsSorted(hint.Names) || len(hint.Actor) > 4*512 {
+				t.Errorf("got %+v", hint)
+			}
+		}
+	})
 }

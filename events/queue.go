@@ -23,6 +23,8 @@ const (
 	FunctionTimeout = 2 * time.Minute
 	// VisibilityTimeout is the six function timeouts and the batching window that Lambda's guide asks for.
 	VisibilityTimeout = 6*FunctionTimeout + 5*time.Second
+	// LongestWait is how old a message may get by waiting. Longer waits are left to the sweeps, so an older one is stuck.
+	LongestWait = 30 * time.Minute
 	// MaxReceives is generous, because each wait for the lease, the settle time or a slow resource uses one.
 	MaxReceives = 30
 )

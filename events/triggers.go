@@ -98,6 +98,16 @@ var Triggers = map[config.Kind][]Trigger{
 	}},
 }
 
+// Heartbeat is the call that one function makes on the stack's topic at each sweep. It comes back only where a trail is logging.
+var Heartbeat = Trigger{Service: "sns", Calls: []string{"TagResource"}}
+
+// HeartbeatPattern matches the heartbeats of one role.
+func HeartbeatPattern(role string) map[string]any {
+	pattern := Heartbeat.Pattern()
+	pattern["detail"].(map[string]any)["userIdentity"] = map[string]any{"sessionContext": map[string]any{"sessionIssuer": map[string]any{"arn": []string{role}}}}
+	return pattern
+}
+
 // GlobalRegions gives the region in which each partition's global events appear.
 // China is left to the sweep: it is not known whether its regions can forward to each other.
 var GlobalRegions = map[string]string{"aws": "us-east-1", "aws-us-gov": "us-gov-west-1", "aws-eusc": "eusc-de-east-1"}

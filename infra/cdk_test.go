@@ -3,6 +3,7 @@ package main
 import (
 	"debug/buildinfo"
 	"debug/elf"
+	"encoding/json"
 	"fmt"
 	"os"
 	"os/exec"
@@ -12,7 +13,6 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/aws/aws-sdk-go-v2/service/cloudformation"
 	"github.com/aws/aws-sdk-go-v2/service/dynamodb"
 	"github.com/aws/aws-sdk-go-v2/service/lambda"
 	"github.com/google/go-cmp/cmp"
@@ -21,9 +21,14 @@ import (
 	"github.com/fleetward/fleetward/scripts/localcloud"
 	. "github.com/fleetward/fleetward/scripts/localcloud/cloudtest"
 	"github.com/fleetward/fleetward/scripts/localcloud/fixture"
+	"github.com/fleetward/fleetward/shared/access"
+	"github.com/fleetward/fleetward/shared/bundle"
 	"github.com/fleetward/fleetward/shared/config"
+	"github.com/fleetward/fleetward/shared/deployment"
 	"github.com/fleetward/fleetward/shared/kinds"
+	"github.com/fleetward/fleetward/shared/permission"
 	"github.com/fleetward/fleetward/shared/source"
+	"github.com/fleetward/fleetward/shared/source/s3store"
 )
 
 func TestMain(m *testing.M) { Main(m) }
@@ -269,6 +274,66 @@ func TestIAMWritesAndGlobalEvents(t *testing.T) {
 	}
 }
 
+// The end-to-end tests hold every call to shared/access. This holds the template to it.
+func TestTheRolesAreThoseThatTheFunctionsAreTestedWith(t *testing.T) {
+	a := newApp(t, "")
+	for _, mode := range []config.Mode{config.Report, config.Manual, config.Auto} {
+		a.write(config.DefaultPath, fmt.Sprintf("%s  repair: {sshkey: %s, iam: %[2]s, bastion: %[2]s}\n- {name: edge, eks: {region: us-east-1}}", example, mode))
+		a.cdk("synth")
+		tp, entries := a.assembly().template(t, home), Must(config.Load(filepath.Join(a.dir, config.DefaultPath)))(t).Clusters
+		spec := Must(source.NewLoader(map[string]source.Store{"s3": s3store.New(a.cloud.Config(localcloud.Setup))}).Load(t.Context(), entries[0]))(t)
+		tested := access.Stack{Scope: localcloud.Scope, Table: "Ledger", Topic: "Findings", Clusters: []bundle.Cluster{{Entry: entries[0], Spec: spec}, {Entry: entries[1]}}}
+		roles := map[string][]permission.Statement{config.Remediate: tested.Remediate(kinds.Deployed)}
+		for i, kind := range kinds.Deployed {
+			roles[kind.Name.FunctionName()] = tested.Reconciler(kind, "Queue", i == 0)
+		}
+		reference := regexp.MustCompile(`\{"(?:Ref":"|Fn::GetAtt":\[")\w*?(Ledger|Findings|Queue)\w*"(?:,"Arn"\])?\}`)
+		for function, statements := range roles {
+			var want, got []string
+			for _, s := range statements {
+				for _, action := range s.Actions {
+					for _, resource := range s.Resources {
+						want = append(want, strings.TrimSuffix(action+" "+resource+" "+compact(t, s.Conditions), " null"))
+					}
+				}
+			}
+			for _, grant := range tp.grants(function) {
+				if !strings.HasPrefix(grant, "logs:") {
+					got = append(got, reference.ReplaceAllString(grant, "$1"))
+				}
+			}
+			if diff := cmp.Diff(slices.Compact(slices.Sorted(slices.Values(want))), slices.Sorted(slices.Values(got))); diff != "" {
+				t.Errorf("%s, %s: %s", function, mode, diff)
+			}
+			if writes := tp.guardedWrites(function); len(writes) > 0 && (mode == config.Report || mode == config.Manual && function != config.Remediate) {
+				t.Errorf("under %s, %s may %v", mode, function, writes)
+			}
+		}
+	}
+}
+
+func TestAlarmsAreHeardAndNoWaitSetsOneOff(t *testing.T) {
+	a := newApp(t, "email: ops@example.com\ntrail: true\n"+example)
+	a.cdk("synth", "--strict")
+	tp := a.assembly().template(t, home)
+	tp.every("SNS::Subscription", `"Endpoint":"ops@example.com"`)
+	tp.every("SNS::TopicPolicy", `"Principal":{"Service":"cloudwatch.amazonaws.com"}`)
+	tp.every("CloudTrail::Trail", `"IsLogging":true`, `"IsMultiRegionTrail":true`, `"IncludeGlobalServiceEvents":true`)
+	tp.every("CloudWatch::Alarm", `"AlarmActions":[{"Ref":"Findings`)
+	tp.every("CloudWatch::Dashboard", string(events.EventToRepair))
+	for _, alarm := range []string{"DeadLetter", "Error", "QueueAge", "MissedSweep", "Breaker", "Heartbeat"} {
+		tp.all("CloudWatch::Alarm", "reconcile-sshkey"+alarm)
+	}
+	var age struct{ Threshold float64 }
+	if Check(t, json.Unmarshal(tp.all("CloudWatch::Alarm", "verify-instanceQueueAge")[0].Properties, &age)); age.Threshold <= events.LongestWait.Seconds() {
+		t.Errorf("a wait can be older than %v s", age.Threshold)
+	}
+	wantRule := `"eventName":["TagResource"],"eventSource":["sns.amazonaws.com"],"userIdentity":{"sessionContext":{"sessionIssuer":{"arn":[{"Fn::GetAtt":["reconcilesshkeyRole`
+	if rules := compact(t, tp.all("Events::Rule", "")); strings.Count(rules, wantRule) != 1 || strings.Count(compact(t, tp.all("Lambda::Function", "")), config.HeartbeatVariable) != 1 {
+		t.Errorf("no heartbeat: %s", rules)
+	}
+}
+
 func TestEKSClustersGetAccessEntriesAndTheirNetworks(t *testing.T) {
 	a := newApp(t, `clusters:
 - {name: Public, eks: {region: us-west-2}}
@@ -302,12 +367,12 @@ func TestDeploy(t *testing.T) {
 	a.cdk("deploy", "--all", "--require-approval=never", "--method=direct") // moto gives no outputs after a change set.
 
 	aws := a.cloud.Config(localcloud.Setup)
-	var table *string
-	for _, output := range Must(cloudformation.NewFromConfig(aws).DescribeStacks(t.Context(), &cloudformation.DescribeStacksInput{StackName: new(home)}))(t).Stacks[0].Outputs {
-		if *output.OutputKey == config.TableOutput {
-			table = output.OutputValue
-		}
+	found := Must(deployment.Find(t.Context(), aws))(t)
+	table := &found.Table
+	if len(found.Guards) != 4 || found.Guards[0].Mode != config.Auto || len(found.Queues) != 4 || found.Remediate == "" {
+		t.Fatalf("found %+v", found)
 	}
+	Must(found.DeadLetters(t.Context(), found.Queues[0]))(t)
 	Must(dynamodb.NewFromConfig(aws).DescribeTable(t.Context(), &dynamodb.DescribeTableInput{TableName: table}))(t)
 	functions := Must(lambda.NewFromConfig(aws).ListFunctions(t.Context(), nil))(t).Functions
 	if len(functions) != len(kinds.Deployed) || functions[0].Environment.Variables[config.TableVariable] != *table {

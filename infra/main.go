@@ -41,7 +41,14 @@ func main() {
 func synthesize(ctx context.Context) error {
 	app := awscdk.NewApp(nil)
 	path, _ := app.Node().TryGetContext(new("config")).(string)
-	regions, err := clustersByRegion(ctx, cmp.Or(path, os.Getenv(config.PathVariable), config.DefaultPath))
+	path = cmp.Or(path, os.Getenv(config.PathVariable), config.DefaultPath)
+	settings, err := config.Load(path)
+	if errors.Is(err, fs.ErrNotExist) {
+		return fmt.Errorf("there is no %s: write one (docs/configuration.md), or try -c config=examples/fleetward.yaml", path)
+	} else if err != nil {
+		return err
+	}
+	regions, err := clustersByRegion(ctx, settings)
 	if err != nil {
 		return err
 	}
@@ -51,10 +58,10 @@ func synthesize(ctx context.Context) error {
 	}
 	defer os.RemoveAll(work)
 	forwards := map[string][]string{} // by global region
-	for _, region := range slices.Sorted(maps.Keys(regions)) {
+	for i, region := range slices.Sorted(maps.Keys(regions)) {
 		scope := newStack(app, config.StackName(region), region, "fleetward guards the cloud edge of Kubernetes clusters")
-		props := stack.Props{Clusters: regions[region], Kinds: kinds.Deployed, Packager: stack.Packager{Dir: work}}
-		if err := stack.Add(ctx, scope, props); err != nil {
+		props := stack.Props{Clusters: regions[region], Email: settings.Email, Trail: settings.Trail && i == 0, Packager: stack.Packager{Dir: work}}
+		if _, err := stack.Add(ctx, scope, props); err != nil {
 			return err
 		}
 		if kops := slices.IndexFunc(regions[region], func(c stack.Cluster) bool { return c.Spec != nil }); kops >= 0 {
@@ -81,13 +88,7 @@ func newStack(app awscdk.App, name, region, description string) awscdk.Stack {
 }
 
 // clustersByRegion reads every spec, since regions and permissions follow from them.
-func clustersByRegion(ctx context.Context, path string) (map[string][]stack.Cluster, error) {
-	settings, err := config.Load(path)
-	if errors.Is(err, fs.ErrNotExist) {
-		return nil, fmt.Errorf("there is no %s: write one (docs/configuration.md), or try -c config=examples/fleetward.yaml", path)
-	} else if err != nil {
-		return nil, err
-	}
+func clustersByRegion(ctx context.Context, settings *config.Config) (map[string][]stack.Cluster, error) {
 	aws, err := awsapi.Load(ctx, "")
 	if err != nil {
 		return nil, err
@@ -100,7 +101,7 @@ func clustersByRegion(ctx context.Context, path string) (map[string][]stack.Clus
 			continue
 		}
 		var spec *cluster.Cluster
-		if !strings.HasPrefix(strings.ToLower(entry.State), "gs://") {
+		if !entry.IsOnGoogleStorage() {
 			if spec, err = loader.Load(ctx, entry); err != nil {
 				return nil, fmt.Errorf("%s: %w", entry.Name, err)
 			}
@@ -112,7 +113,7 @@ func clustersByRegion(ctx context.Context, path string) (map[string][]stack.Clus
 		regions[spec.Region] = append(regions[spec.Region], stack.Cluster{Entry: entry, Spec: spec})
 	}
 	if len(regions) == 0 {
-		return nil, fmt.Errorf("%s lists no cluster on AWS, so there is nothing to deploy", path)
+		return nil, errors.New("the configuration lists no cluster on AWS, so there is nothing to deploy")
 	}
 	return regions, nil
 }

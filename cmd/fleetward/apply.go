@@ -40,24 +40,13 @@ Exit codes: 0 all is well, 1 error, 2 a change or a finding remains.`,
 			}
 			planned := report.Of(jobs)
 			if planned.Count(guard.Planned) == 0 {
-				return finish(console, s.output, jobs)
+				return finish(console, s.output, planned)
 			}
-			if s.output == jsonOutput {
-				printPlan(console.err, planned)
-			} else {
-				printPlan(console.out, planned)
-			}
-			if !yes {
-				if err := askToApply(cmd.Context(), console, planned); err != nil {
-					return err
-				}
+			if err := propose(cmd.Context(), console, s.output, planned, !yes); err != nil {
+				return err
 			}
 			applyAll(cmd.Context(), console, jobs)
-			if s.output == textOutput {
-				printApplied(console.out, report.Of(jobs))
-				return exitFor(report.Of(jobs))
-			}
-			return finish(console, s.output, jobs)
+			return finishApply(console, s.output, report.Of(jobs))
 		},
 	}
 	s.register(cmd)
@@ -67,7 +56,24 @@ Exit codes: 0 all is well, 1 error, 2 a change or a finding remains.`,
 	return cmd
 }
 
-func askToApply(ctx context.Context, console *console, planned report.Result) error {
+func finishApply(console *console, output string, result report.Result) error {
+	if output == jsonOutput {
+		return finish(console, output, result)
+	}
+	printApplied(console.out, result)
+	return exitFor(result)
+}
+
+// propose shows a plan, and returns an error unless it is to be applied.
+func propose(ctx context.Context, console *console, output string, planned report.Result, ask bool) error {
+	if output == jsonOutput {
+		printPlan(console.err, planned)
+	} else {
+		printPlan(console.out, planned)
+	}
+	if !ask {
+		return nil
+	}
 	for _, failure := range planned.Failures {
 		console.fail(failure)
 	}

@@ -8,6 +8,7 @@ import (
 	"net/netip"
 	"strings"
 
+	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/spf13/cobra"
 
 	"github.com/fleetward/fleetward/shared/awsapi"
@@ -40,8 +41,12 @@ Exit codes: 0 it passes, 1 a bad file or flag, 2 it fails, 3 the cluster cannot 
 			}
 			var ranges identity.Answer[nodeip.Ranges]
 			if !cmd.Flags().Changed("remote-node-cidrs") {
+				config, err := awsapi.Load(cmd.Context(), s.profile)
+				if err != nil {
+					return err
+				}
 				console.progress("Reading %s…", node.Cluster)
-				ranges.Value, ranges.Err = readRanges(cmd.Context(), s.profile, node)
+				ranges.Value, ranges.Err = readRanges(cmd.Context(), config, node)
 			} else if ranges.Value, err = parseRanges(cidrs); err != nil {
 				return fmt.Errorf("--remote-node-cidrs: %w", err)
 			}
@@ -73,11 +78,7 @@ func readNodeConfig(source string) (nodeadm.Config, error) {
 	return nodeadm.Parse(path, data)
 }
 
-func readRanges(ctx context.Context, profile string, node nodeadm.Config) (nodeip.Ranges, error) {
-	config, err := awsapi.Load(ctx, profile)
-	if err != nil {
-		return nil, err
-	}
+func readRanges(ctx context.Context, config aws.Config, node nodeadm.Config) (nodeip.Ranges, error) {
 	c, err := ekscluster.Describe(ctx, config, node.Region, node.Cluster)
 	if err != nil {
 		return nil, errors.New(awsapi.Explain(err))
@@ -87,8 +88,8 @@ func readRanges(ctx context.Context, profile string, node nodeadm.Config) (nodei
 
 func parseRanges(cidrs []string) (ranges nodeip.Ranges, err error) {
 	for cidr := range strings.FieldsSeq(strings.Join(cidrs, " ")) {
-		if prefix, err := netip.ParsePrefix(cidr); err != nil || !prefix.Addr().Is4() {
-			return nil, fmt.Errorf("%.60q is not an IPv4 CIDR, such as 10.80.0.0/16", cidr)
+		if prefix, err := netip.ParsePrefix(cidr); err != nil || !prefix.Addr().Is4() || prefix.Bits() < 8 {
+			return nil, fmt.Errorf("%.60q is not an IPv4 CIDR from /8 to /32, such as 10.80.0.0/16", cidr)
 		}
 		ranges.Add(cidr)
 	}

@@ -33,7 +33,7 @@ func (k kubeFlags) listNodes(ctx context.Context, progress func(read int)) (list
 	if err := cmp.Or(badServer, badClient); err != nil {
 		return listing, fmt.Errorf("--kubeconfig %s: %w", k.config, err)
 	}
-	listing.Flags = []string{"--kubeconfig", k.config, "--context", cmp.Or(k.context, file.CurrentContext)}
+	listing.Server, listing.Flags = server.String(), []string{"--kubeconfig", k.config, "--context", cmp.Or(k.context, file.CurrentContext)}
 	listing.Nodes, err = kubenode.List(ctx, client, server.String(), progress)
 	return listing, err
 }

@@ -57,8 +57,18 @@ Exit codes: 0 all is well, 1 error, 2 something is wrong, 3 no verdict yet.`,
 	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
 		return fmt.Errorf("%w: see `%s --help`", err, cmd.CommandPath())
 	})
-	root.AddCommand(newPlan(console), newApply(console), newVerify(console), newCheckIP(console))
+	cobra.EnableCommandSorting = false
+	addGroup(root, "With your own credentials:", newPlan(console), newApply(console), newVerify(console), newCheckIP(console))
+	addGroup(root, "Operating a deployed stack:", newStatus(console), newInvoke(console), newPause(console), newResume(console), newAccept(console), newRedrive(console))
 	return root
+}
+
+func addGroup(root *cobra.Command, title string, commands ...*cobra.Command) {
+	root.AddGroup(&cobra.Group{ID: title, Title: title})
+	for _, cmd := range commands {
+		cmd.GroupID = title
+		root.AddCommand(cmd)
+	}
 }
 
 // refuseEmptyFlags keeps an unset shell variable from widening a command, or skipping a check.

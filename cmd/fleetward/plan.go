@@ -37,7 +37,7 @@ Exit codes: 0 no difference, 1 error, 2 a change or a finding.`,
 			if err != nil {
 				return err
 			}
-			return finish(console, s.output, jobs)
+			return finish(console, s.output, report.Of(jobs))
 		},
 	}
 	s.register(cmd)
@@ -71,9 +71,8 @@ func newLoader(config aws.Config) *source.Loader {
 	return source.NewLoader(map[string]source.Store{"s3": s3store.New(config), "gs": gcsstore.New()})
 }
 
-// finish prints the jobs' reports, and returns the errors or the exit code that they amount to.
-func finish(console *console, output string, jobs []guard.Job) error {
-	result := report.Of(jobs)
+// finish prints a result, and returns the errors or the exit code that it amounts to.
+func finish(console *console, output string, result report.Result) error {
 	switch {
 	case len(result.Reports) == 0: // With nothing read, even an empty list would be a claim.
 	case output == textOutput:

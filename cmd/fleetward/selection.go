@@ -21,7 +21,7 @@ import (
 type selection struct {
 	config, name, state, manifest, sshPublicKey string
 	only                                        []string
-	profile, output                             string
+	profile, output, region                     string
 
 	// configured names every kOps cluster of the configuration, once that has been read.
 	configured []string
@@ -79,6 +79,11 @@ func (s *selection) kinds() ([]guard.Kind, error) {
 	return selected, nil
 }
 
+// unnamedError means that nothing says which cluster to work on.
+type unnamedError string
+
+func (e unnamedError) Error() string { return string(e) }
+
 // clusters prefers flags to the configuration file, and that to kOps's variables.
 func (s *selection) clusters() ([]config.Cluster, error) {
 	given := slices.DeleteFunc([]string{s.config, s.state, s.manifest}, func(flag string) bool { return flag == "" })
@@ -97,7 +102,7 @@ func (s *selection) clusters() ([]config.Cluster, error) {
 		if state := os.Getenv("KOPS_STATE_STORE"); state != "" {
 			return s.fromState(state)
 		}
-		return nil, fmt.Errorf("there is no %s here: give --state URL --name CLUSTER, -f MANIFEST, or --config FILE", config.DefaultPath)
+		return nil, unnamedError("there is no " + config.DefaultPath + " here: give --state URL --name CLUSTER, -f MANIFEST, or --config FILE")
 	}
 	if err != nil {
 		return nil, err
@@ -113,7 +118,7 @@ func (s *selection) clusters() ([]config.Cluster, error) {
 func (s *selection) fromState(state string) ([]config.Cluster, error) {
 	name := strings.ToLower(cmp.Or(s.name, os.Getenv("KOPS_CLUSTER_NAME")))
 	if name == "" {
-		return nil, errors.New("a state store can hold many clusters: pick one with --name")
+		return nil, unnamedError("a state store can hold many clusters: pick one with --name")
 	}
 	if err := config.CheckName(name); err != nil {
 		return nil, fmt.Errorf("--name: %w", err)

@@ -2,71 +2,150 @@ package main
 
 import (
 	"context"
+	"errors"
 	"fmt"
-	"os"
-	"strings"
+	"maps"
+	"slices"
 	"sync"
-	"time"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
-	"github.com/aws/aws-sdk-go-v2/service/cloudformation"
+	"github.com/spf13/cobra"
 
 	"github.com/fleetward/fleetward/shared/awsapi"
+	"github.com/fleetward/fleetward/shared/choice"
+	"github.com/fleetward/fleetward/shared/cluster"
 	"github.com/fleetward/fleetward/shared/config"
+	"github.com/fleetward/fleetward/shared/deployment"
+	"github.com/fleetward/fleetward/shared/guard"
+	"github.com/fleetward/fleetward/shared/kinds"
 	"github.com/fleetward/fleetward/shared/ledger"
 )
 
 // stackFinder finds the ledger of the stack in each region, once.
 type stackFinder struct {
 	console *console
-	mu      sync.Mutex
-	found   map[string]*ledger.Ledger
+	found   sync.Map
 }
 
 // ledger returns nil, and says so, where there is no stack or the caller may not look for one.
 func (f *stackFinder) ledger(ctx context.Context, region aws.Config) (*ledger.Ledger, error) {
-	f.mu.Lock()
-	defer f.mu.Unlock()
-	if found, asked := f.found[region.Region]; asked {
-		return found, nil
-	}
-	table, whyNot, err := findTable(ctx, region)
-	if err != nil {
-		return nil, err
-	}
-	if f.found == nil {
-		f.found = map[string]*ledger.Ledger{}
-	}
-	f.found[region.Region] = nil
-	if table == "" {
-		f.console.progress("Taking no lease: %s.", whyNot)
-	} else {
-		f.found[region.Region] = ledger.New(region, table, time.Now)
-	}
-	return f.found[region.Region], nil
+	find, _ := f.found.LoadOrStore(region.Region, sync.OnceValues(func() (*ledger.Ledger, error) {
+		stack, err := deployment.Find(ctx, region)
+		if errors.Is(err, deployment.ErrNone) || errors.Is(err, deployment.ErrDenied) {
+			f.console.progress("Taking no lease: %v.", err)
+			return nil, nil
+		} else if err != nil {
+			return nil, err
+		}
+		return stack.Ledger(), nil
+	}))
+	return find.(func() (*ledger.Ledger, error))()
 }
 
-func findTable(ctx context.Context, region aws.Config) (table, whyNot string, err error) {
-	if table := os.Getenv(config.TableVariable); table != "" {
-		return table, "", nil
+// target is a deployed stack, with those of its guards that a command is about.
+type target struct {
+	*deployment.Stack
+	guards []deployment.Guard
+}
+
+// registerStacks adds the flags of a command that operates deployed stacks.
+func (s *selection) registerStacks(cmd *cobra.Command) {
+	s.register(cmd)
+	cmd.Flags().StringVar(&s.region, "region", "", "the stack's `region`, in place of a configuration")
+}
+
+// eachStack runs do on each stack that guards the selected clusters. One's failure stops no other.
+func (s *selection) eachStack(ctx context.Context, console *console, do func(target) error) error {
+	if _, err := s.kinds(); err != nil {
+		return err
 	}
-	none := "no fleetward stack is deployed in " + region.Region
-	reply, err := cloudformation.NewFromConfig(region).DescribeStacks(ctx,
-		&cloudformation.DescribeStacksInput{StackName: new(config.StackName(region.Region))})
-	switch {
-	case awsapi.HasCode(err, "ValidationError") && strings.Contains(err.Error(), "does not exist"):
-		return "", none, nil
-	case awsapi.IsDenied(err):
-		return "", "these credentials may not look for a deployed stack (cloudformation:DescribeStacks)", nil
-	case err != nil:
-		return "", "", fmt.Errorf("looking for a deployed stack: %w", err)
+	base, err := awsapi.Load(ctx, s.profile)
+	if err != nil {
+		return err
 	}
-	for _, stack := range reply.Stacks {
-		for _, output := range stack.Outputs {
-			if aws.ToString(output.OutputKey) == config.TableOutput {
-				return aws.ToString(output.OutputValue), "", nil
-			}
+	regions, err := s.byRegion(ctx, console, base)
+	if err != nil {
+		return err
+	}
+	var failures []error
+	for _, base.Region = range slices.Sorted(maps.Keys(regions)) {
+		t, err := s.findTarget(ctx, base, regions[base.Region])
+		if t.Stack != nil {
+			err = errors.Join(err, do(t))
+		}
+		failures = append(failures, err)
+	}
+	return errors.Join(failures...)
+}
+
+// byRegion returns the selected clusters by their region. Without a configuration, that is one region, with none.
+func (s *selection) byRegion(ctx context.Context, console *console, base aws.Config) (map[string][]config.Cluster, error) {
+	if s.region != "" {
+		return map[string][]config.Cluster{s.region: nil}, config.CheckRegion(s.region)
+	}
+	entries, err := s.clusters()
+	if _, unnamed := errors.AsType[unnamedError](err); unnamed && base.Region != "" {
+		return map[string][]config.Cluster{base.Region: nil}, nil
+	} else if unnamed {
+		return nil, fmt.Errorf("there is no %s here: give --config FILE, or --region REGION", config.DefaultPath)
+	} else if err != nil {
+		return nil, err
+	}
+	regions, loader := map[string][]config.Cluster{}, newLoader(base)
+	for _, entry := range entries {
+		if entry.EKS != nil {
+			regions[entry.EKS.Region] = append(regions[entry.EKS.Region], entry)
+			continue
+		} else if entry.IsOnGoogleStorage() {
+			continue
+		}
+		switch c, err := loader.Load(ctx, entry); {
+		case err != nil && base.Region == "":
+			return nil, fmt.Errorf("%w; to go on without the spec, give --region", err)
+		case err != nil: // A broken state store is no reason to be unable to pause.
+			console.progress("Trying %s, as the spec cannot be read: %s", base.Region, awsapi.Explain(err))
+			regions[base.Region] = append(regions[base.Region], entry)
+		case c.Provider == cluster.AWS:
+			entry.Name = c.Name
+			regions[c.Region] = append(regions[c.Region], entry)
 		}
 	}
-	return "", none, nil
+	if len(regions) == 0 {
+		return nil, errors.New("this command is for stacks on AWS, and no selected cluster is there")
+	}
+	return regions, nil
+}
+
+// findTarget returns a target even with an error, if the stack guards some of the entries.
+func (s *selection) findTarget(ctx context.Context, region aws.Config, entries []config.Cluster) (target, error) {
+	stack, err := deployment.Find(ctx, region)
+	if err != nil {
+		return target{}, err
+	}
+	if len(stack.Guards) == 0 { // It is only a table.
+		stack.Guards = deployment.GuardsOf(kinds.Deployed, entries...)
+	}
+	names := (&config.Config{Clusters: entries}).Names()
+	if entries == nil && s.name == "" {
+		names = stack.Clusters()
+	} else if entries == nil {
+		name, err := choice.Pick("cluster", s.name, stack.Clusters()...)
+		if err != nil {
+			return target{}, fmt.Errorf("--name: %w", err)
+		}
+		names = []string{name}
+	}
+	selected, _ := s.kinds()
+	t := target{stack, slices.DeleteFunc(slices.Clone(stack.Guards), func(g deployment.Guard) bool {
+		return !slices.Contains(names, g.Cluster) || s.only != nil && !slices.ContainsFunc(selected, func(kind guard.Kind) bool { return kind.Name == g.Kind })
+	})}
+	for _, name := range names {
+		if !slices.Contains(stack.Clusters(), name) {
+			err = errors.Join(err, fmt.Errorf("the stack in %s does not guard %s: run `cdk deploy --all`", region.Region, name))
+		}
+	}
+	if len(names) == 0 {
+		return target{}, fmt.Errorf("the stack in %s names no cluster: give --config FILE", region.Region)
+	}
+	return t, err
 }

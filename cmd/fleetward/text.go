@@ -161,6 +161,9 @@ func printApplied(s screen, r report.Result) {
 				s.line(red, "✗ %s %s: %s", outcome.Action, outcome.Title(), outcome.Reason())
 			}
 		}
+		for _, f := range report.Findings {
+			s.line(red, "! %s: %s", f.Title(), f.Summary)
+		}
 		if len(report.Outcomes) > 0 {
 			printNotes(s, report)
 		}

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"log/slog"
+	"slices"
 	"strconv"
 	"time"
 
@@ -28,7 +29,7 @@ const (
 )
 
 // Check makes one pass over a cluster.
-type Check func(ctx context.Context, cluster config.Cluster, hints []guard.Hint) (guard.Again, error)
+type Check func(ctx context.Context, cluster config.Cluster, hints []guard.Hint) (guard.Summary, error)
 
 // Handler answers SQS batches of EventBridge events.
 type Handler struct {
@@ -38,8 +39,12 @@ type Handler struct {
 	NewCheck func() Check
 	// Delay sets when a message that is reported as failed comes back.
 	Delay func(ctx context.Context, message lambdaevents.SQSMessage, delay time.Duration) error
-	Now   guard.Clock
-	Log   *slog.Logger
+	// Beat sends a heartbeat, and Heard records one that has come back. Only one function of a stack has them.
+	Beat, Heard func(ctx context.Context) error
+	// Measure publishes a batch's metrics.
+	Measure func(events.Metrics)
+	Now     guard.Clock
+	Log     *slog.Logger
 }
 
 // Handle merges a batch into one pass per cluster. It reports as failed the
@@ -54,24 +59,33 @@ func (h *Handler) Handle(ctx context.Context, batch lambdaevents.SQSEvent) (lamb
 	if len(hints) == 0 {
 		return response, nil
 	}
-	again, failed := h.checkAll(ctx, hints)
+	sweep := slices.ContainsFunc(hints, guard.Hint.IsSweep)
+	if sweep && h.Beat != nil {
+		h.warnOf(ctx, "the heartbeat was not sent", h.Beat(ctx))
+	}
+	summaries, failures := h.checkAll(ctx, hints)
+	h.Measure(metricsOf(summaries, failures, sweep))
 	for i, message := range messages {
-		delay := h.wait(again, hints[i])
-		if receives(message) >= lastWait {
+		delay := h.wait(summaries, hints[i])
+		if receives(message) >= lastWait || h.age(message)+delay > events.LongestWait {
 			delay = 0
 		}
-		if failed && (delay == 0 || backoff(message) < delay) {
+		if failures > 0 && (delay == 0 || backoff(message) < delay) {
 			delay = backoff(message)
 		}
 		if delay == 0 {
 			continue
 		}
-		if err := h.Delay(ctx, message, delay); err != nil {
-			h.Log.WarnContext(ctx, "the message comes back after the queue's own timeout", "message", message.MessageId, "error", awsapi.Explain(err))
-		}
+		h.warnOf(ctx, "a message comes back after the queue's own timeout", h.Delay(ctx, message, delay))
 		response.BatchItemFailures = append(response.BatchItemFailures, lambdaevents.SQSBatchItemFailure{ItemIdentifier: message.MessageId})
 	}
 	return response, nil
+}
+
+func (h *Handler) warnOf(ctx context.Context, what string, err error) {
+	if err != nil {
+		h.Log.WarnContext(ctx, what, "error", awsapi.Explain(err))
+	}
 }
 
 // decode returns the messages that call for a look, and their hints. No retry would mend the others.
@@ -82,6 +96,9 @@ func (h *Handler) decode(ctx context.Context, records []lambdaevents.SQSMessage)
 			h.Log.InfoContext(ctx, "ignoring an event", "message", message.MessageId, "reason", err.Error())
 		case err != nil:
 			h.Log.WarnContext(ctx, "dropping a malformed message", "message", message.MessageId, "error", err.Error())
+		case hint.Service == events.Heartbeat.Service:
+			h.Measure(events.Metrics{events.Heartbeats: {1}})
+			h.warnOf(ctx, "the heartbeat was not recorded", h.Heard(ctx))
 		default:
 			hint.Repeated = receives(message) > 1
 			messages, hints = append(messages, message), append(hints, hint)
@@ -90,31 +107,31 @@ func (h *Handler) decode(ctx context.Context, records []lambdaevents.SQSMessage)
 	return messages, hints
 }
 
-// checkAll returns the waits that the clusters ask for, and whether any failed.
-func (h *Handler) checkAll(ctx context.Context, hints []guard.Hint) (again []guard.Again, failed bool) {
+// checkAll returns what came of each cluster's pass, and how many failed.
+func (h *Handler) checkAll(ctx context.Context, hints []guard.Hint) (summaries []guard.Summary, failures int) {
 	ctx, cancel := WindDown(ctx)
 	defer cancel()
 	check, errs := h.NewCheck(), make([]error, len(h.Clusters))
-	again = make([]guard.Again, len(h.Clusters))
+	summaries = make([]guard.Summary, len(h.Clusters))
 	var passes errgroup.Group
 	passes.SetLimit(parallelClusters)
 	for i, cluster := range h.Clusters {
 		passes.Go(func() error {
-			if again[i], errs[i] = check(ctx, cluster, hints); errs[i] != nil {
+			if summaries[i], errs[i] = check(ctx, cluster, hints); errs[i] != nil {
 				h.Log.ErrorContext(ctx, "the pass failed", "cluster", cluster.Name, "error", awsapi.Explain(errs[i]))
 			}
-			return errs[i]
+			return nil
 		})
 	}
-	failed = passes.Wait() != nil
-	return again, failed
+	_ = passes.Wait()
+	return summaries, len(slices.DeleteFunc(errs, func(err error) bool { return err == nil }))
 }
 
 // wait returns the shortest wait that concerns a hint, or 0. One that outlasts the next sweep is left to the sweeps.
-func (h *Handler) wait(again []guard.Again, hint guard.Hint) (wait time.Duration) {
-	for _, times := range again {
+func (h *Handler) wait(summaries []guard.Summary, hint guard.Hint) (wait time.Duration) {
+	for _, summary := range summaries {
 		for _, name := range append([]string{""}, hint.Names...) {
-			at, waits := times[name]
+			at, waits := summary.Again[name]
 			delay := max(at.Sub(h.Now()), 0).Truncate(time.Second) + time.Second
 			if waits && delay <= events.SweepInterval && (wait == 0 || delay < wait) {
 				wait = delay
@@ -122,6 +139,14 @@ func (h *Handler) wait(again []guard.Again, hint guard.Hint) (wait time.Duration
 		}
 	}
 	return wait
+}
+
+func (h *Handler) age(message lambdaevents.SQSMessage) time.Duration {
+	sent, err := strconv.ParseInt(message.Attributes["SentTimestamp"], 10, 64)
+	if err != nil {
+		return 0
+	}
+	return h.Now().Sub(time.UnixMilli(sent))
 }
 
 // backoff doubles with each receive of the message.

@@ -11,6 +11,7 @@ import (
 	lambdaevents "github.com/aws/aws-lambda-go/events"
 	"github.com/google/go-cmp/cmp"
 
+	"github.com/fleetward/fleetward/events"
 	"github.com/fleetward/fleetward/events/intake"
 	"github.com/fleetward/fleetward/shared/config"
 	"github.com/fleetward/fleetward/shared/guard"
@@ -28,6 +29,8 @@ func TestABatchIsOnePassPerCluster(t *testing.T) {
 		{MessageId: "junk", Body: "}{"},
 		{MessageId: "new", Body: sweep},
 		{MessageId: "foreign", Body: `{"detail-type": "Something Else"}`},
+		{MessageId: "worn", Body: sweep, Attributes: map[string]string{"ApproximateReceiveCount": "25"}},
+		{MessageId: "stale", Body: sweep, Attributes: map[string]string{"SentTimestamp": "1000"}},
 		{MessageId: "old", Body: sweep, Attributes: map[string]string{"ApproximateReceiveCount": "20"}},
 	}}
 	for name, row := range map[string]struct {
@@ -35,25 +38,26 @@ func TestABatchIsOnePassPerCluster(t *testing.T) {
 		want delays
 	}{
 		"all done":                        {want: delays{}},
-		"a failure backs off":             {a: result{err: broken}, want: delays{"new": 10 * time.Second, "old": 5 * time.Minute}},
+		"a failure backs off":             {a: result{err: broken}, want: delays{"new": 10 * time.Second, "old": 5 * time.Minute, "worn": 5 * time.Minute, "stale": 10 * time.Second}},
 		"the shorter wait decides":        {result{wait: time.Minute}, result{wait: 2 * time.Minute}, delays{"new": 61 * time.Second, "old": 61 * time.Second}},
-		"a failure does not delay a wait": {result{wait: time.Minute}, result{err: broken}, delays{"new": 10 * time.Second, "old": 61 * time.Second}},
+		"a failure does not delay a wait": {result{wait: time.Minute}, result{err: broken}, delays{"new": 10 * time.Second, "old": 61 * time.Second, "worn": 5 * time.Minute, "stale": 10 * time.Second}},
 		"a long wait is left to sweeps":   {a: result{wait: time.Hour}, want: delays{}},
 	} {
 		var passes atomic.Int32
 		delayed := delays{}
-		check := func(_ context.Context, cluster config.Cluster, hints []guard.Hint) (again guard.Again, _ error) {
-			if len(hints) == 2 {
+		check := func(_ context.Context, cluster config.Cluster, hints []guard.Hint) (summary guard.Summary, _ error) {
+			if len(hints) == 4 {
 				passes.Add(1)
 			}
 			r := map[string]result{"a": row.a, "b": row.b}[cluster.Name]
 			if r.wait > 0 {
-				again = guard.Again{"": now.Add(r.wait)}
+				summary.Again = guard.Again{"": now.Add(r.wait)}
 			}
-			return again, r.err
+			return summary, r.err
 		}
 		handler := intake.Handler{
 			Clusters: []config.Cluster{{Name: "a"}, {Name: "b"}}, Now: func() time.Time { return now }, Log: slog.New(slog.DiscardHandler),
+			Measure:  func(events.Metrics) {},
 			NewCheck: func() intake.Check { return check },
 			Delay: func(_ context.Context, message lambdaevents.SQSMessage, delay time.Duration) error {
 				delayed[message.MessageId] = delay

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"log/slog"
 	"os"
+	"slices"
 	"time"
 
 	lambdaevents "github.com/aws/aws-lambda-go/events"
@@ -40,15 +41,24 @@ func Reconcile(kind guard.Kind) { Serve(func(*config.Config) guard.Kind { return
 // Serve is Reconcile for a kind that is made anew for each batch.
 func Serve(newKind func(*config.Config) guard.Kind) {
 	Start(func(settings *config.Config, g guard.Guard) any {
+		kind := newKind(settings).Name
 		handler := &Handler{
 			Clusters: settings.Clusters,
-			Decoder:  events.Decoder{Triggers: events.Triggers[newKind(settings).Name], OwnRole: os.Getenv(config.RoleVariable)},
+			Decoder:  events.Decoder{Triggers: events.Triggers[kind], OwnRole: os.Getenv(config.RoleVariable)},
 			Delay:    (&queue{client: sqs.NewFromConfig(g.AWS)}).delay, Now: g.Now, Log: g.Log,
+			Measure: func(metrics events.Metrics) {
+				_ = metrics.Write(os.Stdout, os.Getenv("AWS_LAMBDA_FUNCTION_NAME"), g.Now())
+			},
 			NewCheck: func() Check {
 				batch := g
 				batch.Kind = newKind(settings)
 				return batch.Check
 			},
+		}
+		if os.Getenv(config.HeartbeatVariable) == "true" {
+			handler.Decoder.Triggers = append(slices.Clone(handler.Decoder.Triggers), events.Heartbeat)
+			handler.Beat = snstopic.New(g.AWS, os.Getenv(config.TopicVariable)).Beat
+			handler.Heard = func(ctx context.Context) error { return g.Ledger.SetHeartbeat(ctx, string(kind)) }
 		}
 		return handler.Handle
 	})

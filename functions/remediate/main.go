@@ -1,4 +1,4 @@
-// Command remediate is the Lambda function that people invoke by hand, to plan or apply.
+// Command remediate is the Lambda function that people invoke by hand, to plan, apply or verify.
 package main
 
 import (

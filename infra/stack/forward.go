@@ -24,7 +24,7 @@ func AddForwarding(stack awscdk.Stack, kinds []guard.Kind, regions []string) {
 		for _, kind := range kinds {
 			for _, trigger := range events.Triggers[kind.Name] {
 				if trigger.Global {
-					newRule(scope, string(kind.Name)+"-"+trigger.Service, trigger, targets)
+					newRule(scope, string(kind.Name)+"-"+trigger.Service, trigger.Pattern(), targets)
 				}
 			}
 		}

@@ -12,10 +12,13 @@ import (
 	"github.com/aws/aws-cdk-go/awscdk/v2/awslogs"
 	"github.com/aws/aws-cdk-go/awscdk/v2/awssqs"
 	"github.com/aws/constructs-go/constructs/v10"
+	"github.com/aws/jsii-runtime-go"
 
 	"github.com/fleetward/fleetward/events"
 	"github.com/fleetward/fleetward/shared/config"
+	"github.com/fleetward/fleetward/shared/deployment"
 	"github.com/fleetward/fleetward/shared/guard"
+	"github.com/fleetward/fleetward/shared/kinds"
 	"github.com/fleetward/fleetward/shared/permission"
 )
 
@@ -31,8 +34,7 @@ func (s shared) newFunction(ctx context.Context, scope constructs.Construct, nam
 	role := awsiam.NewRole(scope, new("Role"), &awsiam.RoleProps{
 		AssumedBy: awsiam.NewServicePrincipal(new("lambda.amazonaws.com"), nil), Description: new("fleetward " + name),
 	})
-	grant(role, append(permissions,
-		allowOn(logs.LogGroupArn(), "logs:CreateLogStream", "logs:PutLogEvents"), allowOn(s.topic.TopicArn(), "sns:Publish")))
+	grant(role, append(permissions, permission.On(*logs.LogGroupArn(), "logs:CreateLogStream", "logs:PutLogEvents")))
 	s.addAccessEntries(scope, role)
 	return awslambda.NewFunction(scope, new("Function"), &awslambda.FunctionProps{
 		Description: new("fleetward " + name),
@@ -49,28 +51,27 @@ func (s shared) newFunction(ctx context.Context, scope constructs.Construct, nam
 	}), nil
 }
 
-// addRemediate adds the function that people invoke. Only it may write the kinds set to manual.
-func (s shared) addRemediate(ctx context.Context) error {
-	var permissions []permission.Statement
-	for _, kind := range s.Kinds {
-		permissions = append(permissions, s.narrowTo(kind.Guards).guardPermissions(kind, map[config.Mode]guard.Access{config.Manual: guard.ByHand, config.Auto: guard.ByHand})...)
-	}
-	function, err := s.newFunction(ctx, constructs.NewConstruct(s.stack, new(config.Remediate)), config.Remediate, 5*time.Minute, permissions)
-	if err == nil {
-		awscdk.NewCfnOutput(s.stack, new(config.RemediateOutput), &awscdk.CfnOutputProps{Value: function.FunctionName()})
-	}
-	return err
+func (s shared) addRemediate(ctx context.Context) (awslambda.Function, error) {
+	scope := constructs.NewConstruct(s.scope, new(config.Remediate))
+	return s.newFunction(ctx, scope, config.Remediate, deployment.RemediateTimeout, s.access().Remediate(kinds.Deployed))
+}
+
+// reconciler is one kind's function, with its queues.
+type reconciler struct {
+	scope     constructs.Construct
+	kind      config.Kind
+	function  awslambda.Function
+	queue     awssqs.Queue
+	heartbeat bool
 }
 
 // addReconciler adds one kind's function, with its rules and queues.
-func (s shared) addReconciler(ctx context.Context, id string, kind guard.Kind) error {
-	scope := constructs.NewConstruct(s.stack, &id)
+func (s shared) addReconciler(ctx context.Context, id string, kind guard.Kind, heartbeat bool) (reconciler, error) {
+	scope := constructs.NewConstruct(s.scope, &id)
 	queue := newQueue(scope)
-	function, err := s.newFunction(ctx, scope, kind.Name.FunctionName(), events.FunctionTimeout, append(
-		s.guardPermissions(kind, map[config.Mode]guard.Access{config.Auto: guard.Unattended}),
-		allowOn(queue.QueueArn(), "sqs:ChangeMessageVisibility", "sqs:DeleteMessage", "sqs:GetQueueAttributes", "sqs:GetQueueUrl", "sqs:ReceiveMessage")))
+	function, err := s.newFunction(ctx, scope, kind.Name.FunctionName(), events.FunctionTimeout, s.access().Reconciler(kind, *queue.QueueArn(), heartbeat))
 	if err != nil {
-		return err
+		return reconciler{}, err
 	}
 	joinNetwork(function, s.Clusters[0].Entry)
 	size, window := events.Batching(kind.Name)
@@ -87,17 +88,21 @@ func (s shared) addReconciler(ctx context.Context, id string, kind guard.Kind) e
 	sweep := awsevents.NewRule(scope, new("Sweep"), &awsevents.RuleProps{Schedule: sweepSchedule(), Targets: targets})
 	sweep.Node().AddDependency(function)
 	for _, trigger := range events.Triggers[kind.Name] {
-		newRule(scope, "On-"+trigger.Name(), trigger, targets)
+		newRule(scope, "On-"+trigger.Name(), trigger.Pattern(), targets)
 	}
-	return nil
+	if heartbeat {
+		function.AddEnvironment(new(config.HeartbeatVariable), new("true"), nil)
+		newRule(scope, "On-heartbeat", events.HeartbeatPattern(*function.Role().RoleArn()), targets)
+	}
+	return reconciler{scope, kind.Name, function, queue, heartbeat}, nil
 }
 
-// newRule passes the trigger's pattern on as it is, so that the stack and the local cloud cannot differ.
-func newRule(scope constructs.Construct, id string, trigger events.Trigger, targets *[]awsevents.IRuleTarget) {
+// newRule passes the pattern on as it is, so that the stack and the local cloud cannot differ.
+func newRule(scope constructs.Construct, id string, pattern map[string]any, targets *[]awsevents.IRuleTarget) {
 	rule := awsevents.NewRule(scope, &id, &awsevents.RuleProps{
-		EventPattern: &awsevents.EventPattern{Source: &[]*string{new("aws." + trigger.Service)}}, Targets: targets,
+		EventPattern: &awsevents.EventPattern{Source: jsii.Strings(pattern["source"].([]string)...)}, Targets: targets,
 	})
-	rule.Node().DefaultChild().(awscdk.CfnResource).AddPropertyOverride(new("EventPattern"), trigger.Pattern())
+	rule.Node().DefaultChild().(awscdk.CfnResource).AddPropertyOverride(new("EventPattern"), pattern)
 }
 
 // newQueue uses SSE-SQS, because a rule cannot deliver to a queue under the key aws/sqs.

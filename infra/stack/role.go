@@ -12,64 +12,15 @@ import (
 	"github.com/aws/jsii-runtime-go"
 	"github.com/cdklabs/cdk-nag-go/cdknag/v2"
 
-	"github.com/fleetward/fleetward/shared/config"
-	"github.com/fleetward/fleetward/shared/guard"
-	"github.com/fleetward/fleetward/shared/identity/hybridnode"
+	"github.com/fleetward/fleetward/shared/access"
 	"github.com/fleetward/fleetward/shared/permission"
 )
 
-func allowOn(resource *string, actions ...string) permission.Statement {
-	return permission.Statement{Actions: actions, Resources: []string{*resource}}
-}
-
-// guardPermissions lets a function guard its kind of each cluster, as far as the cluster's mode allows.
-func (s shared) guardPermissions(kind guard.Kind, access map[config.Mode]guard.Access) []permission.Statement {
-	scope := permission.Scope{Partition: *s.stack.Partition(), Region: *s.stack.Region(), Account: *s.stack.Account()}
-	statements := []permission.Statement{
-		{ // Its own pages only: what one function has seen in place is not for another to say.
-			Actions:    []string{"dynamodb:DeleteItem", "dynamodb:PutItem", "dynamodb:Query"},
-			Resources:  []string{*s.table.TableArn()},
-			Conditions: permission.Conditions{"ForAllValues:StringLike": {"dynamodb:LeadingKeys": {"*/" + string(kind.Name)}}},
-		},
+func (s shared) access() access.Stack {
+	return access.Stack{
+		Scope:    permission.Scope{Partition: *s.stack.Partition(), Region: *s.stack.Region(), Account: *s.stack.Account()},
+		Clusters: s.Clusters, Table: *s.table.TableArn(), Topic: *s.topic.TopicArn(),
 	}
-	for _, c := range s.Clusters {
-		if c.Entry.EKS != nil {
-			statements = append(statements, hybridnode.Permissions(c.Entry.Name, scope)...)
-			continue
-		}
-		statements = append(statements, permission.Describe("autoscaling:DescribeAutoScalingGroups", "ec2:DescribeVpcs"))
-		statements = slices.Concat(statements, statePermissions(c, scope), kind.Permissions(c.Spec, scope, access[c.Entry.Mode(kind.Name)]))
-	}
-	return statements
-}
-
-// statePermissions names the files that fleetward reads, and so leaves out the cluster's secrets.
-func statePermissions(c Cluster, scope permission.Scope) []permission.Statement {
-	if c.Spec.Kops == nil {
-		return nil
-	}
-	var statements []permission.Statement
-	for _, url := range c.Spec.Kops.Files {
-		path, onS3 := strings.CutPrefix(url, "s3://")
-		if !onS3 {
-			continue
-		}
-		bucket, _, _ := strings.Cut(path, "/")
-		prefix := "arn:" + scope.Partition + ":s3:::"
-		read := permission.Statement{Actions: []string{"s3:GetObject"}, Resources: []string{prefix + path}}
-		if strings.HasSuffix(path, "/") {
-			read.Resources[0] += "*"
-			read.Wildcard = "Instance groups and public keys come and go in these two folders of the state store."
-		}
-		statements = append(statements, read, permission.Statement{Actions: []string{"s3:ListBucket"}, Resources: []string{prefix + bucket}})
-	}
-	if c.Entry.StateKey != "" {
-		statements = append(statements, permission.Statement{
-			Actions: []string{"kms:Decrypt"}, Resources: []string{c.Entry.StateKey},
-			Conditions: permission.Conditions{"StringLike": {"kms:ViaService": {"s3.*"}}},
-		})
-	}
-	return statements
 }
 
 // grant gives the role the statements, and tells cdk-nag the reason for each wildcard, and for no other.

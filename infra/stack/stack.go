@@ -4,23 +4,29 @@ package stack
 import (
 	"context"
 	"fmt"
+	"maps"
 	"slices"
 
 	"github.com/aws/aws-cdk-go/awscdk/v2"
 	"github.com/aws/aws-cdk-go/awscdk/v2/awsdynamodb"
 	"github.com/aws/aws-cdk-go/awscdk/v2/awsevents"
 	"github.com/aws/aws-cdk-go/awscdk/v2/awssns"
+	"github.com/aws/constructs-go/constructs/v10"
 
 	"github.com/fleetward/fleetward/events"
 	"github.com/fleetward/fleetward/shared/bundle"
 	"github.com/fleetward/fleetward/shared/config"
-	"github.com/fleetward/fleetward/shared/guard"
+	"github.com/fleetward/fleetward/shared/deployment"
+	"github.com/fleetward/fleetward/shared/kinds"
 )
 
 // Props says what to guard.
 type Props struct {
 	Clusters []Cluster
-	Kinds    []guard.Kind
+	// Email, if set, is subscribed to the findings and alarms.
+	Email string
+	// Trail adds a trail for every region.
+	Trail    bool
 	Packager Packager
 }
 
@@ -30,39 +36,76 @@ type Cluster = bundle.Cluster
 // shared holds what every function of a stack uses.
 type shared struct {
 	Props
+	scope constructs.Construct
 	stack awscdk.Stack
 	table awsdynamodb.Table
 	topic awssns.Topic
 }
 
-// Add puts fleetward into a stack.
-func Add(ctx context.Context, stack awscdk.Stack, props Props) error {
-	s := shared{Props: props, stack: stack}
-	s.table = awsdynamodb.NewTable(stack, new("Ledger"), &awsdynamodb.TableProps{
+// Add puts fleetward into a scope, and returns the topic of its findings and alarms.
+func Add(ctx context.Context, scope constructs.Construct, props Props) (awssns.Topic, error) {
+	s := shared{Props: props, scope: scope, stack: awscdk.Stack_Of(scope)}
+	s.table = awsdynamodb.NewTable(scope, new("Ledger"), &awsdynamodb.TableProps{
 		PartitionKey:                     &awsdynamodb.Attribute{Name: new("pk"), Type: awsdynamodb.AttributeType_STRING},
 		SortKey:                          &awsdynamodb.Attribute{Name: new("sk"), Type: awsdynamodb.AttributeType_STRING},
 		BillingMode:                      awsdynamodb.BillingMode_PAY_PER_REQUEST,
 		PointInTimeRecoverySpecification: &awsdynamodb.PointInTimeRecoverySpecification{PointInTimeRecoveryEnabled: new(true)},
 		RemovalPolicy:                    awscdk.RemovalPolicy_RETAIN_ON_UPDATE_OR_DELETE,
 	})
-	s.topic = awssns.NewTopic(stack, new("Findings"), &awssns.TopicProps{DisplayName: new("fleetward"), EnforceSSL: new(true)})
-	awscdk.NewCfnOutput(stack, new(config.TableOutput), &awscdk.CfnOutputProps{Value: s.table.TableName()})
-	awscdk.NewCfnOutput(stack, new("FindingsTopic"), &awscdk.CfnOutputProps{
-		Value: s.topic.TopicArn(), Description: new("Subscribe to this topic to hear of findings"),
-	})
-	for _, kind := range props.Kinds {
+	// Without a key: alarms cannot publish to a topic under aws/sns.
+	s.topic = awssns.NewTopic(scope, new("Findings"), &awssns.TopicProps{DisplayName: new("fleetward"), EnforceSSL: new(true)})
+	if props.Email != "" {
+		awssns.NewSubscription(scope, new("Email"), &awssns.SubscriptionProps{Topic: s.topic, Protocol: awssns.SubscriptionProtocol_EMAIL, Endpoint: &props.Email})
+	}
+	if props.Trail {
+		addTrail(scope)
+	}
+	reconcilers, err := s.addReconcilers(ctx)
+	if err != nil {
+		return nil, err
+	}
+	remediate, err := s.addRemediate(ctx)
+	if err != nil {
+		return nil, err
+	}
+	s.watch(reconcilers)
+	s.addOutputs(reconcilers, *remediate.FunctionName())
+	s.warnOfSettings()
+	return s.topic, nil
+}
+
+// addReconcilers gives the heartbeat to the first function.
+func (s shared) addReconcilers(ctx context.Context) (reconcilers []reconciler, err error) {
+	for _, kind := range kinds.Deployed {
 		for i, network := range s.narrowTo(kind.Guards).byNetwork() {
 			id := kind.Name.FunctionName()
 			if i > 0 {
 				id += "-" + network.Clusters[0].Entry.Name
 			}
-			if err := network.addReconciler(ctx, id, kind); err != nil {
-				return err
+			added, err := network.addReconciler(ctx, id, kind, len(reconcilers) == 0)
+			if err != nil {
+				return nil, err
 			}
+			reconcilers = append(reconcilers, added)
 		}
 	}
-	s.warnOfSettings()
-	return s.addRemediate(ctx)
+	return reconcilers, nil
+}
+
+// addOutputs fixes the outputs' names, by which the CLI finds everything.
+func (s shared) addOutputs(reconcilers []reconciler, remediate string) {
+	described := deployment.Stack{Table: *s.table.TableName(), Remediate: remediate}
+	for _, c := range s.Clusters {
+		described.Guards = append(described.Guards, deployment.GuardsOf(kinds.Deployed, c.Entry)...)
+	}
+	for _, r := range reconcilers {
+		described.Queues = append(described.Queues, deployment.Queue{Kind: r.kind, URL: *r.queue.QueueUrl(), DeadURL: *r.queue.DeadLetterQueue().Queue.QueueUrl()})
+	}
+	outputs := described.Outputs()
+	outputs["FindingsTopic"] = *s.topic.TopicArn()
+	for _, name := range slices.Sorted(maps.Keys(outputs)) {
+		awscdk.NewCfnOutput(s.scope, new("Output"+name), &awscdk.CfnOutputProps{Key: &name, Value: new(outputs[name])})
+	}
 }
 
 // narrowTo keeps some of the clusters, for a function that guards only those.
@@ -92,5 +135,5 @@ func (s shared) warnOfSettings() {
 }
 
 func (s shared) warn(format string, args ...any) {
-	awscdk.Annotations_Of(s.stack).AddWarning(new(fmt.Sprintf(format, args...)))
+	awscdk.Annotations_Of(s.scope).AddWarning(new(fmt.Sprintf(format, args...)))
 }

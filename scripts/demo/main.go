@@ -3,6 +3,7 @@ package main
 
 import (
 	"context"
+	"errors"
 	"flag"
 	"fmt"
 	"os"
@@ -92,7 +93,10 @@ func (d *demo) deploy(ctx context.Context) error {
 	}
 	err := os.WriteFile(d.configPath, []byte(settings), 0o600)
 	if err == nil {
-		d.stack, err = d.cloud.Deploy(ctx, d.configPath, names...)
+		d.stack, err = d.cloud.Deploy(ctx, d.configPath, kinds.Deployed, names...)
 	}
-	return err
+	if err != nil {
+		return err
+	}
+	return errors.Join(d.cloud.StartTrail(ctx), d.stack.Publish(ctx, names[0]))
 }

@@ -20,7 +20,7 @@ import (
 
 const intruder localcloud.Caller = "intruder"
 
-var scenes = []func(*demo, context.Context) error{(*demo).swapKey, (*demo).openBastion, (*demo).grantAdmin, (*demo).launchImpostor, (*demo).forgeOnGoogleCloud}
+var scenes = []func(*demo, context.Context) error{(*demo).swapKey, (*demo).openBastion, (*demo).grantAdmin, (*demo).launchImpostor, (*demo).showStatus, (*demo).forgeOnGoogleCloud}
 
 func (d *demo) firstSweep(ctx context.Context) error {
 	step("A first sweep compares the account with the spec")
@@ -99,6 +99,11 @@ func (d *demo) launchImpostor(ctx context.Context) error {
 	say("verify-instance woke for both, and has one thing to say.")
 	printFinding("SNS", findings[0])
 	return d.runCLI(ctx, nil, 2, "verify", node, impostor)
+}
+
+func (d *demo) showStatus(ctx context.Context) error {
+	step("You look in")
+	return d.runCLI(ctx, nil, 2, "status")
 }
 
 // runCLI shows what the real CLI prints, and checks its exit code.

@@ -91,7 +91,7 @@ func configFiles(ctx context.Context, path string) (map[string][]byte, error) {
 				return nil, fmt.Errorf("%s: %w", entry.Name, err)
 			}
 		}
-		if strings.HasPrefix(strings.ToLower(entry.State), "gs://") || c.Spec != nil && c.Spec.Provider == cluster.GCE {
+		if entry.IsOnGoogleStorage() || c.Spec != nil && c.Spec.Provider == cluster.GCE {
 			clusters = append(clusters, c)
 		}
 	}

@@ -69,6 +69,8 @@ func identify(request *http.Request, body []byte) Call {
 		call.Action = target[strings.LastIndex(target, ".")+1:]
 	case call.Service == "s3":
 		call.Action = s3Action(request.Method, call)
+	case call.Service == "lambda" && strings.HasSuffix(call.Path, "/invocations"):
+		call.Action = "Invoke"
 	case call.Service == "eks":
 		call.Action = eksAction(request.Method, call.Path)
 	case call.Service == "route53":

@@ -13,6 +13,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/credentials"
@@ -50,12 +51,17 @@ type Cloud struct {
 
 	hybrid hybrid
 
+	watcher   atomic.Pointer[func(Call)]
+	roles     sync.Map // Caller → []permission.Statement
+	invokable sync.Map // function name → func(context.Context) (*Function, error)
+
 	descriptions sync.Map // rule id → text
 	detached     sync.Map // instance id → Auto Scaling group
 	launches     sync.Map // instance id → time
 
 	mu      sync.Mutex
 	calls   []Call
+	denials []string
 	faults  []*Fault
 	buckets map[string]string // name → region
 }
@@ -95,7 +101,7 @@ func (c *Cloud) Close() {
 // Reset empties the cloud.
 func (c *Cloud) Reset(ctx context.Context) error {
 	c.mu.Lock()
-	c.calls, c.faults, c.buckets = nil, nil, map[string]string{}
+	c.calls, c.denials, c.faults, c.buckets = nil, nil, nil, map[string]string{}
 	c.mu.Unlock()
 	c.serial.Lock()
 	c.hybrid = newHybrid()

@@ -9,7 +9,7 @@ import (
 
 // Fault changes what happens to some calls. Where several fit a call, the first injected wins.
 type Fault struct {
-	// Call is service:Action, or service:* for all of a service.
+	// Call is service:Action, service:* for all of a service, or * for any.
 	Call string
 	// Caller limits the fault to one caller, if set.
 	Caller Caller
@@ -39,16 +39,25 @@ func (c *Cloud) Inject(fault Fault) (remove func()) {
 	}
 }
 
+// Watch has see look at each call before it is carried out, until the returned function is called.
+func (c *Cloud) Watch(see func(Call)) (stop func()) {
+	c.watcher.Store(&see)
+	return func() { c.watcher.Store(nil) }
+}
+
 // record notes a call, and returns the fault that it meets, which may be empty.
 func (c *Cloud) record(call Call) Fault {
 	if call.Caller == Setup {
 		return Fault{}
 	}
+	if see := c.watcher.Load(); see != nil {
+		(*see)(call)
+	}
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	c.calls = append(c.calls, call)
 	for i, fault := range c.faults {
-		if (fault.Call != call.String() && fault.Call != call.Service+":*") || cmp.Or(fault.Caller, call.Caller) != call.Caller {
+		if !slices.Contains([]string{call.String(), call.Service + ":*", "*"}, fault.Call) || cmp.Or(fault.Caller, call.Caller) != call.Caller {
 			continue
 		}
 		if fault.Skip--; fault.Skip >= 0 {

@@ -3,11 +3,14 @@ package localcloud
 import (
 	"bytes"
 	"context"
+	"crypto/rand"
 	"encoding/json"
 	"fmt"
 	"io"
 	"net/http"
 	"os"
+	"path"
+	"slices"
 	"strconv"
 	"strings"
 	"sync"
@@ -16,8 +19,9 @@ import (
 
 // Function is a real function binary under AWS's Lambda runtime emulator.
 type Function struct {
-	Name   string
-	Caller Caller
+	Name          string
+	Caller        Caller
+	DeadLetterURL string
 
 	program, log string
 	env          []string
@@ -34,32 +38,64 @@ type Function struct {
 
 // Invoke sends the function a payload, and decodes its answer. A function that is not running is started.
 func (f *Function) Invoke(ctx context.Context, payload, answer any) error {
+	body, err := json.Marshal(payload)
+	if err == nil {
+		body, err = f.send(ctx, body)
+	}
+	if err != nil {
+		return err
+	}
+	if isFailure(body) {
+		return fmt.Errorf("%s failed: %s", f.Name, body)
+	}
+	return json.Unmarshal(body, answer)
+}
+
+// isFailure reads the body, since the emulator answers 200 for a function's error too.
+func isFailure(body []byte) bool {
+	var failure struct{ ErrorMessage, ErrorType string }
+	return json.Unmarshal(body, &failure) != nil || failure.ErrorMessage+failure.ErrorType != ""
+}
+
+func (f *Function) send(ctx context.Context, payload []byte) ([]byte, error) {
 	f.invoking.Lock()
 	defer f.invoking.Unlock()
 	url, err := f.start(ctx)
 	if err != nil {
-		return err
+		return nil, err
 	}
-	body, err := json.Marshal(payload)
+	request, err := http.NewRequestWithContext(ctx, http.MethodPost, url, bytes.NewReader(payload))
 	if err != nil {
-		return err
-	}
-	request, err := http.NewRequestWithContext(ctx, http.MethodPost, url, bytes.NewReader(body))
-	if err != nil {
-		return err
+		return nil, err
 	}
 	response, err := motoClient.Do(request)
 	if err != nil {
-		return fmt.Errorf("%s did not answer: %w", f.Name, err)
+		return nil, fmt.Errorf("%s did not answer: %w", f.Name, err)
 	}
 	defer response.Body.Close()
-	body, _ = io.ReadAll(response.Body)
-	// The emulator answers 200 for a function's error too.
-	var failure struct{ ErrorMessage, ErrorType string }
-	if json.Unmarshal(body, &failure) != nil || failure.ErrorMessage+failure.ErrorType != "" {
-		return fmt.Errorf("%s failed: %s", f.Name, body)
+	return io.ReadAll(response.Body)
+}
+
+// invoke answers Lambda's own API, which moto could do only with Docker.
+func (c *Cloud) invoke(ctx context.Context, call Call) (reply, error) {
+	get, known := c.invokable.Load(path.Base(path.Dir(call.Path)))
+	if !known {
+		return refuse(call, http.StatusNotFound, "ResourceNotFoundException", "Function not found"), nil
 	}
-	return json.Unmarshal(body, answer)
+	f, err := get.(func(context.Context) (*Function, error))(ctx)
+	if err != nil {
+		return reply{}, err
+	}
+	answer := reply{status: http.StatusOK, header: http.Header{}}
+	if answer.body, err = f.send(ctx, call.Body); isFailure(answer.body) {
+		answer.header.Set("X-Amz-Function-Error", "Unhandled")
+	}
+	return answer, err
+}
+
+// Copy returns a second instance of the function, with more variables. Kill it when it has served.
+func (f *Function) Copy(variables ...string) *Function {
+	return &Function{Name: f.Name, Caller: f.Caller, program: f.program, log: f.log + rand.Text(), env: slices.Concat(f.env, variables)}
 }
 
 func (f *Function) start(ctx context.Context) (string, error) {

@@ -31,9 +31,12 @@ func (c *Cloud) serve(w http.ResponseWriter, request *http.Request) {
 	// A call that has arrived is carried out, even if its caller has died.
 	request = request.WithContext(context.WithoutCancel(request.Context()))
 	var answer reply
-	if fault.Code != "" {
+	switch c.audit(request.Context(), call); {
+	case fault.Code != "":
 		answer = refuse(call, fault.Status, fault.Code, "injected by the local cloud")
-	} else {
+	case call.String() == "lambda:Invoke":
+		answer, err = c.invoke(request.Context(), call)
+	default:
 		answer, err = c.answer(&exchange{Cloud: c, Call: call, request: request})
 	}
 	if err == nil {

@@ -16,7 +16,10 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/sqs"
 
 	"github.com/fleetward/fleetward/events"
+	"github.com/fleetward/fleetward/shared/access"
 	"github.com/fleetward/fleetward/shared/config"
+	"github.com/fleetward/fleetward/shared/deployment"
+	"github.com/fleetward/fleetward/shared/guard"
 )
 
 // Table is the name of the local stack's ledger.
@@ -28,19 +31,22 @@ type Stack struct {
 
 	remediate  *Function
 	configPath string
+	kinds      []guard.Kind
 	cloud      *Cloud
 	sqs        *sqs.Client
 	topicARN   string
+	access     access.Stack
+	queues     []deployment.Queue
 	inboxURL   string
 	// waiting holds the receipt of each message that a function has sent back.
 	waiting map[*Function][]string
 }
 
-// Deploy makes the stack, with a function for each of the kinds.
-func (c *Cloud) Deploy(ctx context.Context, configPath string, kinds ...config.Kind) (*Stack, error) {
+// Deploy makes the stack, with a function for those of all the kinds that are named.
+func (c *Cloud) Deploy(ctx context.Context, configPath string, all []guard.Kind, deployed ...config.Kind) (*Stack, error) {
 	s := &Stack{
 		Functions: map[config.Kind]*Function{}, waiting: map[*Function][]string{},
-		cloud: c, configPath: configPath, sqs: sqs.NewFromConfig(c.Config(Setup)),
+		cloud: c, kinds: all, configPath: configPath, sqs: sqs.NewFromConfig(c.Config(Setup)),
 	}
 	if err := c.CreateLedger(ctx); err != nil {
 		return nil, err
@@ -48,7 +54,10 @@ func (c *Cloud) Deploy(ctx context.Context, configPath string, kinds ...config.K
 	if err := s.createTopic(ctx); err != nil {
 		return nil, err
 	}
-	for _, kind := range kinds {
+	if err := s.readClusters(ctx); err != nil {
+		return nil, err
+	}
+	for _, kind := range deployed {
 		if err := s.createReconciler(ctx, kind); err != nil {
 			return nil, err
 		}
@@ -115,6 +124,7 @@ func (s *Stack) createQueue(ctx context.Context, name string, attributes map[str
 // Remediate returns the function that people invoke by hand. It is built on first use.
 func (s *Stack) Remediate(ctx context.Context) (_ *Function, err error) {
 	if s.remediate == nil {
+		s.cloud.roles.Store(Role(config.Remediate), s.access.Remediate(s.kinds))
 		s.remediate, err = s.newFunction(ctx, config.Remediate)
 	}
 	return s.remediate, err
@@ -145,13 +155,15 @@ func (s *Stack) createReconciler(ctx context.Context, kind config.Kind) error {
 	}
 	s.Functions[kind] = f
 	f.batchSize, _ = events.Batching(kind)
-	if _, err := s.createQueue(ctx, name+"-dead", nil); err != nil {
+	s.cloud.roles.Store(f.Caller, s.access.Reconciler(s.kindNamed(kind), f.queueARN, false))
+	if f.DeadLetterURL, err = s.createQueue(ctx, name+"-dead", nil); err != nil {
 		return err
 	}
 	f.queueURL, err = s.createQueue(ctx, name, map[string]string{
 		"VisibilityTimeout": strconv.Itoa(int(events.VisibilityTimeout.Seconds())),
 		"RedrivePolicy":     fmt.Sprintf(`{"deadLetterTargetArn":%q,"maxReceiveCount":%d}`, queueARN(name+"-dead"), events.MaxReceives),
 	})
+	s.queues = append(s.queues, deployment.Queue{Kind: kind, URL: f.queueURL, DeadURL: f.DeadLetterURL})
 	for _, trigger := range events.Triggers[kind] {
 		if err == nil {
 			err = s.createRule(ctx, name+"-"+trigger.Name(), trigger.Pattern(), f.queueARN)

@@ -28,7 +28,7 @@ var trailed = []string{"autoscaling", "ec2", "eks", "elasticloadbalancing", "iam
 
 // emit puts a call on the bus, whatever the rules are: matching is left to moto.
 func (c *Cloud) emit(ctx context.Context, call Call, answer reply) error {
-	if call.Caller == Setup || !call.Writes() || !slices.Contains(trailed, call.Service) {
+	if call.Caller == Setup || !call.Writes() || !slices.Contains(trailed, call.Service) && call.String() != "sns:TagResource" {
 		return nil
 	}
 	detail, err := json.Marshal(trailRecord(call, answer))

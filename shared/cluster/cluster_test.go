@@ -169,3 +169,15 @@ func TestNamesAreThoseThatKopsDerives(t *testing.T) {
 		})
 	}
 }
+
+func FuzzParseManifest(f *testing.F) {
+	for _, name := range []string{"cluster", "gce"} {
+		f.Add(append(Must(os.ReadFile("../../examples/"+name+".yaml"))(f), credential...))
+	}
+	f.Fuzz(func(t *testing.T, data []byte) {
+		c, err := cluster.ParseManifest("m.yaml", data)
+		if err == nil && (len(c.Groups) == 0 || len(c.BalancerName("")) > 32 || len(c.RoleName(cluster.Node)) > 64 || len(c.MIGName(c.Groups[0], "z-a")) > 63) {
+			t.Errorf("accepted %+v", c)
+		}
+	})
+}

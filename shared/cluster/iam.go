@@ -116,9 +116,9 @@ func (c *Cluster) checkProfiles() error {
 }
 
 // Partition returns the AWS partition of the cluster's region.
-func (c *Cluster) Partition() string {
+func (s Spec) Partition() string {
 	for prefix, partition := range map[string]string{"cn-": "aws-cn", "us-gov-": "aws-us-gov", "eusc-": "aws-eusc"} {
-		if strings.HasPrefix(c.Region, prefix) {
+		if strings.HasPrefix(s.Region, prefix) {
 			return partition
 		}
 	}

@@ -3,6 +3,7 @@ package config
 import (
 	"errors"
 	"fmt"
+	"net/mail"
 	"regexp"
 	"slices"
 	"strings"
@@ -67,6 +68,9 @@ func (c *Config) check(document yamlfile.Document) error {
 		return document.Errorf("clusters", "no cluster is listed")
 	}
 	var mistakes []error
+	if address, err := mail.ParseAddress(c.Email); c.Email != "" && (err != nil || address.Address != c.Email) {
+		mistakes = append(mistakes, document.Errorf("email", "%.80q is not one plain address, such as ops@example.com", c.Email))
+	}
 	listed := map[string]bool{}
 	for i, cluster := range c.Clusters {
 		report := func(field string, err error) {

@@ -20,6 +20,10 @@ const DefaultSettle = 2 * time.Minute
 // Config is a fleetward.yaml.
 type Config struct {
 	Clusters []Cluster `yaml:"clusters"`
+	// Email is subscribed to the findings and alarms.
+	Email string `yaml:"email,omitempty"`
+	// Trail asks for a CloudTrail trail, for an account that has none.
+	Trail bool `yaml:"trail,omitempty"`
 }
 
 // Cluster says where one cluster's spec is, and what may be done about drift.
@@ -124,6 +128,11 @@ func LocalPath(location string) (path string, ok bool) {
 		return location, true
 	}
 	return rest, strings.EqualFold(scheme, "file")
+}
+
+// IsOnGoogleStorage reports whether the state store is one that only a program linked for Google Cloud reads.
+func (c Cluster) IsOnGoogleStorage() bool {
+	return strings.HasPrefix(strings.ToLower(c.State), "gs://")
 }
 
 // Mode returns who may repair the kind.

@@ -7,13 +7,9 @@ const (
 	TopicVariable = "FLEETWARD_TOPIC"  // the findings topic: an ARN, or projects/P/topics/T
 	RoleVariable  = "FLEETWARD_ROLE"   // the ARN of the function's own role; optional
 
+	HeartbeatVariable       = "FLEETWARD_HEARTBEAT"        // true in the one function that sends the heartbeat
+	StackVariable           = "FLEETWARD_STACK"            // for the CLI: the stack's name, if it is not StackName
 	ComputeEndpointVariable = "FLEETWARD_COMPUTE_ENDPOINT" // a local stand-in for the Compute API
-)
-
-// The outputs of a stack.
-const (
-	TableOutput     = "LedgerTable"
-	RemediateOutput = "RemediateFunction"
 )
 
 // Remediate is the name of the function that people invoke by hand, and of its folder.

@@ -16,7 +16,7 @@ import (
 
 // Nodes lists every Node, as the caller's IAM role.
 func (c *Cluster) Nodes(ctx context.Context, progress func(read int)) (kubenode.Listing, error) {
-	listing := kubenode.Listing{Flags: []string{"--context", c.ARN}} // As `aws eks update-kubeconfig` names it.
+	listing := kubenode.Listing{Server: c.endpoint, Flags: []string{"--context", c.ARN}} // As `aws eks update-kubeconfig` names it.
 	token, err := c.Token(ctx)
 	if err != nil {
 		return listing, err
@@ -32,6 +32,11 @@ func (c *Cluster) Nodes(ctx context.Context, progress func(read int)) (kubenode.
 		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }, // The token is for this server alone.
 	}, c.endpoint, progress)
 	return listing, err
+}
+
+// Serves reports whether a listing came straight from this cluster's endpoint.
+func (c *Cluster) Serves(listing kubenode.Listing) bool {
+	return strings.EqualFold(strings.TrimSuffix(listing.Server, "/"), strings.TrimSuffix(c.endpoint, "/"))
 }
 
 type bearer struct {

@@ -30,6 +30,9 @@ type book struct {
 	began  time.Time
 	// retried holds the subjects that an earlier pass had already tried to repair.
 	retried map[finding.Subject]bool
+
+	repairs   int
+	latencies []time.Duration
 }
 
 func newBook(g *Guard, entry config.Cluster, lease *ledger.Lease, page ledger.Page, hints []Hint) *book {
@@ -87,6 +90,17 @@ func (b *book) begin(ctx context.Context, change plan.Change) error {
 	return b.save(ctx, entry)
 }
 
+// count lets the breaker know of a pass's writes. Drift that is back before the next read was repaired all the same.
+func (b *book) count(outcomes []Outcome) {
+	var written []finding.Subject
+	for _, outcome := range outcomes {
+		if outcome.Written {
+			written = append(written, outcome.Subject)
+		}
+	}
+	b.memory.Breaker = b.memory.Breaker.Count(written, b.Now())
+}
+
 // tell brings the ledger and the topic up to date with the end of a pass.
 func (b *book) tell(ctx context.Context, survey plan.Survey, outcomes []Outcome) error {
 	// A notice is stored before its pin, and announced below with the findings that have closed.
@@ -122,6 +136,9 @@ func (b *book) tell(ctx context.Context, survey plan.Survey, outcomes []Outcome)
 		failures = append(failures, b.keepOpen(ctx, entry, tell))
 	}
 	findings, _ := b.describeFindings(survey, b.Now())
+	if trip := b.memory.Breaker.Trip; trip != nil {
+		findings = append(findings, b.describeTrip(trip))
+	}
 	for _, f := range findings {
 		open[f.Subject] = true
 		entry := b.update(b.stored.Entries[f.Subject], f, "", b.Now())
@@ -129,7 +146,7 @@ func (b *book) tell(ctx context.Context, survey plan.Survey, outcomes []Outcome)
 	}
 	for _, entry := range slices.SortedFunc(maps.Values(b.stored.Entries), byAge) {
 		subject := entry.Finding.Subject
-		checked := survey.Covers(subject.Resource)
+		checked := survey.Covers(subject.Resource) || subject == b.breakerSubject()
 		if subject == b.wholeCluster() { // Only a pass that would have met the failure shows that it is over.
 			checked = survey.Incomplete == nil && (!survey.Partial || slices.ContainsFunc(b.hints, func(h Hint) bool { return len(h.Names) == 0 }))
 		}
@@ -137,10 +154,24 @@ func (b *book) tell(ctx context.Context, survey plan.Survey, outcomes []Outcome)
 			failures = append(failures, b.close(ctx, entry, b.whyUnchecked(entry, survey, outcomes)))
 		}
 	}
-	if errors.Join(failures...) == nil && !survey.Partial {
-		b.memory.LookedAt = b.began
+	if errors.Join(failures...) == nil && survey.Incomplete == nil {
+		b.stamp(survey)
 	}
 	return errors.Join(append(failures, b.saveMemory(ctx))...)
+}
+
+// stamp records that a pass has run to its end.
+func (b *book) stamp(survey plan.Survey) {
+	if !survey.Partial {
+		b.memory.LookedAt = b.began
+	}
+	for _, hint := range b.hints {
+		if hint.IsSweep() {
+			b.memory.LastSweep = b.began
+		} else {
+			b.memory.LastEvent = b.began
+		}
+	}
 }
 
 // whyUnchecked keeps a finding that closes while its drift may remain from reading as a fix.
@@ -154,7 +185,7 @@ func (b *book) whyUnchecked(entry ledger.Entry, survey plan.Survey, outcomes []O
 	if hold := (plan.Facts{Now: b.Now(), Exemptions: b.entry.Exemptions}).Exemption(f.Resource, ""); hold != nil {
 		return "it is " + hold.Reason
 	}
-	if entry.Attempt == nil && f.Subject != b.wholeCluster() && !slices.Contains(survey.Covered, f.Resource) {
+	if entry.Attempt == nil && f.Subject != b.wholeCluster() && f.Subject != b.breakerSubject() && !slices.Contains(survey.Covered, f.Resource) {
 		return "fleetward no longer checks this resource: it is gone, or the spec has stopped naming it"
 	}
 	return ""
@@ -211,7 +242,13 @@ func (b *book) close(ctx context.Context, entry ledger.Entry, reason string) err
 func (b *book) announce(ctx context.Context, f finding.Finding) error {
 	return b.lease.Do(ctx, func(ctx context.Context) error {
 		b.Log.InfoContext(ctx, "finding", "finding", f)
-		return b.Announcer.Announce(ctx, f)
+		err := b.Announcer.Announce(ctx, f)
+		if err == nil && f.Status == finding.Repaired {
+			if b.repairs++; f.Event != nil && !f.Event.Time.IsZero() {
+				b.latencies = append(b.latencies, b.Now().Sub(f.Event.Time))
+			}
+		}
+		return err
 	})
 }
 
@@ -227,9 +264,5 @@ func (b *book) save(ctx context.Context, entry ledger.Entry) error {
 }
 
 func (b *book) saveMemory(ctx context.Context) error {
-	if slices.Equal(b.memory.Seen, b.stored.Memory.Seen) && maps.Equal(b.memory.IDs, b.stored.Memory.IDs) &&
-		maps.Equal(b.memory.Pins, b.stored.Memory.Pins) && b.memory.LookedAt.Equal(b.stored.Memory.LookedAt) {
-		return nil
-	}
 	return b.lease.SaveMemory(ctx, b.memory)
 }

@@ -92,5 +92,8 @@ type Hint struct {
 	Repeated bool
 }
 
+// IsSweep reports whether the hint comes from the schedule.
+func (h Hint) IsSweep() bool { return h.Service == "" }
+
 // Clock returns the time.
 type Clock func() time.Time

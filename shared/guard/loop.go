@@ -27,13 +27,18 @@ type Outcome struct {
 	plan.Decision
 	Status Status
 	Err    error // set for Failed, and for Waiting where the cloud gave a reason
+	// Written is set when the cloud took the change, even if a fresh read does not show it.
+	Written bool
 }
+
+// FailedPrefix starts the reason of a change that failed.
+const FailedPrefix = "the repair failed: "
 
 // Reason says why the change has not been applied, or is empty.
 func (o Outcome) Reason() string {
 	switch {
 	case o.Status == Failed:
-		return "the repair failed: " + awsapi.Explain(o.Err)
+		return FailedPrefix + awsapi.Explain(o.Err)
 	case o.Hold != nil:
 		return o.Hold.Reason
 	case o.Err != nil:
@@ -151,7 +156,7 @@ func (a *attempts) outcomes(last []plan.Decision) []Outcome {
 	open := subjects(last)
 	for _, change := range a.order {
 		if !open[change.Subject] {
-			outcomes = append(outcomes, Outcome{Decision: plan.Decision{Change: change}, Status: Applied})
+			outcomes = append(outcomes, Outcome{Decision: plan.Decision{Change: change}, Status: Applied, Written: true})
 		}
 	}
 	failed := func(subject finding.Subject) bool {
@@ -166,7 +171,7 @@ func (a *attempts) outcomes(last []plan.Decision) []Outcome {
 	plan.HoldDependents(last)
 	for _, decision := range last {
 		err, tried := a.errors[decision.Subject]
-		outcome := Outcome{Decision: decision, Status: Waiting, Err: err}
+		outcome := Outcome{Decision: decision, Status: Waiting, Err: err, Written: tried && err == nil}
 		switch {
 		case failed(decision.Subject):
 			outcome.Status, outcome.Hold = Failed, nil

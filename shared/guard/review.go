@@ -2,7 +2,6 @@ package guard
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"slices"
 
@@ -108,13 +107,10 @@ func (r Review) Apply(ctx context.Context, approved Report, operator Operator) (
 	if err != nil {
 		return r.failed(err)
 	}
-	for stackLedger != nil && hand.lease == nil {
-		hand.lease, err = stackLedger.Acquire(ctx, r.Entry.Name, string(r.Kind.Name))
-		if err != nil && (!errors.Is(err, ledger.ErrBusy) || !operator.Wait(ctx, "another writer to finish")) {
+	if stackLedger != nil {
+		if hand.lease, err = stackLedger.Await(ctx, r.Entry.Name, string(r.Kind.Name), operator.Wait); err != nil {
 			return r.failed(err)
 		}
-	}
-	if hand.lease != nil {
 		defer hand.lease.Release(ctx)
 	}
 	session, err := r.open(ctx)

@@ -3,6 +3,7 @@ package iam
 import (
 	"encoding/json"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 	"time"
@@ -45,7 +46,7 @@ func (r *roleDiffer) diffMain() {
 		})
 	case !isPinned:
 		r.uncompared = append(r.uncompared, r.name)
-		r.pin(live)
+		maps.Copy(r.Pins, r.pin(live))
 	case !live.Equal(pinned):
 		r.diffPinned(name, live, pinned, stamp)
 	}
@@ -65,34 +66,34 @@ func (r *roleDiffer) lacksMain(live policy.Document) bool {
 }
 
 // pin never takes for normal what kOps does not make, nor anything from a role that is not the cluster's.
-func (r *roleDiffer) pin(live policy.Document) bool {
+func (r *roleDiffer) pin(live policy.Document) map[string]string {
 	if !r.exists || r.foreign != "" || live.AllowsAllOfIAM() || r.lacksMain(live) {
-		return false
+		return nil
 	}
 	p := pin{Policy: live.Text, Stamp: r.Cluster.Kops.Stamp}
 	if !live.Exists() && r.kind == cluster.Node {
 		p.Stamp = "" // kOps may be between making the role and giving it its policy.
 	}
 	text, _ := json.Marshal(p)
-	r.Pins[r.name] = string(text)
-	return true
+	return map[string]string{r.name: string(text)}
 }
 
 func (r *roleDiffer) diffPinned(name string, live, pinned policy.Document, stamp string) {
 	change := plan.Change{
 		Subject: r.resource.Part(inlinePart(r.name)), Class: plan.Risky, Action: plan.Update, Severity: finding.High, SpecField: "its pin",
-		Summary: fmt.Sprintf("Its main policy has %s since it was pinned. `kops update cluster --yes` writes it again.", effectOf(live, pinned)),
-		Fields:  statementFields(live, pinned), Op: putInline{role: r.name, name: name, document: pinned}, Effect: plan.Effect{Needs: r.needs()},
+		Summary: fmt.Sprintf("Its main policy has %s since it was pinned. `kops update cluster --yes` writes it again, and `fleetward accept` pins it as it is.", effectOf(live, pinned)),
+		Fields:  statementFields(live, pinned), Op: putInline{role: r.name, name: name, document: pinned}, Effect: plan.Effect{Needs: r.needs(), Pins: r.pin(live)},
 	}
 	if !pinned.Exists() {
 		change.Action = plan.Remove
 	}
 	kops := r.Cluster.Kops
 	byKops := stamp != kops.Stamp && r.known.Now.Sub(kops.TouchedAt) <= kopsWindow
-	if !byKops || r.known.Open[change.Subject].ID != "" || !r.pin(live) {
+	if !byKops || r.known.Open[change.Subject].ID != "" || change.Pins == nil {
 		r.add(change)
 		return
 	}
+	maps.Copy(r.Pins, change.Pins)
 	change.Part, change.Severity, change.Fields = "new pin for "+change.Part, finding.Low, statementFields(pinned, live)
 	change.Summary = fmt.Sprintf("Its main policy has %s, within an hour of a kOps update. That is taken as kOps's work, and pinned.", effectOf(live, pinned))
 	r.Notices, r.Notes = append(r.Notices, change.Finding()), append(r.Notes, r.name+": "+change.Summary)

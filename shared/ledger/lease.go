@@ -53,6 +53,16 @@ func (l *Ledger) Acquire(ctx context.Context, cluster, kind string) (*Lease, err
 	return lease, nil
 }
 
+// Await is Acquire for a person. It tries again for as long as wait lets time pass.
+func (l *Ledger) Await(ctx context.Context, cluster, kind string, wait func(ctx context.Context, what string) bool) (*Lease, error) {
+	for {
+		lease, err := l.Acquire(ctx, cluster, kind)
+		if !errors.Is(err, ErrBusy) || !wait(ctx, "another writer to finish") {
+			return lease, err
+		}
+	}
+}
+
 // Do runs a write under the lease. Its context ends before the lease does, so
 // a holder that stalls cannot write beside its successor.
 func (l *Lease) Do(ctx context.Context, write func(context.Context) error) error {

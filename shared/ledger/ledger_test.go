@@ -139,7 +139,7 @@ func TestFormat1OpensWhole(t *testing.T) {
 
 	key := finding.Resource{Type: "key pair", Name: "ours"}
 	id := key.Part("tag team").ID("c", "k")
-	for sk, read := range map[string]any{"memory": page.Memory, "finding/" + id: page.Entries[key.Part("tag team")]} {
+	for sk, read := range map[string]any{"memory": page.Memory, "pause": page.Pause, "heartbeat": page.Heartbeat, "finding/" + id: page.Entries[key.Part("tag team")]} {
 		var got, want any
 		Check(t, errors.Join(json.Unmarshal(Must(json.Marshal(read))(t), &got), json.Unmarshal(stored[sk], &want)))
 		if diff := cmp.Diff(want, got); diff != "" {

@@ -14,15 +14,23 @@ import (
 )
 
 const (
-	memoryKey   = "memory"
-	entryPrefix = "finding/"
+	memoryKey    = "memory"
+	pauseKey     = "pause"
+	heartbeatKey = "heartbeat"
+	entryPrefix  = "finding/"
 )
 
 // Page is all that is remembered about one kind of one cluster.
 type Page struct {
 	Memory  Memory
 	Entries map[finding.Subject]Entry
+	Pause   *plan.Pause
+	// Heartbeat is when one last came back. Only the page of the Stack has it.
+	Heartbeat time.Time
 }
+
+// Stack stands for a cluster's name in what is remembered about the stack itself. No cluster can be called that.
+const Stack = "_stack"
 
 // Memory is what the cloud has been seen to hold.
 type Memory struct {
@@ -31,6 +39,10 @@ type Memory struct {
 	Pins map[string]string           `json:"pins,omitempty"`
 	// LookedAt is when the last pass that looked at everything began.
 	LookedAt time.Time `json:"lookedAt,omitzero"`
+	// LastEvent and LastSweep are when a pass for one last ran to its end.
+	LastEvent time.Time    `json:"lastEvent,omitzero"`
+	LastSweep time.Time    `json:"lastSweep,omitzero"`
+	Breaker   plan.Breaker `json:"breaker,omitzero"`
 }
 
 // Entry is an open finding. It is deleted only once its end has been announced.
@@ -89,6 +101,10 @@ func (p *Page) add(stored item) error {
 	switch {
 	case key == memoryKey:
 		err = json.Unmarshal(data, &p.Memory)
+	case key == pauseKey:
+		err = json.Unmarshal(data, &p.Pause)
+	case key == heartbeatKey:
+		err = json.Unmarshal(data, &p.Heartbeat)
 	case strings.HasPrefix(key, entryPrefix):
 		var entry Entry
 		err = json.Unmarshal(data, &entry)
@@ -112,33 +128,37 @@ func (l *Lease) SaveEntry(ctx context.Context, entry Entry) error {
 
 // DeleteEntry forgets a finding.
 func (l *Lease) DeleteEntry(ctx context.Context, id string) error {
-	return l.write(ctx, entryPrefix+id, func(ctx context.Context, key item, condition *string, values item) error {
-		_, err := l.ledger.client.DeleteItem(ctx, &dynamodb.DeleteItemInput{
-			TableName: &l.ledger.table, Key: key, ConditionExpression: condition, ExpressionAttributeValues: values,
-		})
-		return err
-	})
+	return l.save(ctx, entryPrefix+id, nil)
 }
 
 func (l *Lease) save(ctx context.Context, sort string, value any) error {
-	data, err := json.Marshal(value)
-	if err != nil {
-		return err
-	}
-	return l.write(ctx, sort, func(ctx context.Context, stored item, condition *string, values item) error {
-		stored[formatAttr], stored[dataAttr] = number(FormatVersion), text(string(data))
-		_, err := l.ledger.client.PutItem(ctx, &dynamodb.PutItemInput{
-			TableName: &l.ledger.table, Item: stored, ConditionExpression: condition, ExpressionAttributeValues: values,
-		})
-		return err
-	})
+	return l.Do(ctx, func(ctx context.Context) error { return l.ledger.write(ctx, l.partition, sort, value) })
 }
 
-// write runs a call under the lease, on condition that the item has no newer format.
-func (l *Lease) write(ctx context.Context, sort string, call func(ctx context.Context, key item, condition *string, values item) error) error {
-	err := l.Do(ctx, func(ctx context.Context) error {
-		return call(ctx, l.key(sort), new(isAbsent+" OR "+isReadable), item{":format": number(FormatVersion)})
-	})
+// SetPause takes no lease, so that a busy function cannot keep a person from stopping it. Nil ends a pause.
+func (l *Ledger) SetPause(ctx context.Context, cluster, kind string, pause *plan.Pause) error {
+	if pause == nil {
+		return l.write(ctx, partition(cluster, kind), pauseKey, nil)
+	}
+	return l.write(ctx, partition(cluster, kind), pauseKey, pause)
+}
+
+// SetHeartbeat records that a kind's function has got its heartbeat back.
+func (l *Ledger) SetHeartbeat(ctx context.Context, kind string) error {
+	return l.write(ctx, partition(Stack, kind), heartbeatKey, l.now().UTC())
+}
+
+// write stores a value, or deletes the item for nil, on condition that the item has no newer format.
+func (l *Ledger) write(ctx context.Context, partition, sort string, value any) error {
+	stored := item{partitionKey: text(partition), sortKey: text(sort)}
+	condition, values := new(isAbsent+" OR "+isReadable), item{":format": number(FormatVersion)}
+	data, err := json.Marshal(value)
+	if value == nil {
+		_, err = l.client.DeleteItem(ctx, &dynamodb.DeleteItemInput{TableName: &l.table, Key: stored, ConditionExpression: condition, ExpressionAttributeValues: values})
+	} else if err == nil {
+		stored[formatAttr], stored[dataAttr] = number(FormatVersion), text(string(data))
+		_, err = l.client.PutItem(ctx, &dynamodb.PutItemInput{TableName: &l.table, Item: stored, ConditionExpression: condition, ExpressionAttributeValues: values})
+	}
 	if _, refused := refusal(err); refused {
 		err = ErrNewerFormat
 	}

@@ -91,10 +91,13 @@ func Parse(path string, data []byte) (Config, error) {
 	return c, nil
 }
 
+var misspeltFlag = regexp.MustCompile(`^--node-ip[^a-z-]`)
+
 // nodeIP reads the flags as the kubelet gets them: joined into one line, and split at spaces.
 func nodeIP(flags []string) (netip.Addr, error) {
 	var last string
 	words := strings.Fields(strings.NewReplacer(`"`, "", "'", "").Replace(strings.Join(flags, " ")))
+	isArgument := func(i int) bool { return i < len(words) && !strings.HasPrefix(words[i], "-") }
 	for i, word := range words {
 		name, value, joined := strings.Cut(word, "=")
 		switch name = strings.ReplaceAll(name, "_", "-"); {
@@ -102,10 +105,14 @@ func nodeIP(flags []string) (netip.Addr, error) {
 			return netip.Addr{}, errors.New("--hostname-override is not allowed on a hybrid node, whose name comes from SSM or nodeName")
 		case name != "--node-ip" && strings.EqualFold(strings.TrimLeft(name, "-–—"), "node-ip"):
 			return netip.Addr{}, errors.New("the kubelet does not know that spelling of --node-ip: use two dashes and lower case")
+		case name != "--node-ip" && misspeltFlag.MatchString(name):
+			return netip.Addr{}, errors.New("write --node-ip=ADDRESS, or --node-ip ADDRESS")
 		case name != "--node-ip":
+		case isArgument(i+1) && (joined || isArgument(i+2)): // As when YAML has split a list at its comma.
+			return netip.Addr{}, errors.New("--node-ip is followed by a second value: that is a list, or a stray space, and a hybrid node has one IPv4 address")
 		case joined:
 			last = value
-		case i+1 == len(words) || strings.HasPrefix(words[i+1], "-"):
+		case !isArgument(i + 1):
 			return netip.Addr{}, errors.New("--node-ip has no value")
 		default:
 			last = words[i+1]

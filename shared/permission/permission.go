@@ -43,6 +43,11 @@ func (s Scope) IAM(resource string) string {
 	return Scope{Partition: s.Partition, Account: s.Account}.ARN("iam", resource)
 }
 
+// On allows actions on one resource.
+func On(resource string, actions ...string) Statement {
+	return Statement{Actions: actions, Resources: []string{resource}}
+}
+
 // Describe allows read-only actions that IAM cannot limit to a resource.
 func Describe(actions ...string) Statement {
 	return Statement{Actions: actions, Resources: []string{"*"}, Wildcard: "These read-only calls have no resource-level permissions."}

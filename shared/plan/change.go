@@ -67,6 +67,8 @@ type Effect struct {
 	Source config.Source
 	// IDs are the cloud's ids for the subject, where it has its own, to tell which call made it.
 	IDs []string
+	// Pins would make the subject's present state the one to compare with, if a person accepts it.
+	Pins map[string]string
 	// Then lists resources whose next changes only show once this one is made.
 	// Approving it approves those too, unless they are risky.
 	Then []finding.Resource

@@ -21,8 +21,11 @@ type Facts struct {
 	ByHand, Force bool
 
 	// Mode is empty for a person who uses their own credentials.
-	Mode config.Mode
-	Kops *KopsFacts // nil where fleetward owns the resources
+	Mode  config.Mode
+	Pause *Pause
+	Trip  *Trip
+	Drift map[finding.Subject]Drift
+	Kops  *KopsFacts // nil where fleetward owns the resources
 }
 
 // KopsFacts are what it takes to work beside kOps without fighting it.
@@ -33,7 +36,6 @@ type KopsFacts struct {
 	EditPending  bool
 	// Deleting is set when the cluster has no live Auto Scaling group.
 	Deleting bool
-	Drift    map[finding.Subject]Drift
 }
 
 // Drift is what earlier passes know about a change that is still needed.
@@ -65,6 +67,8 @@ const (
 	NotOurs     HoldCode = "not-ours"
 	NeedsForce  HoldCode = "risky"
 	ReportOnly  HoldCode = "report-only"
+	Paused      HoldCode = "paused"
+	Tripped     HoldCode = "breaker"
 	KopsCreates HoldCode = "kops-creates"
 	NeverSeen   HoldCode = "never-seen"
 	Unapplied   HoldCode = "unapplied"
@@ -78,7 +82,7 @@ type rule func(Change, Facts) *Hold
 
 // The first rule that holds a change gives the reason, so lasting reasons come first.
 var (
-	always     = []rule{exempt, notOurs, needsForce, disputed, reportOnly}
+	always     = []rule{exempt, notOurs, needsForce, disputed, reportOnly, paused, tripped}
 	besideKops = []rule{kopsCreates, neverSeen, unapplied, deleting, settling}
 )
 
@@ -174,7 +178,7 @@ func unapplied(c Change, f Facts) *Hold {
 	if f.Kops.NeverApplied {
 		return &Hold{Code: Unapplied, Reason: "kOps has not applied this cluster yet"}
 	}
-	return holdIf(f.Kops.EditPending && len(c.Puts) > 0 && !f.Kops.Drift[c.Subject].Interrupted, Unapplied,
+	return holdIf(f.Kops.EditPending && len(c.Puts) > 0 && !f.Drift[c.Subject].Interrupted, Unapplied,
 		"the cluster has been edited, and `kops update cluster` has not applied the edit yet")
 }
 
@@ -186,12 +190,12 @@ func disputed(c Change, f Facts) *Hold {
 // deleting and settling keep out of the way of `kops delete cluster`, which
 // takes a cluster apart while its state store is still whole.
 func deleting(c Change, f Facts) *Hold {
-	return holdIf(c.Class == Restore && f.Kops.Deleting && !f.Kops.Drift[c.Subject].Interrupted, Deleting,
+	return holdIf(c.Class == Restore && f.Kops.Deleting && !f.Drift[c.Subject].Interrupted, Deleting,
 		"the cluster has no live Auto Scaling group, so kOps may be deleting it")
 }
 
 func settling(c Change, f Facts) *Hold {
-	drift, known := f.Kops.Drift[c.Subject]
+	drift, known := f.Drift[c.Subject]
 	if !known {
 		drift.Since = f.Now
 	}

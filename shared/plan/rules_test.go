@@ -26,7 +26,7 @@ func TestRules(t *testing.T) {
 		C = *plan.Change
 		F = *plan.Facts
 	)
-	fresh := func(f F) { f.Kops.Drift = nil }
+	fresh := func(f F) { f.Drift = nil }
 	exemptUntil := func(f F, end time.Time, source config.Source) {
 		f.Exemptions = []config.Exemption{{Resource: "one", Source: source, Until: config.Date{End: end}}}
 	}
@@ -63,13 +63,12 @@ func TestRules(t *testing.T) {
 		"until it ends":                    {func(_ C, f F) { exemptUntil(f, now.Add(-time.Second), "") }, ""},
 		"and only for its source":          {func(_ C, f F) { exemptUntil(f, now, "10.0.0.0/8") }, ""},
 		"half a replacement is finished at once": {func(c C, f F) {
-			f.Kops.Deleting, f.Kops.EditPending, f.Kops.Drift[c.Subject] = true, true, plan.Drift{Since: now, Interrupted: true}
+			f.Kops.Deleting, f.Kops.EditPending, f.Drift[c.Subject] = true, true, plan.Drift{Since: now, Interrupted: true}
 		}, ""},
 	} {
 		change := plan.Change{Subject: thing.Part(""), Class: plan.Restore, Effect: plan.Effect{Puts: []plan.Item{"a"}}}
-		facts := plan.Facts{Now: now, Mode: config.Auto, Kops: &plan.KopsFacts{
-			Seen: []plan.Item{"a"}, Settle: time.Minute, Drift: map[finding.Subject]plan.Drift{change.Subject: {Since: now.Add(-time.Minute)}},
-		}}
+		facts := plan.Facts{Now: now, Mode: config.Auto, Kops: &plan.KopsFacts{Seen: []plan.Item{"a"}, Settle: time.Minute}}
+		facts.Drift = map[finding.Subject]plan.Drift{change.Subject: {Since: now.Add(-time.Minute)}}
 		row.alter(&change, &facts)
 		var got plan.HoldCode
 		if hold := plan.Decide([]plan.Change{change}, facts)[0].Hold; hold != nil {
@@ -97,10 +96,11 @@ func TestNothingUnsafeIsEverAllowed(t *testing.T) {
 	rarely := rapid.SampledFrom([]bool{false, false, false, true})
 	property.Check(t, func(t *rapid.T) {
 		kops := &plan.KopsFacts{
-			Seen: slices.Sorted(slices.Values(items.Draw(t, "seen"))), Settle: time.Minute, Drift: map[finding.Subject]plan.Drift{},
+			Seen: slices.Sorted(slices.Values(items.Draw(t, "seen"))), Settle: time.Minute,
 			EditPending: rarely.Draw(t, "pending"), Deleting: rarely.Draw(t, "deleting"),
 		}
 		facts := plan.Facts{Now: now, Kops: kops, Mode: rapid.SampledFrom([]config.Mode{config.Auto, config.Auto, config.Report, config.Manual}).Draw(t, "mode")}
+		facts.Drift = map[finding.Subject]plan.Drift{}
 		part := func(i int) finding.Subject { return thing.Part(fmt.Sprint(i)) }
 		changes := make([]plan.Change, 12)
 		for i := range changes {
@@ -111,14 +111,14 @@ func TestNothingUnsafeIsEverAllowed(t *testing.T) {
 			if rarely.Draw(t, "needs") {
 				changes[i].Needs = []finding.Subject{part(rapid.IntRange(0, len(changes)-1).Draw(t, "need"))}
 			}
-			kops.Drift[part(i)] = plan.Drift{Since: now.Add(-time.Duration(rapid.IntRange(0, 120).Draw(t, "age")) * time.Second)}
+			facts.Drift[part(i)] = plan.Drift{Since: now.Add(-time.Duration(rapid.IntRange(0, 120).Draw(t, "age")) * time.Second)}
 		}
 		decisions := plan.Decide(changes, facts)
 		for _, d := range decisions {
 			unsafe := facts.Mode != config.Auto || d.Class == plan.Risky || d.Class == plan.Create ||
 				slices.ContainsFunc(d.Puts, func(item plan.Item) bool { return !slices.Contains(kops.Seen, item) }) ||
 				kops.EditPending && (d.Disputed || len(d.Puts) > 0) ||
-				d.Class == plan.Restore && (kops.Deleting || now.Sub(kops.Drift[d.Subject].Since) < time.Minute)
+				d.Class == plan.Restore && (kops.Deleting || now.Sub(facts.Drift[d.Subject].Since) < time.Minute)
 			blocked := slices.ContainsFunc(decisions, func(other plan.Decision) bool { return other.Hold != nil && slices.Contains(d.Needs, other.Subject) })
 			if held := d.Hold != nil; held != (unsafe || blocked) {
 				t.Fatalf("%+v: held %v, unsafe %v, blocked %v", d, held, unsafe, blocked)
@@ -152,4 +152,28 @@ func TestAPartialSurveyForgetsNothing(t *testing.T) {
 	if got := (&plan.Survey{Partial: true}).Remember([]plan.Item{"a"}); len(got) != 1 {
 		t.Errorf("got %v", got)
 	}
+}
+
+func TestNoRepairIsMadeMoreThanThreeTimesInAnyHour(t *testing.T) {
+	change := plan.Change{Subject: finding.Resource{Type: "group", Name: "g"}.Part("rule"), Class: plan.Tighten}
+	property.Check(t, func(t *rapid.T) {
+		var breaker plan.Breaker
+		var made []time.Time
+		at := now
+		for _, minutes := range rapid.SliceOf(rapid.IntRange(0, 40)).Draw(t, "gaps") {
+			at = at.Add(time.Duration(minutes) * time.Minute)
+			fourth := len(made) >= 3 && at.Sub(made[len(made)-3]) < time.Hour
+			if breaker.Trip = breaker.Test([]plan.Decision{{Change: change}}, at); (breaker.Trip != nil) != fourth {
+				t.Fatalf("after %v, at %s: %+v", made, at, breaker.Trip)
+			}
+			for _, byHand := range []bool{false, true} {
+				if held := plan.Decide([]plan.Change{change}, plan.Facts{Now: at, Mode: config.Auto, Trip: breaker.Trip, ByHand: byHand})[0].Hold != nil; held != (fourth && !byHand) {
+					t.Fatalf("by hand %v: held %v", byHand, held)
+				}
+			}
+			if breaker, made = breaker.Count([]finding.Subject{change.Subject}, at), append(made, at); fourth {
+				breaker, made = breaker.Resumed(at), nil
+			}
+		}
+	})
 }

@@ -1,6 +1,10 @@
 package report
 
 import (
+	"errors"
+	"slices"
+	"strings"
+
 	"github.com/fleetward/fleetward/shared/awsapi"
 	"github.com/fleetward/fleetward/shared/config"
 	"github.com/fleetward/fleetward/shared/finding"
@@ -14,6 +18,14 @@ type JSON struct {
 	Findings []finding.Finding `json:"findings"`
 	Notes    []Note            `json:"notes"`
 	Errors   []string          `json:"errors"`
+	// Compared lists what was looked at, so that an empty plan can be told from no plan.
+	Compared []Scope `json:"compared"`
+}
+
+// Scope is one kind of one cluster.
+type Scope struct {
+	Cluster string      `json:"cluster"`
+	Kind    config.Kind `json:"kind"`
 }
 
 // Change is a change with what became of it.
@@ -35,13 +47,16 @@ type Note struct {
 
 // JSON returns the result in its public format.
 func (r Result) JSON() JSON {
-	out := JSON{Changes: []Change{}, Findings: []finding.Finding{}, Notes: []Note{}, Errors: []string{}}
+	out := JSON{Changes: []Change{}, Findings: []finding.Finding{}, Notes: []Note{}, Errors: []string{}, Compared: []Scope{}}
 	for _, report := range r.Reports {
 		for _, outcome := range report.Outcomes {
 			out.Changes = append(out.Changes, Change{
 				ID: outcome.ID(report.Cluster, string(report.Kind)), Cluster: report.Cluster, Kind: report.Kind,
 				Change: outcome.Change, Status: outcome.Status, Reason: outcome.Reason(),
 			})
+		}
+		if report.Checked {
+			out.Compared = append(out.Compared, Scope{report.Cluster, report.Kind})
 		}
 		out.Findings = append(out.Findings, report.Findings...)
 		for _, note := range report.Notes {
@@ -52,4 +67,40 @@ func (r Result) JSON() JSON {
 		out.Errors = append(out.Errors, awsapi.Explain(failure))
 	}
 	return out
+}
+
+// Result is the inverse of JSON, as far as printing goes.
+func (j JSON) Result() (r Result) {
+	of := func(cluster string, kind config.Kind) *guard.Report {
+		i := slices.IndexFunc(r.Reports, func(report guard.Report) bool { return report.Cluster == cluster && report.Kind == kind })
+		if i < 0 {
+			i, r.Reports = len(r.Reports), append(r.Reports, guard.Report{Cluster: cluster, Kind: kind})
+		}
+		return &r.Reports[i]
+	}
+	for _, scope := range j.Compared {
+		of(scope.Cluster, scope.Kind).Checked = true
+	}
+	for _, change := range j.Changes {
+		outcome := guard.Outcome{Decision: plan.Decision{Change: change.Change}, Status: change.Status}
+		if change.Status == guard.Failed {
+			outcome.Err = errors.New(strings.TrimPrefix(change.Reason, guard.FailedPrefix))
+		} else if change.Reason != "" {
+			outcome.Hold = &plan.Hold{Reason: change.Reason}
+		}
+		report := of(change.Cluster, change.Kind)
+		report.Outcomes = append(report.Outcomes, outcome)
+	}
+	for _, f := range j.Findings {
+		report := of(f.Cluster, config.Kind(f.Kind))
+		report.Findings = append(report.Findings, f)
+	}
+	for _, note := range j.Notes {
+		report := of(note.Cluster, note.Kind)
+		report.Notes = append(report.Notes, note.Text)
+	}
+	for _, text := range j.Errors {
+		r.Failures = append(r.Failures, errors.New(text))
+	}
+	return r
 }

@@ -3,6 +3,7 @@ package verification
 import (
 	"context"
 	"errors"
+	"fmt"
 	"slices"
 
 	"github.com/fleetward/fleetward/shared/account"
@@ -17,7 +18,7 @@ import (
 	"github.com/fleetward/fleetward/shared/identity/kubenode"
 )
 
-func (r Run) judge(ctx context.Context, entry config.Cluster, refs []identity.Ref) (verdicts, error) {
+func (r Run) judge(ctx context.Context, entry config.Cluster, refs []identity.Ref) (Verdicts, error) {
 	if entry.EKS != nil {
 		if len(refs) == 0 {
 			return r.judgeHybrid(ctx, entry)
@@ -27,7 +28,7 @@ func (r Run) judge(ctx context.Context, entry config.Cluster, refs []identity.Re
 	}
 	c, err := r.Loader.Load(ctx, entry)
 	if err != nil {
-		return verdicts{}, err
+		return Verdicts{}, err
 	}
 	verify := func(refs []identity.Ref) ([]identity.Result, error) {
 		verifier, err := r.verifierFor(ctx, c)
@@ -43,7 +44,7 @@ func (r Run) judge(ctx context.Context, entry config.Cluster, refs []identity.Re
 		return r.judgeNodes(ctx, c)
 	default:
 		results, err := verify(nil)
-		return verdicts{results: results}, err
+		return Verdicts{Results: results}, err
 	}
 }
 
@@ -60,13 +61,13 @@ func (r Run) verifierFor(ctx context.Context, c *cluster.Cluster) (identity.Veri
 }
 
 // judgeNamed calls the cluster's cloud only for the nodes that are named as being in it.
-func judgeNamed(name string, refs []identity.Ref, isHere func(identity.Ref) bool, verify func([]identity.Ref) ([]identity.Result, error)) (verdicts, error) {
+func judgeNamed(name string, refs []identity.Ref, isHere func(identity.Ref) bool, verify func([]identity.Ref) ([]identity.Result, error)) (Verdicts, error) {
 	var judged []identity.Result
 	if here := slices.DeleteFunc(slices.Clone(refs), func(ref identity.Ref) bool { return !isHere(ref) }); len(here) > 0 {
 		var err error
 		if judged, err = verify(here); err != nil {
 			if err = awsapi.AsDoubt(err); !identity.IsDoubt(err) {
-				return verdicts{}, err
+				return Verdicts{}, err
 			}
 			judged = unread(name, here, err)
 		}
@@ -80,22 +81,22 @@ func judgeNamed(name string, refs []identity.Ref, isHere func(identity.Ref) bool
 		results[i] = identity.NewResult(name, ref.Instance())
 		results[i].Reject(identity.CodeWrongCloud, "Its id is for another cloud or cluster than %s.", name)
 	}
-	return verdicts{results: results}, nil
+	return Verdicts{Results: results}, nil
 }
 
 func (r Run) nodesRead(count int) { r.Progress("Read %d Nodes…", count) }
 
-func (r Run) judgeNodes(ctx context.Context, c *cluster.Cluster) (verdicts, error) {
+func (r Run) judgeNodes(ctx context.Context, c *cluster.Cluster) (Verdicts, error) {
 	verifier, err := r.verifierFor(ctx, c)
 	if err != nil {
-		return verdicts{}, err
+		return Verdicts{}, err
 	}
 	listing, err := r.Nodes(ctx, r.nodesRead)
 	if err != nil {
-		return verdicts{}, err
+		return Verdicts{}, err
 	}
 	results, findings, err := kubenode.Check(ctx, c, verifier, listing, r.Now)
-	return verdicts{results: results, findings: in(findings, c.Name, "node")}, err
+	return Verdicts{Results: results, Findings: in(findings, c.Name, "node")}, err
 }
 
 func in(findings []finding.Finding, cluster string, kind config.Kind) []finding.Finding {
@@ -105,33 +106,39 @@ func in(findings []finding.Finding, cluster string, kind config.Kind) []finding.
 	return findings
 }
 
-func (r Run) judgeHybrid(ctx context.Context, entry config.Cluster) (verdicts, error) {
+func (r Run) judgeHybrid(ctx context.Context, entry config.Cluster) (Verdicts, error) {
 	c, err := ekscluster.Describe(ctx, r.AWS, entry.EKS.Region, entry.Name)
 	if err != nil {
-		return verdicts{}, err
+		return Verdicts{}, err
 	}
 	list := c.Nodes
 	if r.Nodes != nil {
 		list = r.Nodes
 	}
 	listing, err := list(ctx, r.nodesRead)
+	if errors.Is(err, kubenode.ErrSignIn) || errors.Is(err, kubenode.ErrForbidden) {
+		err = fmt.Errorf("%w: the caller needs an access entry in the group %s, and %s applied", err, hybridnode.Group, hybridnode.Manifest)
+	}
 	if err != nil {
-		return verdicts{}, err
+		return Verdicts{}, err
 	}
 	found := hybridnode.Verify(ctx, c, entry.EKS.NodeRoles, listing, r.Now)
-	return verdicts{found.Results, in(found.Findings, c.Name, config.Hybrid), in(found.Warnings, c.Name, config.Hybrid)}, found.Err
+	if len(found.Results) == 0 && !c.Serves(listing) { // Through a tunnel, only its Nodes show which cluster it is.
+		return Verdicts{}, fmt.Errorf("%s is not the cluster's endpoint, and has no hybrid Node: check the kubeconfig's context", listing.Server)
+	}
+	return Verdicts{found.Results, in(found.Findings, c.Name, config.Hybrid), in(found.Warnings, c.Name, config.Hybrid)}, found.Err
 }
 
 // pickHybrid judges every Node, since two with one address show only so.
 func (r Run) pickHybrid(ctx context.Context, entry config.Cluster, refs []identity.Ref) (results []identity.Result, err error) {
 	all, err := r.judgeHybrid(ctx, entry)
-	if err != nil && all.results == nil {
+	if err != nil && all.Results == nil {
 		return nil, err
 	}
 	for _, ref := range refs {
 		result := identity.NewResult(entry.Name, ref.Name)
-		if i := slices.IndexFunc(all.results, func(r identity.Result) bool { return r.ID == ref.Name }); i >= 0 {
-			result = all.results[i]
+		if i := slices.IndexFunc(all.Results, func(r identity.Result) bool { return r.ID == ref.Name }); i >= 0 {
+			result = all.Results[i]
 		} else {
 			result.Doubt(identity.CodeGone, "%s has no such hybrid Node: it is gone, or has not joined.", entry.Name)
 		}

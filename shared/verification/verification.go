@@ -35,10 +35,10 @@ type Run struct {
 	Progress func(format string, args ...any)
 }
 
-// verdicts are those of one cluster, or of several.
-type verdicts struct {
-	results            []identity.Result
-	findings, warnings []finding.Finding
+// Verdicts are those of one cluster, or of several.
+type Verdicts struct {
+	Results            []identity.Result
+	Findings, Warnings []finding.Finding
 }
 
 // Verify judges the named nodes, or all. Doubts are only in the report; mistakes, which no retry mends, are also returned.
@@ -47,7 +47,7 @@ func (r Run) Verify(ctx context.Context, entries []config.Cluster, names []strin
 	if err != nil {
 		return identity.Report{}, err
 	}
-	var all verdicts
+	var all Verdicts
 	var mistakes, doubts []error
 	for _, entry := range entries {
 		name := cmp.Or(entry.Name, entry.Manifest)
@@ -58,20 +58,20 @@ func (r Run) Verify(ctx context.Context, entries []config.Cluster, names []strin
 		case !identity.IsDoubt(err):
 			mistakes = append(mistakes, fmt.Errorf("%s: %w", name, err))
 		case len(refs) > 0:
-			found.results = unread(entry.Name, refs, err)
+			found.Results = unread(entry.Name, refs, err)
 		default:
 			doubts = append(doubts, fmt.Errorf("%s: %w", name, err))
 		}
-		all.add(found, len(refs) > 0)
-	}
-	for i := range min(len(names), len(all.results)) {
-		all.results[i].ID = names[i]
+		for i := range min(len(names), len(found.Results)) {
+			found.Results[i].ID = names[i]
+		}
+		all.Add(found, len(refs) > 0)
 	}
 	var texts []string
 	for _, failure := range slices.Concat(mistakes, doubts) {
 		texts = append(texts, awsapi.Explain(failure))
 	}
-	return identity.NewReport(all.results, all.findings, all.warnings, texts), errors.Join(mistakes...)
+	return identity.NewReport(all.Results, all.Findings, all.Warnings, texts), errors.Join(mistakes...)
 }
 
 // ParseRefs reads the nodes that a person has named.
@@ -90,16 +90,20 @@ func unread(cluster string, refs []identity.Ref, err error) (results []identity.
 	return results
 }
 
-// add gives a node that was named the verdict of the cluster that it has most to do with.
-func (v *verdicts) add(more verdicts, named bool) {
-	v.findings, v.warnings = append(v.findings, more.findings...), append(v.warnings, more.warnings...)
-	if !named || v.results == nil {
-		v.results = append(v.results, more.results...)
+// Add gives a node that was named the verdict of the cluster that it has most to do with.
+func (v *Verdicts) Add(more Verdicts, named bool) {
+	v.Findings, v.Warnings = append(v.Findings, more.Findings...), append(v.Warnings, more.Warnings...)
+	if !named || v.Results == nil {
+		v.Results = append(v.Results, more.Results...)
 		return
 	}
-	for i, result := range more.results {
-		if relevance(result) > relevance(v.results[i]) {
-			v.results[i] = result
+	best := map[string]identity.Result{}
+	for _, result := range more.Results {
+		best[result.ID] = result
+	}
+	for i, old := range v.Results {
+		if result, judged := best[old.ID]; judged && relevance(result) > relevance(old) {
+			v.Results[i] = result
 		}
 	}
 }

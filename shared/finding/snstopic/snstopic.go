@@ -13,6 +13,9 @@ import (
 	"github.com/fleetward/fleetward/shared/finding"
 )
 
+// HeartbeatTag is the key that Beat sets.
+const HeartbeatTag = "fleetward:heartbeat"
+
 // Topic publishes each finding as one JSON message.
 type Topic struct {
 	client *sns.Client
@@ -22,6 +25,12 @@ type Topic struct {
 // New returns the topic with that ARN.
 func New(config aws.Config, arn string) *Topic {
 	return &Topic{client: sns.NewFromConfig(config), arn: arn}
+}
+
+// Beat tags the topic. That changes nothing, and CloudTrail logs it as a write.
+func (t *Topic) Beat(ctx context.Context) error {
+	_, err := t.client.TagResource(ctx, &sns.TagResourceInput{ResourceArn: &t.arn, Tags: []types.Tag{{Key: new(HeartbeatTag), Value: new("on")}}})
+	return err
 }
 
 // Announce publishes f.

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"net/netip"
 	"path"
+	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -47,7 +48,7 @@ type evidence struct {
 	registrations identity.Answer[map[string]registration]
 }
 
-func isManaged(name string) bool { return strings.HasPrefix(name, "mi-") }
+var isManaged = regexp.MustCompile(`^mi-[0-9a-f]{17}$`).MatchString
 
 // claims reports whether a Node presents itself as a hybrid one in any way.
 func claims(node kubenode.Node) bool {
@@ -76,12 +77,23 @@ func (e *evidence) judge(now time.Time) []identity.Result {
 		e.checkProviderID(&r, node, now)
 		e.checkRegistration(&r, node, now)
 		e.checkAddresses(&r, node, now, holders)
-		if r.Verdict == identity.Rejected {
-			r.Remedy = e.listing.Kubectl(node.Name, "cordon")
-		}
+		r.Remedy = e.remedy(r)
 		results = append(results, r)
 	}
 	return results
+}
+
+func (e *evidence) remedy(r identity.Result) string {
+	switch sole := len(r.Reasons) == 1; {
+	case r.Verdict != identity.Rejected:
+		return ""
+	case sole && (r.Has(identity.CodeAddressOutside) || r.Has(identity.CodeNoRemoteNetworks)):
+		return showNetworks(e.cluster) + " # Add its network with update-cluster-config, or run fleetward check-ip on the host for a --node-ip that passes."
+	case sole && r.Has(codeDuplicateAddress): // A host that registers again leaves its old Node behind, and only a person can tell which that is.
+		return printable.Command(slices.Concat([]string{"kubectl"}, e.listing.Flags, []string{"get", "nodes", "-o", "wide"})...) + " # Delete the one that is stale."
+	default:
+		return e.listing.Kubectl(r.ID, "cordon")
+	}
 }
 
 func (e *evidence) checkProviderID(r *identity.Result, node kubenode.Node, now time.Time) {

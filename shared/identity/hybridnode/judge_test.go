@@ -16,9 +16,11 @@ func TestJudge(t *testing.T) {
 		alter func(e *evidence, n *kubenode.Node)
 		want  string
 	}{
-		"a member":              {func(*evidence, *kubenode.Node) {}, "verified"},
-		"no roles to check":     {func(e *evidence, _ *kubenode.Node) { e.roles = nil }, "verified"},
-		"Roles Anywhere":        {func(e *evidence, n *kubenode.Node) { n.Name, n.ProviderID, e.roles = "rack-1", prefix+"rack-1", nil }, "verified"},
+		"a member":          {func(*evidence, *kubenode.Node) {}, "verified"},
+		"no roles to check": {func(e *evidence, _ *kubenode.Node) { e.roles = nil }, "verified"},
+		"Roles Anywhere": {func(e *evidence, n *kubenode.Node) {
+			n.Name, n.ProviderID, e.roles = "mi-detroit-01", prefix+"mi-detroit-01", nil
+		}, "verified"},
 		"a cloud node":          {func(_ *evidence, n *kubenode.Node) { n.Name, n.ProviderID = "ip-1", "aws:///a/i-01234567" }, ""},
 		"posing as one":         {func(_ *evidence, n *kubenode.Node) { n.ProviderID = "aws:///a/i-01234567" }, "rejected bad-provider-id"},
 		"a bare id":             {func(_ *evidence, n *kubenode.Node) { n.ProviderID = id }, "rejected bad-provider-id"},

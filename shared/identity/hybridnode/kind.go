@@ -96,7 +96,7 @@ func shutOut(c *ekscluster.Cluster, listing kubenode.Listing, err error) (findin
 		f.Summary = "The API server does not know fleetward's role, so no Node is verified. It needs the access entry that the stack makes."
 		f.Remedy = printable.Command("aws", "eks", "list-access-entries", "--region", c.Region, "--cluster-name", c.Name)
 	case errors.Is(err, kubenode.ErrUnreachable):
-		f.Summary = "The API server is unreachable, so no Node is verified. For a private or restricted endpoint, set eks.subnets and eks.securityGroups, and deploy again."
+		f.Summary = "The API server is unreachable, so no Node is verified. For a private or restricted endpoint, set eks.subnets and eks.securityGroups, let the cluster admit them, and deploy again."
 		f.Remedy = printable.Command("aws", "eks", "describe-cluster", "--region", c.Region, "--name", c.Name, "--query", "cluster.resourcesVpcConfig")
 	default:
 		return f, false

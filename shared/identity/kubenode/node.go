@@ -52,7 +52,8 @@ func (o object) node() Node {
 
 // Listing is the Nodes of one API server.
 type Listing struct {
-	Nodes []Node
+	Nodes  []Node
+	Server string
 	// Flags make kubectl talk to that server, so that a pasted remedy cannot reach another.
 	Flags []string
 }

@@ -1,0 +1,110 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"slices"
+
+	"github.com/spf13/cobra"
+
+	"github.com/fleetward/fleetward/events/remediate"
+	"github.com/fleetward/fleetward/shared/deployment"
+	"github.com/fleetward/fleetward/shared/guard"
+	"github.com/fleetward/fleetward/shared/identity"
+	"github.com/fleetward/fleetward/shared/report"
+	"github.com/fleetward/fleetward/shared/verification"
+)
+
+func newInvoke(console *console) *cobra.Command {
+	var s selection
+	var yes, force bool
+	cmd := &cobra.Command{
+		Use:   "invoke plan|apply|verify [NODE...]",
+		Short: "Plan, apply or verify with the deployed stack's permissions",
+		Long: `Have the remediate function plan, apply or verify. It writes only the kinds set to
+manual or auto, and announces what it did. On a terminal, apply shows the plan and asks first.
+
+The output and the exit codes are those of plan, apply and verify.`,
+		Example: `  fleetward invoke apply --name prod.example.com --only bastion
+  fleetward invoke verify i-0123456789abcdef0`,
+		RunE: func(cmd *cobra.Command, args []string) error {
+			request := remediate.Request{Only: s.only, Force: force}
+			if len(args) > 0 {
+				request.Action, request.Nodes = args[0], args[1:]
+			}
+			if err := request.Check(); err != nil {
+				return err
+			}
+			if request.Action == remediate.Verify {
+				return invokeVerify(cmd.Context(), console, &s, request)
+			}
+			return invokeRepair(cmd.Context(), console, &s, request, !yes && console.interactive)
+		},
+	}
+	s.registerStacks(cmd)
+	s.registerKinds(cmd)
+	cmd.Args, cmd.ValidArgs, cmd.ValidArgsFunction = cobra.ArbitraryArgs, []string{remediate.Plan, remediate.Apply, remediate.Verify}, nil
+	cmd.Flags().BoolVarP(&yes, "yes", "y", false, "apply without asking")
+	cmd.Flags().BoolVar(&force, "force", false, "also make risky changes")
+	return cmd
+}
+
+// invoke returns the answers of each stack: one for all its clusters, or else one for each that is selected.
+func invoke[Answer any](ctx context.Context, console *console, s *selection, request remediate.Request) (answers []Answer, err error) {
+	err = s.eachStack(ctx, console, func(t target) (failures error) {
+		clusters := (&deployment.Stack{Guards: t.guards}).Clusters()
+		if slices.Equal(clusters, t.Clusters()) {
+			clusters = []string{""}
+		}
+		for _, request.Cluster = range clusters {
+			console.progress("Asking the function in %s to %s…", t.AWS.Region, request.Action)
+			var answer Answer
+			if err := t.Invoke(ctx, request, &answer); err != nil {
+				failures = errors.Join(failures, err)
+			} else {
+				answers = append(answers, answer)
+			}
+		}
+		return failures
+	})
+	return answers, err
+}
+
+func invokeRepair(ctx context.Context, console *console, s *selection, request remediate.Request, ask bool) error {
+	call := func(action string) (result report.Result) {
+		request.Action = action
+		answers, err := invoke[report.JSON](ctx, console, s, request)
+		for _, answer := range answers {
+			part := answer.Result()
+			result.Reports, result.Failures = append(result.Reports, part.Reports...), append(result.Failures, part.Failures...)
+		}
+		if err != nil {
+			result.Failures = append(result.Failures, err)
+		}
+		return result
+	}
+	if applies := request.Action == remediate.Apply; !applies || ask {
+		planned := call(remediate.Plan)
+		if !applies || planned.Count(guard.Planned) == 0 {
+			return finish(console, s.output, planned)
+		}
+		if err := propose(ctx, console, s.output, planned, true); err != nil {
+			return err
+		}
+	}
+	return finishApply(console, s.output, call(remediate.Apply))
+}
+
+func invokeVerify(ctx context.Context, console *console, s *selection, request remediate.Request) error {
+	answers, err := invoke[identity.Report](ctx, console, s, request)
+	var all verification.Verdicts
+	var failures []string
+	for _, answer := range answers {
+		all.Add(verification.Verdicts{Results: answer.Nodes, Findings: answer.Findings, Warnings: answer.Warnings}, len(request.Nodes) > 0)
+		failures = append(failures, answer.Errors...)
+	}
+	if err != nil {
+		failures = append(failures, errorLines(err)...)
+	}
+	return finishVerdicts(console, s.output, identity.NewReport(all.Results, all.Findings, all.Warnings, failures), err)
+}

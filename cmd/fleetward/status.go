@@ -1,0 +1,137 @@
+package main
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"strings"
+	"text/tabwriter"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/fleetward/fleetward/events"
+	"github.com/fleetward/fleetward/shared/cluster"
+	"github.com/fleetward/fleetward/shared/deployment"
+	"github.com/fleetward/fleetward/shared/printable"
+)
+
+func newStatus(console *console) *cobra.Command {
+	var s selection
+	cmd := &cobra.Command{
+		Use:   "status",
+		Short: "Show whether the deployed stacks are watching, and what they have found",
+		Long: `Show, per cluster and kind: the mode, any pause or open breaker, the last event and sweep,
+open findings and dead letters; and per region, whether API events arrive. Nothing is written.
+
+Exit codes: 0 all is well, 1 error, 2 something needs a person, 3 something is not known yet.`,
+		Example: `  fleetward status
+  fleetward status --region eu-west-1 -o json`,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			status, now := deployment.NewStatus(), time.Now()
+			err := s.eachStack(cmd.Context(), console, func(t target) error {
+				return status.Add(cmd.Context(), t.Stack, t.guards, events.GlobalRegions[cluster.Spec{Region: t.AWS.Region}.Partition()], now)
+			})
+			switch {
+			case len(status.Stacks) == 0:
+			case s.output == jsonOutput:
+				if err != nil {
+					status.Unknown = append(status.Unknown, errorLines(err)...)
+				}
+				err = errors.Join(err, console.out.json(status))
+			default:
+				printStatus(console.out, status, now, err == nil)
+			}
+			switch {
+			case err != nil:
+				return err
+			case !status.InOrder():
+				return exitError(exitDrift)
+			case len(status.Unknown) > 0:
+				return exitError(exitUnknown)
+			default:
+				return nil
+			}
+		},
+	}
+	s.registerStacks(cmd)
+	s.registerKinds(cmd)
+	return cmd
+}
+
+func ago(at, now time.Time) string {
+	age := max(now.Sub(at), 0)
+	switch {
+	case at.IsZero():
+		return "never"
+	case age < time.Minute:
+		return fmt.Sprintf("%ds ago", int(age.Seconds()))
+	case age < 2*time.Hour:
+		return fmt.Sprintf("%dm ago", int(age.Minutes()))
+	default:
+		return fmt.Sprintf("%dh ago", int(age.Hours()))
+	}
+}
+
+func printGuards(s screen, guards []deployment.GuardStatus, now time.Time) {
+	var table strings.Builder
+	columns, styles := tabwriter.NewWriter(&table, 0, 0, 2, ' ', 0), []style{bold}
+	fmt.Fprintln(columns, "CLUSTER\tKIND\tMODE\tBRAKE\tLAST EVENT\tLAST SWEEP\tFINDINGS\tDEAD LETTERS")
+	for _, g := range guards {
+		var brakes []string
+		in, dead := plain, "?"
+		if g.Pause != nil {
+			in, brakes = yellow, append(brakes, "paused")
+		}
+		if g.Breaker != nil {
+			brakes = append(brakes, "breaker open")
+		}
+		if g.Breaker != nil || len(g.Findings) > 0 {
+			in = red
+		}
+		if g.DeadLetters != nil {
+			dead = fmt.Sprint(*g.DeadLetters)
+		}
+		styles = append(styles, in)
+		fmt.Fprintf(columns, "%s\t%s\t%s\t%s\t%s\t%s\t%d\t%s\n", printable.Line(g.Cluster), g.Kind, g.Mode, cmp.Or(strings.Join(brakes, ", "), "-"),
+			ago(g.LastEvent, now), ago(g.LastSweep, now), len(g.Findings), dead)
+	}
+	_ = columns.Flush()
+	for i, line := range strings.SplitN(strings.TrimSpace(table.String()), "\n", len(styles)) {
+		s.line(styles[i], "%s", line)
+	}
+}
+
+func printStatus(s screen, status *deployment.Status, now time.Time, whole bool) {
+	printGuards(s, status.Guards, now)
+	for _, g := range status.Guards {
+		if g.Pause != nil || len(g.Findings) > 0 {
+			s.blank()
+			s.line(bold, "%s: %s", g.Cluster, g.Kind)
+		}
+		if g.Pause != nil {
+			s.line(yellow, "  Unattended repair is %s.", g.Pause)
+		}
+		for _, f := range g.Findings {
+			s.line(red, "  ! %s  [%s, opened %s]", f.Title(), f.Severity, ago(f.OpenedAt, now))
+			s.line(plain, "    %s", f.Summary)
+			if f.Reason != "" {
+				s.line(plain, "    Open because: %s", f.Reason)
+			}
+			s.line(plain, "    Remedy: %s", f.Remedy)
+		}
+	}
+	s.blank()
+	for _, stack := range status.Stacks {
+		s.line(plain, "Last heartbeat in %s: %s.", stack.Region, ago(stack.LastHeartbeat, now))
+	}
+	for _, problem := range status.Problems {
+		s.line(red, "Problem: %s", problem)
+	}
+	for _, unknown := range status.Unknown {
+		s.line(yellow, "Not known: %s.", unknown)
+	}
+	if whole && status.InOrder() && len(status.Unknown) == 0 {
+		s.line(green, "Watching, and all is well.")
+	}
+}

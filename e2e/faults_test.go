@@ -1,0 +1,192 @@
+package e2e
+
+import (
+	"flag"
+	"math/rand/v2"
+	"os"
+	"slices"
+	"strconv"
+	"sync"
+	"testing"
+	"time"
+
+	lambdaevents "github.com/aws/aws-lambda-go/events"
+
+	"github.com/fleetward/fleetward/scripts/localcloud"
+	. "github.com/fleetward/fleetward/scripts/localcloud/cloudtest"
+	"github.com/fleetward/fleetward/shared/config"
+	"github.com/fleetward/fleetward/shared/finding"
+	"github.com/fleetward/fleetward/shared/ledger"
+)
+
+var everyFault = flag.Bool("every-fault", false, "inject each fault at each call, and not a sample")
+
+// repairs are the drifts that take most writes to mend, with those writes in their only safe order.
+var repairs = map[config.Kind]struct {
+	damage func(*bench)
+	writes []string
+}{
+	config.SSHKey:  {(*bench).swapKey, []string{deleteKey, importKey}},
+	config.Bastion: {func(b *bench) { b.openInPlace(front, "tcp 22 192.0.2.0/24") }, []string{authorize, revoke}},
+	config.IAM: {func(b *bench) {
+		b.unbound(b.named("nodes"))
+		b.deletePolicy(b.withAdditional())
+	}, []string{"iam:PutRolePermissionsBoundary", "iam:PutRolePolicy"}},
+}
+
+var faults = []struct {
+	name string
+	make func(f *localcloud.Function) localcloud.Fault
+}{
+	{"fails", func(*localcloud.Function) localcloud.Fault {
+		return localcloud.Fault{Status: 403, Code: "AccessDenied"}
+	}},
+	{"is throttled", func(*localcloud.Function) localcloud.Fault { return localcloud.Fault{Code: "Throttling"} }},
+	{"loses its reply", func(*localcloud.Function) localcloud.Fault { return localcloud.Fault{LoseReply: true} }},
+	{"is the last", func(f *localcloud.Function) localcloud.Fault { return localcloud.Fault{After: f.Kill} }},
+}
+
+// settle redelivers until nothing is left, without waiting for delays or for a dead writer's lease.
+func (b *bench) settle(kind config.Kind) (calls localcloud.Calls, findings []finding.Finding) {
+	ctx := b.t.Context()
+	for range 10 {
+		b.stack.Hurry(ctx)
+		delivery, _ := b.stack.Drain(ctx) // A crash shows as a returned message.
+		// Every pass has ended, so a lease that is still there was left behind.
+		if lease, err := ledger.New(b.cloud.Config(localcloud.Setup), localcloud.Table, time.Now).Acquire(ctx, b.Cluster, string(kind)); err == nil {
+			lease.Release(ctx)
+		} else {
+			b.endLease(kind)
+		}
+		if delivery.Returned == 0 {
+			return b.cloud.TakeCalls().By(b.stack.Functions[kind].Caller), Must(b.stack.TakeFindings(ctx))(b.t)
+		}
+	}
+	b.t.Fatal("the messages keep coming back")
+	return nil, nil
+}
+
+func TestAFaultAtAnyCallIsSurvived(t *testing.T) {
+	for kind, repair := range repairs {
+		t.Run(string(kind), func(t *testing.T) {
+			b := newBench(t, bounded)
+			b.deploy("repair: {"+string(kind)+": auto}, settle: 0s", kind)
+			function, only := b.stack.Functions[kind], "--only="+string(kind)
+			b.sweep().done().told()
+			repair.damage(b)
+			undisturbed := b.deliver().done().wrote(repair.writes...)
+			calls := undisturbed.firstPass()
+			cases := rand.New(rand.NewPCG(1, 2)).Perm(len(calls) * len(faults))
+			if !*everyFault {
+				cases = cases[:5]
+			}
+			for _, n := range cases {
+				at, fault := n/len(faults), faults[n%len(faults)]
+				b.forgetRepairs(kind)
+				b.sweep() // Warm, so that the calls are the same.
+				repair.damage(b)
+				b.cloud.TakeCalls()
+				injected := fault.make(function)
+				injected.Call, injected.Caller, injected.Skip, injected.Times = "*", function.Caller, at, 1
+				remove := b.cloud.Inject(injected)
+				// The way in is cut if a revocation arrives while the wanted rule is missing.
+				var unsafe bool
+				unwatch := b.cloud.Watch(func(call localcloud.Call) {
+					if call.Caller == function.Caller && call.String() == revoke {
+						unsafe = unsafe || b.findRules(front, "tcp 22 192.0.2.0/24") == nil
+					}
+				})
+				made, findings := b.settle(kind)
+				remove()
+				unwatch()
+				writes := slices.Compact(made.Guarded().Where(localcloud.Call.Writes).Names())
+				if unsafe || slices.ContainsFunc(writes, func(write string) bool { return !slices.Contains(repair.writes, write) }) {
+					t.Errorf("wrote %v", writes)
+				}
+				last := map[string]finding.Status{}
+				for _, f := range findings {
+					last[f.ID] = f.Status
+				}
+				for _, f := range undisturbed.findings {
+					if last[f.ID] != repaired {
+						t.Errorf("%s was last announced as %q", f.Title(), last[f.ID])
+					}
+				}
+				if b.wantRestored(only); t.Failed() {
+					t.Fatalf("call %d of %d, %s, %s", at, len(calls), calls[at], fault.name)
+				}
+			}
+			t.Logf("%d cases, of %d calls", len(cases), len(calls))
+		})
+	}
+}
+
+const sweepEvent = `{"detail-type": "Scheduled Event"}`
+
+// send invokes a function by itself, and returns how many of the events it gave back.
+func send(t *testing.T, f *localcloud.Function, events ...string) int {
+	var batch lambdaevents.SQSEvent
+	for i, event := range events {
+		batch.Records = append(batch.Records, lambdaevents.SQSMessage{MessageId: strconv.Itoa(i), Body: event})
+	}
+	var answer lambdaevents.SQSEventResponse
+	if err := f.Invoke(t.Context(), batch, &answer); err != nil {
+		t.Error(err)
+	}
+	return len(answer.BatchItemFailures)
+}
+
+func (b *bench) second(kind config.Kind, variables ...string) *localcloud.Function {
+	second := b.stack.Functions[kind].Copy(variables...)
+	b.t.Cleanup(second.Kill)
+	return second
+}
+
+func TestTwoCopiesWithJumbledEventsAreOneWriter(t *testing.T) {
+	b := guardKey(t, autoKey)
+	sample := func(name string) string {
+		return string(Must(os.ReadFile("../events/samples/sshkey/ec2-" + name + ".json"))(t))
+	}
+	deleted, imported := sample("DeleteKeyPair"), sample("ImportKeyPair")
+	b.swapKey()
+	b.cloud.TakeCalls()
+	var copies sync.WaitGroup
+	for _, f := range []*localcloud.Function{b.stack.Functions[config.SSHKey], b.second(config.SSHKey)} {
+		copies.Go(func() {
+			for _, batch := range [][]string{{imported, deleted, imported}, {sweepEvent}, {deleted}, {imported}} {
+				send(t, f, batch...)
+			}
+		})
+	}
+	copies.Wait()
+	wantWrites(t, b.cloud.TakeCalls(), deleteKey, importKey)
+	b.deliver().done().wrote().told(repaired)
+	b.wantRestored()
+}
+
+func TestAHolderThatHasRunPastItsLeaseWritesNoMore(t *testing.T) {
+	b := guardKey(t, autoKey)
+	successor := b.second(config.SSHKey)
+	b.swapKey()
+	// The first copy has read the swapped key, and stalls. Were it to go on, it would delete the right one.
+	b.cloud.Inject(localcloud.Fault{Call: "ec2:DescribeKeyPairs", Times: 1, After: func() {
+		b.endLease(config.SSHKey)
+		send(t, successor, sweepEvent)
+		time.Sleep(3 * time.Second) // Long enough that it must renew.
+	}})
+	b.deliver().comesBack().wrote(deleteKey, importKey).told(repaired)
+	b.retry().done().wrote().told()
+	b.wantRestored()
+}
+
+func TestAFunctionNearItsDeadlineBeginsNothing(t *testing.T) {
+	b := guardKey(t, autoKey)
+	b.swapKey()
+	b.cloud.TakeCalls()
+	if returned := send(t, b.second(config.SSHKey, "AWS_LAMBDA_FUNCTION_TIMEOUT=6"), sweepEvent); returned != 1 {
+		t.Errorf("%d messages went back", returned)
+	}
+	wantWrites(t, b.cloud.TakeCalls())
+	b.deliver().done().wrote(deleteKey, importKey).told(repaired) // It has left no lease behind.
+	b.wantRestored()
+}

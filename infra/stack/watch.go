@@ -1,0 +1,99 @@
+package stack
+
+import (
+	"time"
+
+	"github.com/aws/aws-cdk-go/awscdk/v2"
+	cw "github.com/aws/aws-cdk-go/awscdk/v2/awscloudwatch"
+	"github.com/aws/aws-cdk-go/awscdk/v2/awscloudwatchactions"
+	"github.com/aws/aws-cdk-go/awscdk/v2/awsiam"
+	"github.com/aws/aws-cdk-go/awscdk/v2/interfaces/interfacesawscloudwatch"
+
+	"github.com/fleetward/fleetward/events"
+	"github.com/fleetward/fleetward/shared/deployment"
+)
+
+func every(period time.Duration, statistic, label string) *cw.MetricOptions {
+	options := &cw.MetricOptions{Period: awscdk.Duration_Seconds(new(period.Seconds())), Statistic: &statistic}
+	if label != "" {
+		options.Label = &label
+	}
+	return options
+}
+
+func (r reconciler) metric(name events.Metric) cw.Metric {
+	return cw.NewMetric(&cw.MetricProps{
+		Namespace: new(events.Namespace), MetricName: new(string(name)), DimensionsMap: &map[string]*string{events.Dimension: r.function.FunctionName()},
+	})
+}
+
+func (r reconciler) deadLetters() cw.Metric {
+	return r.queue.DeadLetterQueue().Queue.MetricApproximateNumberOfMessagesVisible(nil)
+}
+
+func (r reconciler) queueAge() cw.Metric { return r.queue.MetricApproximateAgeOfOldestMessage(nil) }
+
+// watch adds the alarms and the dashboard. A wait is an item that is reported as failed, which is no error of the function.
+func (s shared) watch(reconcilers []reconciler) {
+	// Requiring TLS has replaced the topic's default policy, which would have allowed this.
+	s.topic.AddToResourcePolicy(awsiam.NewPolicyStatement(&awsiam.PolicyStatementProps{
+		Principals: &[]awsiam.IPrincipal{awsiam.NewServicePrincipal(new("cloudwatch.amazonaws.com"), nil)},
+		Actions:    &[]*string{new("sns:Publish")}, Resources: &[]*string{s.topic.TopicArn()},
+		Conditions: &map[string]any{"StringEquals": map[string]any{"aws:SourceAccount": s.stack.Account()}},
+	}))
+	var alarms []interfacesawscloudwatch.IAlarmRef
+	for _, r := range reconcilers {
+		alarms = append(alarms, s.addAlarms(r)...)
+	}
+	graph := func(title, statistic string, metric func(reconciler) cw.Metric) cw.IWidget {
+		var lines []cw.IMetric
+		for _, r := range reconcilers {
+			lines = append(lines, metric(r).With(every(events.SweepInterval, statistic, *r.scope.Node().Id())))
+		}
+		return cw.NewGraphWidget(&cw.GraphWidgetProps{Title: &title, Left: &lines})
+	}
+	own := func(name events.Metric) func(reconciler) cw.Metric {
+		return func(r reconciler) cw.Metric { return r.metric(name) }
+	}
+	cw.NewDashboard(s.scope, new("Dashboard"), &cw.DashboardProps{Widgets: &[]*[]cw.IWidget{
+		{cw.NewAlarmStatusWidget(&cw.AlarmStatusWidgetProps{Title: new("Alarms"), Alarms: &alarms, Width: new(24.0), Height: new(5.0)})},
+		{
+			graph("Open findings", "Maximum", own(events.OpenFindings)), graph("Repairs", "Sum", own(events.Repairs)),
+			graph("Seconds from event to repair", "Maximum", own(events.EventToRepair)), graph("Sweeps", "Sum", own(events.Sweeps)),
+		},
+		{
+			graph("Failed passes", "Sum", own(events.FailedPasses)), graph("Dead letters", "Maximum", reconciler.deadLetters),
+			graph("Age of the oldest message", "Maximum", reconciler.queueAge),
+			graph("Duration", "Maximum", func(r reconciler) cw.Metric { return r.function.MetricDuration(nil) }),
+		},
+	}})
+}
+
+func (s shared) addAlarms(r reconciler) (alarms []interfacesawscloudwatch.IAlarmRef) {
+	add := func(id, meaning string, metric cw.Metric, statistic string, periods, threshold float64, comparison cw.ComparisonOperator, missing cw.TreatMissingData) {
+		alarm := cw.NewAlarm(r.scope, &id, &cw.AlarmProps{
+			AlarmDescription:  new("fleetward " + *r.scope.Node().Id() + ": " + meaning + " Start with `fleetward status`."),
+			Metric:            metric.With(every(events.SweepInterval, statistic, "")),
+			EvaluationPeriods: &periods, Threshold: &threshold, ComparisonOperator: comparison, TreatMissingData: missing,
+		})
+		alarm.AddAlarmAction(awscloudwatchactions.NewSnsAction(s.topic))
+		alarms = append(alarms, alarm)
+	}
+	above := func(id, meaning string, metric cw.Metric, periods, threshold float64) {
+		add(id, meaning, metric, "Maximum", periods, threshold, cw.ComparisonOperator_GREATER_THAN_THRESHOLD, cw.TreatMissingData_NOT_BREACHING)
+	}
+	absent := func(id, meaning string, name events.Metric) {
+		add(id, meaning, r.metric(name), "Sum", float64(deployment.Overdue/events.SweepInterval), 1, cw.ComparisonOperator_LESS_THAN_THRESHOLD, cw.TreatMissingData_BREACHING)
+	}
+	above("DeadLetterAlarm", "events have failed until they were given up.", r.deadLetters(), 1, 0)
+	above("ErrorAlarm", "the function keeps crashing or timing out.", r.function.MetricErrors(nil), 2, 0)
+	above("QueueAgeAlarm", "an event is older than any wait.", r.queueAge(), 1, (events.LongestWait + events.VisibilityTimeout).Seconds())
+	absent("MissedSweepAlarm", "no sweep has run to its end for half an hour.", events.Sweeps)
+	if !r.kind.Verifies() {
+		add("BreakerAlarm", "a breaker is open.", r.metric(events.OpenBreakers), "Maximum", 1, 0, cw.ComparisonOperator_GREATER_THAN_THRESHOLD, cw.TreatMissingData_IGNORE)
+	}
+	if r.heartbeat {
+		absent("HeartbeatAlarm", "API events are not arriving. Is a CloudTrail trail logging?", events.Heartbeats)
+	}
+	return alarms
+}

@@ -1,0 +1,49 @@
+// Package iamcheck evaluates calls against a role, as far as fleetward's roles use IAM's language. Moto enforces nothing.
+package iamcheck
+
+import (
+	"fmt"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/fleetward/fleetward/shared/permission"
+)
+
+// Need is one check that IAM makes for a call.
+type Need struct {
+	Action, Resource string
+	Keys             map[string][]string
+}
+
+func (n Need) String() string { return fmt.Sprintf("%s on %s with %v", n.Action, n.Resource, n.Keys) }
+
+// AllowedBy reports whether one of the statements allows the need.
+func (n Need) AllowedBy(statements []permission.Statement) bool {
+	return slices.ContainsFunc(statements, func(s permission.Statement) bool {
+		return slices.Contains(s.Actions, n.Action) && slices.ContainsFunc(s.Resources, func(pattern string) bool { return like(pattern, n.Resource) }) && n.meets(s.Conditions)
+	})
+}
+
+func like(pattern, text string) bool {
+	return regexp.MustCompile("^" + strings.NewReplacer(`\*`, ".*", `\?`, ".").Replace(regexp.QuoteMeta(pattern)) + "$").MatchString(text)
+}
+
+func (n Need) meets(conditions permission.Conditions) bool {
+	for operator, keys := range conditions {
+		operator, all := strings.CutPrefix(operator, "ForAllValues:")
+		operator, optional := strings.CutSuffix(operator, "IfExists")
+		match := map[string]func(string, string) bool{
+			"StringEquals": func(a, b string) bool { return a == b }, "StringLike": like, "ArnEquals": like, "ArnLike": like,
+		}[operator]
+		for key, allowed := range keys {
+			values := n.Keys[key]
+			if match == nil || len(values) == 0 && !all && !optional || slices.ContainsFunc(values, func(value string) bool {
+				return !slices.ContainsFunc(allowed, func(pattern string) bool { return match(pattern, value) })
+			}) {
+				return false
+			}
+		}
+	}
+	return true
+}

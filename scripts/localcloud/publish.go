@@ -1,0 +1,75 @@
+package localcloud
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"slices"
+
+	"github.com/aws/aws-sdk-go-v2/service/cloudformation"
+	"github.com/aws/aws-sdk-go-v2/service/cloudtrail"
+	"github.com/aws/aws-sdk-go-v2/service/s3"
+
+	"github.com/fleetward/fleetward/events"
+	"github.com/fleetward/fleetward/shared/access"
+	"github.com/fleetward/fleetward/shared/bundle"
+	"github.com/fleetward/fleetward/shared/config"
+	"github.com/fleetward/fleetward/shared/deployment"
+	"github.com/fleetward/fleetward/shared/guard"
+	"github.com/fleetward/fleetward/shared/source"
+	"github.com/fleetward/fleetward/shared/source/s3store"
+)
+
+// readClusters reads the specs, as the CDK app does, for the roles to follow from. One that cannot be read gets no permission.
+func (s *Stack) readClusters(ctx context.Context) error {
+	settings, err := config.Load(s.configPath)
+	if err != nil {
+		return err
+	}
+	s.access = access.Stack{Scope: Scope, Table: Scope.ARN("dynamodb", "table/"+Table), Topic: s.topicARN}
+	loader := source.NewLoader(map[string]source.Store{"s3": s3store.New(s.cloud.Config(Setup))})
+	for _, entry := range settings.Clusters {
+		if spec, err := loader.Load(ctx, entry); err == nil || entry.EKS != nil {
+			s.access.Clusters = append(s.access.Clusters, bundle.Cluster{Entry: entry, Spec: spec})
+		}
+	}
+	return nil
+}
+
+// StartTrail starts a CloudTrail trail, for status to find. Events flow here with or without one.
+func (c *Cloud) StartTrail(ctx context.Context) error {
+	config := c.Config(Setup)
+	trails := cloudtrail.NewFromConfig(config)
+	_, noBucket := s3.NewFromConfig(config).CreateBucket(ctx, &s3.CreateBucketInput{Bucket: new("trail")})
+	_, noTrail := trails.CreateTrail(ctx, &cloudtrail.CreateTrailInput{Name: new("trail"), S3BucketName: new("trail"), IncludeGlobalServiceEvents: new(true)})
+	_, err := trails.StartLogging(ctx, &cloudtrail.StartLoggingInput{Name: new("trail")})
+	return errors.Join(noBucket, noTrail, err)
+}
+
+// Publish gives the stack the outputs by which the CLI finds it, and the function of that kind the heartbeat.
+func (s *Stack) Publish(ctx context.Context, heartbeat config.Kind) error {
+	described := deployment.Stack{Table: Table, Remediate: config.Remediate, Queues: s.queues}
+	for _, c := range s.access.Clusters {
+		described.Guards = append(described.Guards, slices.DeleteFunc(deployment.GuardsOf(s.kinds, c.Entry), func(g deployment.Guard) bool { return s.Functions[g.Kind] == nil })...)
+	}
+	outputs := map[string]any{}
+	for name, value := range described.Outputs() {
+		outputs[name] = map[string]string{"Value": value}
+	}
+	template, err := json.Marshal(map[string]any{"Resources": map[string]any{"Nothing": map[string]string{"Type": "AWS::SNS::Topic"}}, "Outputs": outputs})
+	if err != nil {
+		return err
+	}
+	f := s.Functions[heartbeat]
+	f.Kill()
+	f.env = append(f.env, config.HeartbeatVariable+"=true")
+	s.cloud.roles.Store(f.Caller, s.access.Reconciler(s.kindNamed(heartbeat), f.queueARN, true))
+	s.cloud.invokable.Store(config.Remediate, s.Remediate)
+	_, err = cloudformation.NewFromConfig(s.cloud.Config(Setup)).CreateStack(ctx,
+		&cloudformation.CreateStackInput{StackName: new(config.StackName(Region)), TemplateBody: new(string(template))})
+	return errors.Join(err, s.createRule(ctx, "heartbeat", events.HeartbeatPattern(roleARN(f.Name)), f.queueARN))
+}
+
+func (s *Stack) kindNamed(name config.Kind) guard.Kind {
+	return s.kinds[slices.IndexFunc(s.kinds, func(kind guard.Kind) bool { return kind.Name == name })]
+}

@@ -1,0 +1,144 @@
+package guard
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/fleetward/fleetward/shared/account"
+	"github.com/fleetward/fleetward/shared/cluster"
+	"github.com/fleetward/fleetward/shared/config"
+	"github.com/fleetward/fleetward/shared/plan"
+)
+
+// writeTime is the least time in which a write is begun, so that a function's end cuts no replacement in half.
+const writeTime = 5 * time.Second
+
+var errOutOfTime = errors.New("the function's time is nearly over, so the rest is left for the next run")
+
+// pass drives the loop in a function.
+type pass struct {
+	*Guard
+	entry config.Cluster
+	book  *book
+	site  *account.Site
+
+	byHand, force            bool
+	askedForGroups, deleting bool
+}
+
+func (p *pass) runAndTell(ctx context.Context, hints []Hint, wait func(context.Context, string) bool) (plan.Survey, []Outcome, error) {
+	lease, err := p.Ledger.Await(ctx, p.entry.Name, string(p.Kind.Name), wait)
+	if err != nil {
+		return plan.Survey{}, nil, err
+	}
+	defer lease.Release(ctx)
+	page, err := lease.Read(ctx)
+	if err != nil {
+		return plan.Survey{}, nil, err
+	}
+	// A message can come back for another cluster's sake. If a look since its event found nothing, it is to blame for nothing.
+	hints = slices.Clone(hints)
+	for i, hint := range hints {
+		if hint.Repeated && !hint.Event.Time.Add(time.Second).After(page.Memory.LookedAt) {
+			hints[i].Actor = ""
+		}
+	}
+	p.book = newBook(p.Guard, p.entry, lease, page, hints)
+	survey, outcomes, err := p.run(ctx, hints)
+	if errors.Is(err, errOutOfTime) {
+		return survey, nil, err
+	} else if err != nil {
+		return survey, nil, errors.Join(err, p.book.tellUnchecked(ctx, err))
+	}
+	for _, note := range survey.Notes {
+		p.Log.InfoContext(ctx, "note", "cluster", p.entry.Name, "kind", p.Kind.Name, "text", note)
+	}
+	if !p.byHand {
+		p.book.count(outcomes)
+	}
+	err = p.book.tell(ctx, survey, outcomes)
+	if survey.Incomplete != nil {
+		err = errors.Join(err, survey.Incomplete, p.book.tellUnchecked(ctx, survey.Incomplete))
+	}
+	return survey, outcomes, err
+}
+
+func (p *pass) run(ctx context.Context, hints []Hint) (plan.Survey, []Outcome, error) {
+	known := knownFrom(p.book.stored, hints, p.Now())
+	if p.entry.EKS != nil {
+		survey, err := p.Kind.OpenEKS(p.AWS, p.entry, known).Survey(ctx)
+		return survey, nil, err
+	}
+	c, err := p.Loader.Load(ctx, p.entry)
+	switch {
+	case err != nil || c.Provider != cluster.AWS:
+		return plan.Survey{}, nil, err
+	case c.Region != p.AWS.Region:
+		// The other region's stack has its own ledger, so no lease would keep the two apart.
+		return plan.Survey{}, nil, fmt.Errorf("the cluster is in %s, and this function in %s: run `cdk deploy --all` again", c.Region, p.AWS.Region)
+	}
+	if p.site, err = account.Find(ctx, p.AWS, c); err != nil {
+		return plan.Survey{}, nil, err
+	}
+	return converge(ctx, p.Kind.Open(p.site, known), p)
+}
+
+func (p *pass) decide(ctx context.Context, survey plan.Survey) ([]plan.Decision, error) {
+	p.book.observe(survey)
+	decisions, err := p.applyRules(ctx, survey)
+	if breaker := &p.book.memory.Breaker; err == nil && !p.byHand && breaker.Trip == nil {
+		if breaker.Trip = breaker.Test(decisions, p.Now()); breaker.Trip != nil {
+			return p.applyRules(ctx, survey)
+		}
+	}
+	return decisions, err
+}
+
+func (p *pass) applyRules(ctx context.Context, survey plan.Survey) ([]plan.Decision, error) {
+	decisions := plan.Decide(survey.Changes, p.facts(survey.Changes))
+
+	// Whether kOps is deleting the cluster costs a call, so ask only when the answer matters.
+	restores := slices.ContainsFunc(decisions, func(d plan.Decision) bool { return d.Hold == nil && d.Class == plan.Restore })
+	if !restores || p.byHand || p.askedForGroups || p.site.Cluster.Kops == nil {
+		return decisions, nil
+	}
+	live, err := p.site.HasLiveGroup(ctx)
+	if err != nil {
+		return nil, err
+	}
+	p.askedForGroups, p.deleting = true, !live
+	return plan.Decide(survey.Changes, p.facts(survey.Changes)), nil
+}
+
+func (p *pass) facts(changes []plan.Change) plan.Facts {
+	facts := plan.Facts{
+		Now: p.Now(), Exemptions: p.entry.Exemptions, Mode: p.entry.Mode(p.Kind.Name), ByHand: p.byHand, Force: p.force,
+		Pause: p.book.stored.Pause, Trip: p.book.memory.Breaker.Trip, Drift: p.book.drift(changes),
+	}
+	if kops := p.site.Cluster.Kops; kops != nil {
+		facts.Kops = &plan.KopsFacts{
+			Seen: p.book.memory.Seen, Settle: p.entry.SettleTime(),
+			NeverApplied: kops.AppliedAt.IsZero(), EditPending: kops.Edit != nil, Deleting: p.deleting,
+		}
+	}
+	return facts
+}
+
+func (p *pass) write(ctx context.Context, change plan.Change, apply func(context.Context)) error {
+	if deadline, ends := ctx.Deadline(); ends && time.Until(deadline) < writeTime {
+		return errOutOfTime
+	}
+	if err := p.book.begin(ctx, change); err != nil {
+		return err
+	}
+	return p.book.lease.Do(ctx, func(ctx context.Context) error {
+		p.Log.InfoContext(ctx, "repairing", "cluster", p.entry.Name, "change", change)
+		apply(ctx)
+		return nil
+	})
+}
+
+func (*pass) wait(context.Context) bool { return false }
