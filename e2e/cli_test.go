@@ -145,20 +145,23 @@ func TestOneClustersFailureDoesNotStopAnApply(t *testing.T) {
 	b.wantRestored()
 }
 
+// answer runs the CLI on a terminal, types a line, and returns the screen and the exit code.
+func (b *bench) answer(text string, env []string, args ...string) (string, int) {
+	cmd := b.command(args...)
+	b.unset("NO_COLOR")
+	cmd.Env = slices.Concat(b.env, []string{"TERM=xterm"}, env)
+	terminal := Must(pty.Start(cmd))(b.t)
+	defer terminal.Close()
+	Must(terminal.WriteString(text + "\n"))(b.t)
+	screen, _ := io.ReadAll(terminal) // A terminal ends with an error.
+	_ = cmd.Wait()
+	return string(screen), cmd.ProcessState.ExitCode()
+}
+
 func TestApplyAsksOnATerminal(t *testing.T) {
 	b := newBench(t)
 	b.swapKey()
-	answer := func(text string, env ...string) (string, int) {
-		cmd := b.command("apply")
-		b.unset("NO_COLOR")
-		cmd.Env = slices.Concat(b.env, []string{"TERM=xterm"}, env)
-		terminal := Must(pty.Start(cmd))(t)
-		defer terminal.Close()
-		Must(terminal.WriteString(text + "\n"))(t)
-		screen, _ := io.ReadAll(terminal) // A terminal ends with an error.
-		_ = cmd.Wait()
-		return string(screen), cmd.ProcessState.ExitCode()
-	}
+	answer := func(text string, env ...string) (string, int) { return b.answer(text, env, "apply") }
 	b.cloud.TakeCalls()
 	if screen, code := answer("no", "NO_COLOR=1"); code != 2 || strings.Contains(screen, "\x1b[") || !strings.Contains(screen, "Apply 1 change?") {
 		t.Errorf("exit code %d:\n%q", code, screen)

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strconv"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -34,6 +35,8 @@ var repairs = map[config.Kind]struct {
 	}, []string{"iam:PutRolePermissionsBoundary", "iam:PutRolePolicy"}},
 }
 
+const sdkAttempts = 3
+
 var faults = []struct {
 	name string
 	make func(f *localcloud.Function) localcloud.Fault
@@ -41,7 +44,9 @@ var faults = []struct {
 	{"fails", func(*localcloud.Function) localcloud.Fault {
 		return localcloud.Fault{Status: 403, Code: "AccessDenied"}
 	}},
-	{"is throttled", func(*localcloud.Function) localcloud.Fault { return localcloud.Fault{Code: "Throttling"} }},
+	{"is throttled", func(*localcloud.Function) localcloud.Fault {
+		return localcloud.Fault{Code: "Throttling", Times: sdkAttempts}
+	}},
 	{"loses its reply", func(*localcloud.Function) localcloud.Fault { return localcloud.Fault{LoseReply: true} }},
 	{"is the last", func(f *localcloud.Function) localcloud.Fault { return localcloud.Fault{After: f.Kill} }},
 }
@@ -72,9 +77,12 @@ func TestAFaultAtAnyCallIsSurvived(t *testing.T) {
 			b := newBench(t, bounded)
 			b.deploy("repair: {"+string(kind)+": auto}, settle: 0s", kind)
 			function, only := b.stack.Functions[kind], "--only="+string(kind)
-			b.sweep().done().told()
-			repair.damage(b)
-			undisturbed := b.deliver().done().wrote(repair.writes...)
+			var undisturbed pass
+			for range 2 { // The second time, the function is as warm as it will be below.
+				b.sweep().done().told()
+				repair.damage(b)
+				undisturbed = b.deliver().done().wrote(repair.writes...)
+			}
 			calls := undisturbed.firstPass()
 			cases := rand.New(rand.NewPCG(1, 2)).Perm(len(calls) * len(faults))
 			if !*everyFault {
@@ -87,7 +95,9 @@ func TestAFaultAtAnyCallIsSurvived(t *testing.T) {
 				repair.damage(b)
 				b.cloud.TakeCalls()
 				injected := fault.make(function)
-				injected.Call, injected.Caller, injected.Skip, injected.Times = "*", function.Caller, at, 1
+				var met atomic.Bool
+				injected.Call, injected.Caller, injected.Times, injected.Before = calls[at].String(), function.Caller, max(injected.Times, 1), func() { met.Store(true) }
+				injected.Skip = len(calls[:at].Where(func(call localcloud.Call) bool { return call.String() == injected.Call }))
 				remove := b.cloud.Inject(injected)
 				// The way in is cut if a revocation arrives while the wanted rule is missing.
 				var unsafe bool
@@ -100,8 +110,8 @@ func TestAFaultAtAnyCallIsSurvived(t *testing.T) {
 				remove()
 				unwatch()
 				writes := slices.Compact(made.Guarded().Where(localcloud.Call.Writes).Names())
-				if unsafe || slices.ContainsFunc(writes, func(write string) bool { return !slices.Contains(repair.writes, write) }) {
-					t.Errorf("wrote %v", writes)
+				if !met.Load() || unsafe || slices.ContainsFunc(writes, func(write string) bool { return !slices.Contains(repair.writes, write) }) {
+					t.Errorf("the fault was met: %v; wrote %v", met.Load(), writes)
 				}
 				last := map[string]finding.Status{}
 				for _, f := range findings {

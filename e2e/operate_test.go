@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/aws/aws-sdk-go-v2/service/cloudtrail"
+	"github.com/aws/aws-sdk-go-v2/service/ec2"
 	"github.com/aws/aws-sdk-go-v2/service/sqs"
 
 	"github.com/fleetward/fleetward/scripts/localcloud"
@@ -75,6 +76,30 @@ func TestALoopThatReopensSSHOpensTheBreaker(t *testing.T) {
 	}
 }
 
+func TestALoopThatDeletesEachImportIsStoppedToo(t *testing.T) {
+	b := guardKey(t, autoKey+", settle: 0s")
+	b.swapKey()
+	b.cloud.Inject(localcloud.Fault{Call: importKey, After: func() {
+		_, _ = b.quiet.EC2.DeleteKeyPair(t.Context(), &ec2.DeleteKeyPairInput{KeyName: new(fixture.KeyPair)})
+	}})
+	var calls localcloud.Calls
+	for range 6 {
+		calls = append(calls, b.sweep().calls...)
+	}
+	wantWrites(t, calls, deleteKey, importKey, importKey, importKey)
+}
+
+func TestAPauseLetsAReplacementEnd(t *testing.T) {
+	b := operate(t, autoKey, config.SSHKey)
+	b.swapKey()
+	remove := b.cloud.Inject(localcloud.Fault{Call: importKey, Status: 403, Code: "UnauthorizedOperation"})
+	b.deliver().comesBack()
+	remove()
+	b.cli(0, "pause")
+	b.retry().done().wrote(importKey)
+	b.wantRestored()
+}
+
 func TestALargePlanWaitsForAPerson(t *testing.T) {
 	var sources string
 	for i := range 13 {
@@ -131,7 +156,11 @@ func TestOnlyAPolicyAsItWasAnnouncedIsAccepted(t *testing.T) {
 	b.cli(1, "accept").says("never is")
 	b.putPolicy(main, main, readsAll)
 	b.cli(1, "accept").says("has changed since it was last announced")
-	b.deliver()
+	remove := b.cloud.Inject(localcloud.Fault{Call: "sns:Publish", Status: 403, Code: "AuthorizationError"})
+	b.deliver().comesBack()
+	b.cli(1, "accept").says("has changed since it was last announced")
+	remove()
+	b.retry()
 	b.cli(1, "accept", "nodes").says("out of " + *main)
 	b.cli(0, "accept", *main).says("+ statement 1 = Allow s3:getobject on *")
 	b.sweep().done().wrote().told(resolved)
@@ -153,6 +182,21 @@ func TestInvokePrintsAsTheOtherCommandsDo(t *testing.T) {
 	b.cli(1, "invoke", "verify", "x").says("the function in us-east-1 answered", "names no instance")
 	b.cli(2, "invoke", "apply", onlyBastion).says("--force")
 	b.cli(0, "invoke", "apply", onlyBastion, "--force")
+	b.wantRestored()
+}
+
+func TestInvokeAppliesOnlyThePlanThatItShowed(t *testing.T) {
+	b := operate(t, "repair: {sshkey: manual}", config.SSHKey)
+	b.deleteKey()
+	b.cloud.Inject(localcloud.Fault{Call: "lambda:Invoke", Times: 1, After: b.swapKey})
+	b.cloud.TakeCalls()
+	if screen, code := b.answer("yes", nil, "invoke", "apply"); code != 1 || !strings.Contains(screen, "the plan has changed") {
+		t.Errorf("exit code %d:\n%s", code, screen)
+	}
+	wantWrites(t, b.cloud.TakeCalls().By(localcloud.Role(config.Remediate)))
+	if screen, code := b.answer("yes", nil, "invoke", "apply"); code != 0 {
+		t.Errorf("exit code %d:\n%s", code, screen)
+	}
 	b.wantRestored()
 }
 

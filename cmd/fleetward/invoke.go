@@ -1,16 +1,20 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
+	"reflect"
 	"slices"
 
 	"github.com/spf13/cobra"
 
 	"github.com/fleetward/fleetward/events/remediate"
+	"github.com/fleetward/fleetward/shared/config"
 	"github.com/fleetward/fleetward/shared/deployment"
 	"github.com/fleetward/fleetward/shared/guard"
 	"github.com/fleetward/fleetward/shared/identity"
+	"github.com/fleetward/fleetward/shared/plan"
 	"github.com/fleetward/fleetward/shared/report"
 	"github.com/fleetward/fleetward/shared/verification"
 )
@@ -35,10 +39,15 @@ The output and the exit codes are those of plan, apply and verify.`,
 			if err := request.Check(); err != nil {
 				return err
 			}
-			if request.Action == remediate.Verify {
+			switch request.Action {
+			case remediate.Verify:
 				return invokeVerify(cmd.Context(), console, &s, request)
+			case remediate.Apply:
+				return invokeApply(cmd.Context(), console, &s, request, !yes && console.interactive)
+			default:
+				planned, _ := invokeResult(cmd.Context(), console, &s, request)
+				return finish(console, s.output, planned)
 			}
-			return invokeRepair(cmd.Context(), console, &s, request, !yes && console.interactive)
 		},
 	}
 	s.registerStacks(cmd)
@@ -50,8 +59,9 @@ The output and the exit codes are those of plan, apply and verify.`,
 }
 
 // invoke returns the answers of each stack: one for all its clusters, or else one for each that is selected.
-func invoke[Answer any](ctx context.Context, console *console, s *selection, request remediate.Request) (answers []Answer, err error) {
+func invoke[Answer any](ctx context.Context, console *console, s *selection, request remediate.Request) (answers []Answer, guards []deployment.Guard, err error) {
 	err = s.eachStack(ctx, console, func(t target) (failures error) {
+		guards = append(guards, t.guards...)
 		clusters := (&deployment.Stack{Guards: t.guards}).Clusters()
 		if slices.Equal(clusters, t.Clusters()) {
 			clusters = []string{""}
@@ -67,36 +77,56 @@ func invoke[Answer any](ctx context.Context, console *console, s *selection, req
 		}
 		return failures
 	})
-	return answers, err
+	return answers, guards, err
 }
 
-func invokeRepair(ctx context.Context, console *console, s *selection, request remediate.Request, ask bool) error {
-	call := func(action string) (result report.Result) {
-		request.Action = action
-		answers, err := invoke[report.JSON](ctx, console, s, request)
-		for _, answer := range answers {
-			part := answer.Result()
-			result.Reports, result.Failures = append(result.Reports, part.Reports...), append(result.Failures, part.Failures...)
-		}
-		if err != nil {
-			result.Failures = append(result.Failures, err)
-		}
-		return result
+func invokeResult(ctx context.Context, console *console, s *selection, request remediate.Request) (report.Result, []deployment.Guard) {
+	var result report.Result
+	answers, guards, err := invoke[report.JSON](ctx, console, s, request)
+	for _, answer := range answers {
+		part := answer.Result()
+		result.Reports, result.Failures = append(result.Reports, part.Reports...), append(result.Failures, part.Failures...)
 	}
-	if applies := request.Action == remediate.Apply; !applies || ask {
-		planned := call(remediate.Plan)
-		if !applies || planned.Count(guard.Planned) == 0 {
+	if err != nil {
+		result.Failures = append(result.Failures, err)
+	}
+	return result, guards
+}
+
+// preview returns the plan for an apply, with what the function may not write held back.
+func preview(ctx context.Context, console *console, s *selection, request remediate.Request) report.Result {
+	request.Action = remediate.Plan
+	planned, guards := invokeResult(ctx, console, s, request)
+	for _, r := range planned.Reports {
+		for i := range r.Outcomes {
+			if slices.Contains(guards, deployment.Guard{Cluster: r.Cluster, Kind: r.Kind, Mode: config.Report}) {
+				r.Outcomes[i].Status, r.Outcomes[i].Hold = guard.Held, &plan.Hold{Reason: "repair is set to report for this kind"}
+			}
+		}
+	}
+	return planned
+}
+
+func invokeApply(ctx context.Context, console *console, s *selection, request remediate.Request, ask bool) error {
+	if ask {
+		planned := preview(ctx, console, s, request)
+		if planned.Count(guard.Planned) == 0 || planned.Err() != nil {
 			return finish(console, s.output, planned)
 		}
 		if err := propose(ctx, console, s.output, planned, true); err != nil {
 			return err
 		}
+		// The function plans afresh, and the question may have stood for long.
+		if again := preview(ctx, console, s, request); again.Err() != nil || !reflect.DeepEqual(again.Outcomes(guard.Planned), planned.Outcomes(guard.Planned)) {
+			return cmp.Or(again.Err(), errors.New("the plan has changed since it was shown, so nothing was applied: run this again"))
+		}
 	}
-	return finishApply(console, s.output, call(remediate.Apply))
+	applied, _ := invokeResult(ctx, console, s, request)
+	return finishApply(console, s.output, applied)
 }
 
 func invokeVerify(ctx context.Context, console *console, s *selection, request remediate.Request) error {
-	answers, err := invoke[identity.Report](ctx, console, s, request)
+	answers, _, err := invoke[identity.Report](ctx, console, s, request)
 	var all verification.Verdicts
 	var failures []string
 	for _, answer := range answers {

@@ -36,6 +36,7 @@ func finishDeeds(console *console, output string, deeds []deed, err error) error
 // eachRepairer runs do on each selected guard that can repair.
 func eachRepairer(ctx context.Context, console *console, s *selection, do func(*deployment.Stack, deployment.Guard) (string, error)) error {
 	var deeds []deed
+	s.wholeStack = true
 	err := s.eachStack(ctx, console, func(t target) (failures error) {
 		for _, g := range t.guards {
 			if g.Kind.Verifies() {
@@ -75,9 +76,15 @@ reported, and apply and invoke still work.`,
 			} else if timed {
 				pause.Until = time.Now().UTC().Add(length)
 			}
-			return eachRepairer(cmd.Context(), console, &s, func(stack *deployment.Stack, g deployment.Guard) (string, error) {
-				return pause.String(), stack.Pause(cmd.Context(), g, pause, (&operator{console: console}).Wait)
+			var passes []func() error // Every guard is paused before any is waited for.
+			err = eachRepairer(cmd.Context(), console, &s, func(stack *deployment.Stack, g deployment.Guard) (string, error) {
+				passes = append(passes, func() error { return stack.AwaitPass(cmd.Context(), g, (&operator{console: console}).Wait) })
+				return pause.String(), stack.Pause(cmd.Context(), g, pause)
 			})
+			for i := 0; i < len(passes) && err == nil; i++ {
+				err = passes[i]()
+			}
+			return err
 		},
 	}
 	s.registerStacks(cmd)

@@ -23,6 +23,8 @@ type selection struct {
 	only                                        []string
 	profile, output, region                     string
 
+	// wholeStack takes in the clusters that a stack guards and the configuration lacks, unless one is named.
+	wholeStack, fromFile bool
 	// configured names every kOps cluster of the configuration, once that has been read.
 	configured []string
 }
@@ -107,7 +109,7 @@ func (s *selection) clusters() ([]config.Cluster, error) {
 	if err != nil {
 		return nil, err
 	}
-	s.configured = settings.Kops().Names()
+	s.configured, s.fromFile = settings.Kops().Names(), true
 	entries, err := settings.Select(s.name)
 	if err != nil {
 		return nil, fmt.Errorf("--name: %w", err)

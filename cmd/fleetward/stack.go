@@ -68,14 +68,18 @@ func (s *selection) eachStack(ctx context.Context, console *console, do func(tar
 		return err
 	}
 	var failures []error
+	selected := 0
 	for _, base.Region = range slices.Sorted(maps.Keys(regions)) {
 		t, err := s.findTarget(ctx, base, regions[base.Region])
-		if t.Stack != nil {
+		if selected += len(t.guards); len(t.guards) > 0 {
 			err = errors.Join(err, do(t))
 		}
 		failures = append(failures, err)
 	}
-	return errors.Join(failures...)
+	if err = errors.Join(failures...); err == nil && selected == 0 {
+		return errors.New("--only: the selected clusters have none of those kinds")
+	}
+	return err
 }
 
 // byRegion returns the selected clusters by their region. Without a configuration, that is one region, with none.
@@ -91,12 +95,14 @@ func (s *selection) byRegion(ctx context.Context, console *console, base aws.Con
 	} else if err != nil {
 		return nil, err
 	}
+	const leftOut = "Leaving out %s, which is on Google Cloud."
 	regions, loader := map[string][]config.Cluster{}, newLoader(base)
 	for _, entry := range entries {
 		if entry.EKS != nil {
 			regions[entry.EKS.Region] = append(regions[entry.EKS.Region], entry)
 			continue
 		} else if entry.IsOnGoogleStorage() {
+			console.progress(leftOut, entry.Name)
 			continue
 		}
 		switch c, err := loader.Load(ctx, entry); {
@@ -108,6 +114,8 @@ func (s *selection) byRegion(ctx context.Context, console *console, base aws.Con
 		case c.Provider == cluster.AWS:
 			entry.Name = c.Name
 			regions[c.Region] = append(regions[c.Region], entry)
+		default:
+			console.progress(leftOut, c.Name)
 		}
 	}
 	if len(regions) == 0 {
@@ -126,8 +134,8 @@ func (s *selection) findTarget(ctx context.Context, region aws.Config, entries [
 		stack.Guards = deployment.GuardsOf(kinds.Deployed, entries...)
 	}
 	names := (&config.Config{Clusters: entries}).Names()
-	if entries == nil && s.name == "" {
-		names = stack.Clusters()
+	if s.name == "" && (entries == nil || s.wholeStack && s.fromFile) {
+		names = slices.Compact(slices.Sorted(slices.Values(append(names, stack.Clusters()...))))
 	} else if entries == nil {
 		name, err := choice.Pick("cluster", s.name, stack.Clusters()...)
 		if err != nil {

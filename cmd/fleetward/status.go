@@ -17,7 +17,7 @@ import (
 )
 
 func newStatus(console *console) *cobra.Command {
-	var s selection
+	s := selection{wholeStack: true}
 	cmd := &cobra.Command{
 		Use:   "status",
 		Short: "Show whether the deployed stacks are watching, and what they have found",

@@ -100,7 +100,8 @@ func (h *Handler) decode(ctx context.Context, records []lambdaevents.SQSMessage)
 			h.Measure(events.Metrics{events.Heartbeats: {1}})
 			h.warnOf(ctx, "the heartbeat was not recorded", h.Heard(ctx))
 		default:
-			hint.Repeated = receives(message) > 1
+			_, redriven := message.MessageAttributes[config.RedrivenAttribute]
+			hint.Repeated = receives(message) > 1 || redriven
 			messages, hints = append(messages, message), append(hints, hint)
 		}
 	}

@@ -77,7 +77,7 @@ func (s shared) addAlarms(r reconciler) (alarms []interfacesawscloudwatch.IAlarm
 			EvaluationPeriods: &periods, Threshold: &threshold, ComparisonOperator: comparison, TreatMissingData: missing,
 		})
 		alarm.AddAlarmAction(awscloudwatchactions.NewSnsAction(s.topic))
-		alarms = append(alarms, alarm)
+		alarms = append(alarms, cw.Alarm_FromAlarmName(r.scope, new(id+"ByName"), alarm.AlarmName()))
 	}
 	above := func(id, meaning string, metric cw.Metric, periods, threshold float64) {
 		add(id, meaning, metric, "Maximum", periods, threshold, cw.ComparisonOperator_GREATER_THAN_THRESHOLD, cw.TreatMissingData_NOT_BREACHING)

@@ -9,7 +9,7 @@ import (
 
 // Fault changes what happens to some calls. Where several fit a call, the first injected wins.
 type Fault struct {
-	// Call is service:Action, service:* for all of a service, or * for any.
+	// Call is service:Action, or service:* for all of a service.
 	Call string
 	// Caller limits the fault to one caller, if set.
 	Caller Caller
@@ -57,7 +57,7 @@ func (c *Cloud) record(call Call) Fault {
 	defer c.mu.Unlock()
 	c.calls = append(c.calls, call)
 	for i, fault := range c.faults {
-		if !slices.Contains([]string{call.String(), call.Service + ":*", "*"}, fault.Call) || cmp.Or(fault.Caller, call.Caller) != call.Caller {
+		if !slices.Contains([]string{call.String(), call.Service + ":*"}, fault.Call) || cmp.Or(fault.Caller, call.Caller) != call.Caller {
 			continue
 		}
 		if fault.Skip--; fault.Skip >= 0 {

@@ -12,6 +12,9 @@ const (
 	ComputeEndpointVariable = "FLEETWARD_COMPUTE_ENDPOINT" // a local stand-in for the Compute API
 )
 
+// RedrivenAttribute marks a dead letter that was sent back, whose count of receives has begun again.
+const RedrivenAttribute = "redriven"
+
 // Remediate is the name of the function that people invoke by hand, and of its folder.
 const Remediate = "remediate"
 

@@ -14,6 +14,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/sqs"
 	"github.com/aws/aws-sdk-go-v2/service/sqs/types"
 
+	"github.com/fleetward/fleetward/shared/config"
 	"github.com/fleetward/fleetward/shared/plan"
 )
 
@@ -23,15 +24,17 @@ const RemediateTimeout = 5 * time.Minute
 // Wait lets a little time pass for what is named, or returns false to give up.
 type Wait = func(ctx context.Context, what string) bool
 
-// Pause stops a guard's unattended repairs. It returns once a pass that began before it has ended.
-func (s *Stack) Pause(ctx context.Context, g Guard, pause plan.Pause, wait Wait) error {
+// Pause stops a guard's unattended repairs, from its next pass on.
+func (s *Stack) Pause(ctx context.Context, g Guard, pause plan.Pause) error {
+	return s.Ledger().SetPause(ctx, g.Cluster, string(g.Kind), &pause)
+}
+
+// AwaitPass returns once any pass of the guard that is under way has ended.
+func (s *Stack) AwaitPass(ctx context.Context, g Guard, wait Wait) error {
 	book := s.Ledger()
-	if err := book.SetPause(ctx, g.Cluster, string(g.Kind), &pause); err != nil {
-		return err
-	}
 	lease, err := book.Await(ctx, g.Cluster, string(g.Kind), wait)
 	if err != nil {
-		return fmt.Errorf("it is paused, but a repair may still be under way: %w", err)
+		return fmt.Errorf("a repair may still be under way: %w", err)
 	}
 	lease.Release(ctx)
 	return nil
@@ -67,13 +70,14 @@ func (s *Stack) DeadLetters(ctx context.Context, queue Queue) (int, error) {
 // Redrive sends a queue's dead letters back. Each is deleted only once it has been sent: a duplicate is harmless.
 func (s *Stack) Redrive(ctx context.Context, queue Queue) (sent int, err error) {
 	client := sqs.NewFromConfig(s.AWS)
+	redriven := map[string]types.MessageAttributeValue{config.RedrivenAttribute: {DataType: new("String"), StringValue: new("true")}}
 	for {
 		received, err := client.ReceiveMessage(ctx, &sqs.ReceiveMessageInput{QueueUrl: &queue.DeadURL, MaxNumberOfMessages: 10, WaitTimeSeconds: 1})
 		if err != nil || len(received.Messages) == 0 {
 			return sent, err
 		}
 		for _, message := range received.Messages {
-			if _, err := client.SendMessage(ctx, &sqs.SendMessageInput{QueueUrl: &queue.URL, MessageBody: message.Body}); err != nil {
+			if _, err := client.SendMessage(ctx, &sqs.SendMessageInput{QueueUrl: &queue.URL, MessageBody: message.Body, MessageAttributes: redriven}); err != nil {
 				return sent, err
 			}
 			sent++

@@ -90,17 +90,6 @@ func (b *book) begin(ctx context.Context, change plan.Change) error {
 	return b.save(ctx, entry)
 }
 
-// count lets the breaker know of a pass's writes. Drift that is back before the next read was repaired all the same.
-func (b *book) count(outcomes []Outcome) {
-	var written []finding.Subject
-	for _, outcome := range outcomes {
-		if outcome.Written {
-			written = append(written, outcome.Subject)
-		}
-	}
-	b.memory.Breaker = b.memory.Breaker.Count(written, b.Now())
-}
-
 // tell brings the ledger and the topic up to date with the end of a pass.
 func (b *book) tell(ctx context.Context, survey plan.Survey, outcomes []Outcome) error {
 	// A notice is stored before its pin, and announced below with the findings that have closed.
@@ -126,6 +115,9 @@ func (b *book) tell(ctx context.Context, survey plan.Survey, outcomes []Outcome)
 		entry.Finding.Reason = outcome.Reason()
 		if outcome.Status != Waiting && !interrupted(entry) {
 			entry.Attempt = nil // It changed nothing, so whoever mends this later is not us.
+		}
+		if outcome.Written && interrupted(entry) { // The cloud took the second half, so a new loss is not our doing.
+			entry.Attempt = &ledger.Attempt{Finding: entry.Attempt.Finding}
 		}
 		// A repair that only has to show up is announced once, when it has.
 		tell := news(entry.Finding, outcome.Status == Failed)

@@ -7,6 +7,7 @@ import (
 	"maps"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/fleetward/fleetward/shared/finding"
 	"github.com/fleetward/fleetward/shared/ledger"
@@ -24,12 +25,12 @@ func (a author) describeTrip(trip *plan.Trip) finding.Finding {
 	return a.describe(finding.Finding{
 		Subject: a.breakerSubject(), Severity: finding.High, SpecField: "repair in fleetward.yaml", Remedy: a.command("resume"),
 		Summary: fmt.Sprintf("The breaker is open, and unattended repair has stopped: %s. Find the cause, then resume.", trip.Reason),
-		Before:  finding.State{"breaker": "open"}, After: finding.State{"breaker": "closed"},
+		Before:  finding.State{"breaker": "open since " + trip.Since.Format(time.RFC3339Nano)}, After: finding.State{"breaker": "closed"},
 	})
 }
 
 // Accept pins what the cloud holds now, in place of what an open finding compares it with.
-// Only a state that was announced can be accepted, so nothing is pinned unseen. It returns that change.
+// Only a state that was announced can be accepted, so nothing is pinned unseen. It returns the changes that are now needless.
 func (r Review) Accept(ctx context.Context, lease *ledger.Lease, names []string) ([]plan.Change, error) {
 	page, err := lease.Read(ctx)
 	if err != nil {
@@ -64,8 +65,7 @@ func acceptable(changes []plan.Change, page ledger.Page, names []string) ([]plan
 	}
 	changes = slices.DeleteFunc(changes, func(c plan.Change) bool { return len(names) > 0 && !slices.Contains(names, c.Name) })
 	for _, change := range changes {
-		entry, now := page.Entries[change.Subject], change.Finding()
-		if entry.Announced == "" || !maps.Equal(entry.Finding.Before, now.Before) || !maps.Equal(entry.Finding.After, now.After) {
+		if entry, now := page.Entries[change.Subject], change.Finding(); entry.Announced != news(now, false) || !maps.Equal(entry.Finding.After, now.After) {
 			return nil, fmt.Errorf("%s has changed since it was last announced: read its next finding, then accept", change.Title())
 		}
 	}

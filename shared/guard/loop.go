@@ -57,7 +57,7 @@ func (o Outcome) Exempt() bool { return o.Hold != nil && o.Hold.Code == plan.Exe
 type driver interface {
 	decide(ctx context.Context, survey plan.Survey) ([]plan.Decision, error)
 	// write runs apply for the change. Its own failure, as opposed to apply's, ends the pass.
-	write(ctx context.Context, change plan.Change, apply func(context.Context)) error
+	write(ctx context.Context, change plan.Change, apply func(context.Context) error) error
 	// wait lets time pass for the cloud to catch up, or returns false.
 	wait(ctx context.Context) bool
 }
@@ -97,7 +97,7 @@ func converge(ctx context.Context, session Session, d driver) (plan.Survey, []Ou
 			continue
 		}
 		for _, change := range ready {
-			err := d.write(ctx, change, func(ctx context.Context) { tried.record(change, session.Apply(ctx, change)) })
+			err := d.write(ctx, change, func(ctx context.Context) error { return tried.record(change, session.Apply(ctx, change)) })
 			if err != nil {
 				return survey, nil, errors.Join(tried.failures(), err)
 			}
@@ -106,8 +106,9 @@ func converge(ctx context.Context, session Session, d driver) (plan.Survey, []Ou
 	}
 }
 
-func (a *attempts) record(change plan.Change, err error) {
+func (a *attempts) record(change plan.Change, err error) error {
 	a.order, a.errors[change.Subject] = append(a.order, change), err
+	return err
 }
 
 func (a *attempts) forgetUnready() {

@@ -46,8 +46,8 @@ func (w *world) decide(_ context.Context, survey plan.Survey) ([]plan.Decision, 
 	return plan.Decide(survey.Changes, plan.Facts{ByHand: true}), nil
 }
 
-func (w *world) write(ctx context.Context, _ plan.Change, apply func(context.Context)) error {
-	apply(ctx)
+func (w *world) write(ctx context.Context, _ plan.Change, apply func(context.Context) error) error {
+	_ = apply(ctx)
 	return nil
 }
 

@@ -10,6 +10,7 @@ import (
 	"github.com/fleetward/fleetward/shared/account"
 	"github.com/fleetward/fleetward/shared/cluster"
 	"github.com/fleetward/fleetward/shared/config"
+	"github.com/fleetward/fleetward/shared/finding"
 	"github.com/fleetward/fleetward/shared/plan"
 )
 
@@ -24,6 +25,9 @@ type pass struct {
 	entry config.Cluster
 	book  *book
 	site  *account.Site
+
+	// written holds what the cloud took, even if the pass then fails, or the drift is back before the next read.
+	written []finding.Subject
 
 	byHand, force            bool
 	askedForGroups, deleting bool
@@ -48,22 +52,31 @@ func (p *pass) runAndTell(ctx context.Context, hints []Hint, wait func(context.C
 	}
 	p.book = newBook(p.Guard, p.entry, lease, page, hints)
 	survey, outcomes, err := p.run(ctx, hints)
-	if errors.Is(err, errOutOfTime) {
-		return survey, nil, err
+	if p.count(outcomes); errors.Is(err, errOutOfTime) {
+		return survey, nil, errors.Join(err, p.book.saveMemory(ctx))
 	} else if err != nil {
 		return survey, nil, errors.Join(err, p.book.tellUnchecked(ctx, err))
 	}
 	for _, note := range survey.Notes {
 		p.Log.InfoContext(ctx, "note", "cluster", p.entry.Name, "kind", p.Kind.Name, "text", note)
 	}
-	if !p.byHand {
-		p.book.count(outcomes)
-	}
 	err = p.book.tell(ctx, survey, outcomes)
 	if survey.Incomplete != nil {
 		err = errors.Join(err, survey.Incomplete, p.book.tellUnchecked(ctx, survey.Incomplete))
 	}
 	return survey, outcomes, err
+}
+
+// count tells the breaker of the pass's repairs. One whose reply was lost shows only in its outcome.
+func (p *pass) count(outcomes []Outcome) {
+	for _, outcome := range outcomes {
+		if outcome.Status == Applied && !slices.Contains(p.written, outcome.Subject) {
+			p.written = append(p.written, outcome.Subject)
+		}
+	}
+	if !p.byHand {
+		p.book.memory.Breaker = p.book.memory.Breaker.Count(p.written, p.Now())
+	}
 }
 
 func (p *pass) run(ctx context.Context, hints []Hint) (plan.Survey, []Outcome, error) {
@@ -127,16 +140,23 @@ func (p *pass) facts(changes []plan.Change) plan.Facts {
 	return facts
 }
 
-func (p *pass) write(ctx context.Context, change plan.Change, apply func(context.Context)) error {
-	if deadline, ends := ctx.Deadline(); ends && time.Until(deadline) < writeTime {
+func (p *pass) write(ctx context.Context, change plan.Change, apply func(context.Context) error) error {
+	deadline, ends := ctx.Deadline()
+	tooLate := func() bool { return ends && time.Until(deadline) < writeTime }
+	if tooLate() {
 		return errOutOfTime
 	}
 	if err := p.book.begin(ctx, change); err != nil {
 		return err
 	}
 	return p.book.lease.Do(ctx, func(ctx context.Context) error {
+		if tooLate() { // The ledger may have been slow.
+			return errOutOfTime
+		}
 		p.Log.InfoContext(ctx, "repairing", "cluster", p.entry.Name, "change", change)
-		apply(ctx)
+		if apply(ctx) == nil {
+			p.written = append(p.written, change.Subject)
+		}
 		return nil
 	})
 }

@@ -181,7 +181,7 @@ func (h *byHand) decide(_ context.Context, survey plan.Survey) ([]plan.Decision,
 	return decisions, nil
 }
 
-func (h *byHand) write(ctx context.Context, change plan.Change, apply func(context.Context)) error {
+func (h *byHand) write(ctx context.Context, change plan.Change, apply func(context.Context) error) error {
 	if err := ctx.Err(); err != nil {
 		return err
 	}
@@ -189,11 +189,11 @@ func (h *byHand) write(ctx context.Context, change plan.Change, apply func(conte
 	h.operator.Applying(change)
 	ctx = context.WithoutCancel(ctx) // Ctrl-C must not leave a replacement half done.
 	if h.lease == nil {
-		apply(ctx)
+		_ = apply(ctx)
 		return nil
 	}
 	return h.lease.Do(ctx, func(ctx context.Context) error {
-		apply(ctx)
+		_ = apply(ctx)
 		return nil
 	})
 }

@@ -99,14 +99,16 @@ func (b Breaker) Resumed(now time.Time) Breaker {
 	return Breaker{LargeUntil: b.LargeUntil}
 }
 
-func paused(_ Change, f Facts) *Hold {
-	if f.ByHand || !f.Pause.Holds(f.Now) {
+// Both brakes let a replacement of fleetward's own end, so that they leave nothing worse than they found.
+func braked(c Change, f Facts) bool { return !f.ByHand && !f.Drift[c.Subject].Interrupted }
+
+func paused(c Change, f Facts) *Hold {
+	if !braked(c, f) || !f.Pause.Holds(f.Now) {
 		return nil
 	}
 	return &Hold{Code: Paused, Reason: "unattended repair is " + f.Pause.String()}
 }
 
-// tripped lets a replacement of fleetward's own end, so that the breaker leaves nothing worse than it found.
 func tripped(c Change, f Facts) *Hold {
-	return holdIf(!f.ByHand && f.Trip != nil && !f.Drift[c.Subject].Interrupted, Tripped, "the breaker is open, until `fleetward resume`")
+	return holdIf(braked(c, f) && f.Trip != nil, Tripped, "the breaker is open, until `fleetward resume`")
 }
