@@ -41,12 +41,26 @@ linters:
           deny:
             - pkg: github.com/fleetward/fleetward/events
             - pkg: github.com/fleetward/fleetward/infra
+        decisions-call-no-cloud:
+          files:
+            - "**/shared/cluster/**"
+            - "**/shared/config/**"
+            - "**/shared/desired/**"
+            - "**/shared/export/**"
+            - "**/shared/nodeip/**"
+            - "**/shared/plan/**"
+            - "**/shared/policy/**"
+            - "!$test"
+          deny:
+            - pkg: github.com/aws
+            - pkg: google.golang.org
+            - pkg: net/http
         the-product-knows-no-stand-in:
           files: ["$all", "!$test", "!**/scripts/**"]
           deny:
             - pkg: github.com/fleetward/fleetward/scripts
         only-infra-links-the-cdk:
-          files: ["$all", "!**/infra/**"]
+          files: ["$all", "!**/infra/**", "!**/examples/**"]
           deny:
             - pkg: github.com/fleetward/fleetward/infra
             - pkg: github.com/aws/aws-cdk-go

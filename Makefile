@@ -1,13 +1,16 @@
 .DEFAULT_GOAL := help
 CONFIG ?= fleetward.yaml
 FUZZTIME ?= 3m
-.PHONY: help build gcf-source demo local test faults fuzz lint
+.PHONY: help build dist gcf-source demo local test faults fuzz bench lint
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  make %-11s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
 
 build: ## Build the CLI into bin/
 	go build -o bin/fleetward ./cmd/fleetward
+
+dist: ## Write the release archives and their checksums into dist/
+	go run ./scripts/dist
 
 gcf-source: ## Write verify-gce's source archive for the clusters in CONFIG
 	go run ./scripts/gcfsource -config "$(CONFIG)" -o bin/verify-gce.zip
@@ -30,6 +33,10 @@ faults: ## Inject every fault at every call of a repair
 
 fuzz: ## Run each fuzz target for FUZZTIME
 	for package in ./events ./events/gcp ./shared/config ./shared/cluster; do go test $$package -run '^$$' -fuzz . -fuzztime $(FUZZTIME) || exit; done
+
+bench: ## Measure calls, memory and cold starts
+	@scripts/tools.sh moto rie
+	@go run ./scripts/bench
 
 lint: ## Run golangci-lint
 	@scripts/tools.sh golangci-lint

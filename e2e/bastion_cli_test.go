@@ -378,7 +378,7 @@ func TestABadNetworkIsAnErrorThatNamesTheField(t *testing.T) {
 		},
 		"spec.dnsZone: this account has no zone with the id Z404": inSpec("dnsZone: example.com", "dnsZone: Z404"),
 		"bastionPublicName: ssh.example.org is not in the zone":   inSpec("ssh.demo.example.com", "ssh.example.org"),
-		"spec.subnets[2]: the VPC has 0 subnets tagged":           inSpec("name: utility-a", "name: renamed"),
+		"spec.subnets[2]: the VPC has 0 subnets tagged":           inSpec("10.40.0.0/24\n    name: utility-a", "10.40.7.0/24\n    name: renamed"),
 	} {
 		newBench(t, alter).cli(1, "apply", "--yes", onlyBastion).failsInOneLine(want)
 	}

@@ -1,7 +1,6 @@
 package e2e
 
 import (
-	"encoding/json"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -29,21 +28,6 @@ func guardBastion(t *testing.T, keys string) *bench {
 	return b
 }
 
-// firstPass returns the calls up to the end of the first pass.
-func (p pass) firstPass() localcloud.Calls {
-	end := slices.IndexFunc(p.calls, func(call localcloud.Call) bool {
-		return call.String() == "dynamodb:DeleteItem" && isLease(call)
-	})
-	return p.calls[:end+1]
-}
-
-func isLease(call localcloud.Call) bool {
-	var request struct {
-		Key struct{ SK struct{ S string } }
-	}
-	return json.Unmarshal(call.Body, &request) == nil && request.Key.SK.S == "lease"
-}
-
 func TestAnEventAboutOneGroupIsRepairedInElevenCalls(t *testing.T) {
 	b := guardBastion(t, autoBastion+", settle: 0s")
 	for _, row := range []struct {
@@ -59,7 +43,7 @@ func TestAnEventAboutOneGroupIsRepairedInElevenCalls(t *testing.T) {
 		if f := p.told(slices.Repeat([]finding.Status{repaired}, len(row.writes))...); f.Actor != intruder.ARN() {
 			t.Errorf("got %+v", f)
 		}
-		calls := p.firstPass().Guarded()
+		calls := p.calls.FirstPass().Guarded()
 		if t.Logf("%v: %d calls", row.writes, len(calls)); len(calls) > 11 {
 			t.Errorf("called %v", calls.Names())
 		}

@@ -83,7 +83,7 @@ func TestAFaultAtAnyCallIsSurvived(t *testing.T) {
 				repair.damage(b)
 				undisturbed = b.deliver().done().wrote(repair.writes...)
 			}
-			calls := undisturbed.firstPass()
+			calls := undisturbed.calls.FirstPass()
 			cases := rand.New(rand.NewPCG(1, 2)).Perm(len(calls) * len(faults))
 			if !*everyFault {
 				cases = cases[:5]

@@ -35,14 +35,14 @@ func TestMain(m *testing.M) { Main(m) }
 
 // app is the real CDK CLI, in the checkout, with the example in the local cloud.
 type app struct {
-	t     *testing.T
-	cloud *localcloud.Cloud
-	dir   string
+	t         *testing.T
+	cloud     *localcloud.Cloud
+	dir, root string
 }
 
 func newApp(t *testing.T, settings string) app {
 	Tool(t, "cdk")
-	a := app{t: t, cloud: Cloud(t), dir: t.TempDir()}
+	a := app{t: t, cloud: Cloud(t), dir: t.TempDir(), root: Must(localcloud.Root())(t)}
 	Must(fixture.Load(t.Context(), a.cloud.Config(localcloud.Setup), Must(fixture.Example())(t)))(t)
 	a.write(config.DefaultPath, settings)
 	return a
@@ -56,7 +56,7 @@ func (a app) write(name, text string) {
 func (a app) try(args ...string) (string, error) {
 	cmd := exec.CommandContext(a.t.Context(), Tool(a.t, "cdk"),
 		append(args, "--output", string(a.assembly()), "-c", "config="+filepath.Join(a.dir, config.DefaultPath))...)
-	cmd.Dir = Must(localcloud.Root())(a.t)
+	cmd.Dir = a.root
 	cmd.Env = append(a.cloud.Env("deployer"), "CDK_DISABLE_CLI_TELEMETRY=true", "CDK_DISABLE_VERSION_CHECK=true", "CDK_HOME="+a.dir,
 		"AWS_ENDPOINT_URL="+strings.Replace(a.cloud.URL, "127.0.0.1", "localhost", 1)) // moto cannot parse a template's URL otherwise.
 	output, err := cmd.CombinedOutput()

@@ -19,12 +19,9 @@ import (
 	"github.com/fleetward/fleetward/events"
 	"github.com/fleetward/fleetward/infra/stack"
 	"github.com/fleetward/fleetward/shared/awsapi"
-	"github.com/fleetward/fleetward/shared/cluster"
 	"github.com/fleetward/fleetward/shared/config"
 	"github.com/fleetward/fleetward/shared/kinds"
 	"github.com/fleetward/fleetward/shared/printable"
-	"github.com/fleetward/fleetward/shared/source"
-	"github.com/fleetward/fleetward/shared/source/s3store"
 )
 
 func main() {
@@ -48,19 +45,14 @@ func synthesize(ctx context.Context) error {
 	} else if err != nil {
 		return err
 	}
-	regions, err := clustersByRegion(ctx, settings)
+	regions, err := stack.ByRegion(ctx, settings)
 	if err != nil {
 		return err
 	}
-	work, err := os.MkdirTemp("", "fleetward-cdk-")
-	if err != nil {
-		return err
-	}
-	defer os.RemoveAll(work)
 	forwards := map[string][]string{} // by global region
 	for i, region := range slices.Sorted(maps.Keys(regions)) {
 		scope := newStack(app, config.StackName(region), region, "fleetward guards the cloud edge of Kubernetes clusters")
-		props := stack.Props{Clusters: regions[region], Email: settings.Email, Trail: settings.Trail && i == 0, Packager: stack.Packager{Dir: work}}
+		props := stack.Props{Clusters: regions[region], Email: settings.Email, Trail: settings.Trail && i == 0}
 		if _, err := stack.Add(ctx, scope, props); err != nil {
 			return err
 		}
@@ -85,35 +77,4 @@ func newStack(app awscdk.App, name, region, description string) awscdk.Stack {
 		env.Account = &account
 	}
 	return awscdk.NewStack(app, &name, &awscdk.StackProps{Env: env, Description: &description})
-}
-
-// clustersByRegion reads every spec, since regions and permissions follow from them.
-func clustersByRegion(ctx context.Context, settings *config.Config) (map[string][]stack.Cluster, error) {
-	aws, err := awsapi.Load(ctx, "")
-	if err != nil {
-		return nil, err
-	}
-	loader := source.NewLoader(map[string]source.Store{"s3": s3store.New(aws)})
-	regions := map[string][]stack.Cluster{}
-	for _, entry := range settings.Clusters {
-		if entry.EKS != nil {
-			regions[entry.EKS.Region] = append(regions[entry.EKS.Region], stack.Cluster{Entry: entry})
-			continue
-		}
-		var spec *cluster.Cluster
-		if !entry.IsOnGoogleStorage() {
-			if spec, err = loader.Load(ctx, entry); err != nil {
-				return nil, fmt.Errorf("%s: %w", entry.Name, err)
-			}
-		}
-		if spec == nil || spec.Provider != cluster.AWS {
-			fmt.Fprintf(os.Stderr, "Warning: this app leaves out %s: it is for clusters on AWS. For Google Cloud, see infra/gcp.\n", entry.Name)
-			continue
-		}
-		regions[spec.Region] = append(regions[spec.Region], stack.Cluster{Entry: entry, Spec: spec})
-	}
-	if len(regions) == 0 {
-		return nil, errors.New("the configuration lists no cluster on AWS, so there is nothing to deploy")
-	}
-	return regions, nil
 }

@@ -23,6 +23,7 @@ type resource struct {
 type template struct {
 	t         *testing.T
 	Resources map[string]resource
+	Outputs   map[string]any
 }
 
 func (a assembly) template(t *testing.T, stack string) template {

@@ -12,6 +12,7 @@ KUBERNETES=1.34.3
 ETCD=3.4.16
 OPENTOFU=1.11.5
 GOOGLE_PROVIDER=7.33.0
+AWS_PROVIDER=6.46.0
 
 tools=$(cd "$(dirname "$0")/.." && pwd)/.tools
 
@@ -60,7 +61,9 @@ install() {
     moto) ensure moto_server "$MOTO" install_moto ;;
     kubernetes)
       ensure kube-apiserver "$KUBERNETES" install_conda "kubernetes-server=$KUBERNETES" && ensure etcd "$ETCD" install_conda "etcd=$ETCD" ;;
-    tofu) ensure tofu "$OPENTOFU-$GOOGLE_PROVIDER" install_conda "opentofu=$OPENTOFU" "terraform-provider-google=$GOOGLE_PROVIDER" ;;
+    tofu)
+      ensure tofu "$OPENTOFU-$GOOGLE_PROVIDER-$AWS_PROVIDER" install_conda \
+        "opentofu=$OPENTOFU" "terraform-provider-google=$GOOGLE_PROVIDER" "terraform-provider-aws=$AWS_PROVIDER" ;;
     cdk) ensure cdk "$CDK" install_cdk ;;
     rie) ensure aws-lambda-rie "$RIE" install_go "github.com/aws/aws-lambda-runtime-interface-emulator/cmd/aws-lambda-rie@$RIE" ;;
     golangci-lint) ensure golangci-lint "$GOLANGCI_LINT" install_go "github.com/golangci/golangci-lint/v2/cmd/golangci-lint@$GOLANGCI_LINT" ;;

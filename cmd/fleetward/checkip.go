@@ -64,6 +64,7 @@ Exit codes: 0 it passes, 1 a bad file or flag, 2 it fails, 3 the cluster cannot 
 	}
 	cmd.Flags().StringVar(&path, "node-config", "", "nodeadm's configuration `file`")
 	cmd.Flags().StringSliceVar(&cidrs, "remote-node-cidrs", nil, "the cluster's remote node `networks`, in place of asking AWS")
+	s.registerProfile(cmd)
 	s.registerOutput(cmd)
 	cobra.CheckErr(cmd.MarkFlagRequired("node-config"))
 	return cmd

@@ -35,25 +35,31 @@ const (
 )
 
 func (s *selection) register(cmd *cobra.Command) {
+	s.registerSources(cmd)
+	s.registerOutput(cmd)
+}
+
+func (s *selection) registerSources(cmd *cobra.Command) {
 	flags := cmd.Flags()
-	flags.SortFlags = false
 	flags.StringVar(&s.config, "config", "", "the configuration `file` (default "+config.DefaultPath+")")
 	flags.StringVar(&s.name, "name", "", "the `cluster` to work on (default all in the configuration)")
 	flags.StringVar(&s.state, "state", "", "a kOps state store `URL`, in place of a configuration (or set KOPS_STATE_STORE)")
 	flags.StringVarP(&s.manifest, "filename", "f", "", "a `manifest` from \"kops get all -o yaml\", in place of a configuration")
 	flags.StringVar(&s.sshPublicKey, "ssh-public-key", "", "the `file` with the manifest's SSH public key")
 	cobra.CheckErr(cmd.RegisterFlagCompletionFunc("name", s.completeName))
-	s.registerOutput(cmd)
+	s.registerProfile(cmd)
 }
 
-// registerOutput adds the flags that every command has.
-func (s *selection) registerOutput(cmd *cobra.Command) {
-	flags := cmd.Flags()
-	flags.SortFlags = false
-	flags.StringVar(&s.profile, "profile", "", "the AWS `profile` (or set AWS_PROFILE)")
-	flags.StringVarP(&s.output, "output", "o", textOutput, "the output `format`: text or json")
-	cobra.CheckErr(cmd.RegisterFlagCompletionFunc("output", cobra.FixedCompletions([]string{textOutput, jsonOutput}, cobra.ShellCompDirectiveNoFileComp)))
+// registerProfile sets up what every command has.
+func (s *selection) registerProfile(cmd *cobra.Command) {
+	cmd.Flags().SortFlags = false
+	cmd.Flags().StringVar(&s.profile, "profile", "", "the AWS `profile` (or set AWS_PROFILE)")
 	cmd.Args, cmd.ValidArgsFunction = cobra.NoArgs, cobra.NoFileCompletions
+}
+
+func (s *selection) registerOutput(cmd *cobra.Command) {
+	cmd.Flags().StringVarP(&s.output, "output", "o", textOutput, "the output `format`: text or json")
+	cobra.CheckErr(cmd.RegisterFlagCompletionFunc("output", cobra.FixedCompletions([]string{textOutput, jsonOutput}, cobra.ShellCompDirectiveNoFileComp)))
 	cmd.PreRunE = func(*cobra.Command, []string) (err error) {
 		s.output, err = choice.Pick("output format", s.output, textOutput, jsonOutput)
 		return err

@@ -6,6 +6,7 @@ import (
 	"log/slog"
 	"os"
 	"slices"
+	"sync"
 	"time"
 
 	lambdaevents "github.com/aws/aws-lambda-go/events"
@@ -76,7 +77,7 @@ func connect(ctx context.Context, log *slog.Logger) (*config.Config, guard.Guard
 	}
 	aws, err := awsapi.Load(ctx, "")
 	return settings, guard.Guard{
-		AWS: aws, Now: time.Now, Log: log,
+		AWS: aws, Now: time.Now, Log: log, Sites: new(sync.Map),
 		Loader:    source.NewLoader(map[string]source.Store{"s3": s3store.New(aws)}),
 		Ledger:    ledger.New(aws, os.Getenv(config.TableVariable), time.Now),
 		Announcer: snstopic.New(aws, os.Getenv(config.TopicVariable)),

@@ -15,6 +15,7 @@ import (
 	"github.com/aws/jsii-runtime-go"
 
 	"github.com/fleetward/fleetward/events"
+	"github.com/fleetward/fleetward/shared/bundle"
 	"github.com/fleetward/fleetward/shared/config"
 	"github.com/fleetward/fleetward/shared/deployment"
 	"github.com/fleetward/fleetward/shared/guard"
@@ -24,7 +25,7 @@ import (
 
 // newFunction adds a function, with its logs and its own role.
 func (s shared) newFunction(ctx context.Context, scope constructs.Construct, name string, timeout time.Duration, permissions []permission.Statement) (awslambda.Function, error) {
-	code, err := s.Packager.Package(ctx, name, s.Clusters)
+	code, err := packageFunction(ctx, s.work, name, s.Clusters)
 	if err != nil {
 		return nil, err
 	}
@@ -39,7 +40,7 @@ func (s shared) newFunction(ctx context.Context, scope constructs.Construct, nam
 	return awslambda.NewFunction(scope, new("Function"), &awslambda.FunctionProps{
 		Description: new("fleetward " + name),
 		Runtime:     awslambda.Runtime_PROVIDED_AL2023(), Architecture: awslambda.Architecture_ARM_64(),
-		Handler: new(bootstrap), Code: awslambda.Code_FromAsset(&code, nil),
+		Handler: new(bundle.Bootstrap), Code: awslambda.Code_FromAsset(&code, nil),
 		MemorySize: new(256.0), Timeout: awscdk.Duration_Seconds(new(timeout.Seconds())),
 		Role: role, LogGroup: logs,
 		Environment: &map[string]*string{

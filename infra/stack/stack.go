@@ -1,10 +1,11 @@
-// Package stack holds the AWS resources that guard the clusters of one region.
+// Package stack holds the AWS resources that guard the clusters of one region. New makes them a construct of any Go CDK app.
 package stack
 
 import (
 	"context"
 	"fmt"
 	"maps"
+	"os"
 	"slices"
 
 	"github.com/aws/aws-cdk-go/awscdk/v2"
@@ -26,8 +27,7 @@ type Props struct {
 	// Email, if set, is subscribed to the findings and alarms.
 	Email string
 	// Trail adds a trail for every region.
-	Trail    bool
-	Packager Packager
+	Trail bool
 }
 
 // Cluster is an entry of fleetward.yaml, with its spec as it is at deploy time.
@@ -36,6 +36,7 @@ type Cluster = bundle.Cluster
 // shared holds what every function of a stack uses.
 type shared struct {
 	Props
+	work  string // a scratch folder
 	scope constructs.Construct
 	stack awscdk.Stack
 	table awsdynamodb.Table
@@ -44,7 +45,12 @@ type shared struct {
 
 // Add puts fleetward into a scope, and returns the topic of its findings and alarms.
 func Add(ctx context.Context, scope constructs.Construct, props Props) (awssns.Topic, error) {
-	s := shared{Props: props, scope: scope, stack: awscdk.Stack_Of(scope)}
+	work, err := os.MkdirTemp("", "fleetward-cdk-")
+	if err != nil {
+		return nil, err
+	}
+	defer os.RemoveAll(work) // The CDK copies each package as its function is added.
+	s := shared{Props: props, work: work, scope: scope, stack: awscdk.Stack_Of(scope)}
 	s.table = awsdynamodb.NewTable(scope, new("Ledger"), &awsdynamodb.TableProps{
 		PartitionKey:                     &awsdynamodb.Attribute{Name: new("pk"), Type: awsdynamodb.AttributeType_STRING},
 		SortKey:                          &awsdynamodb.Attribute{Name: new("sk"), Type: awsdynamodb.AttributeType_STRING},

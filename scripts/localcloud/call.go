@@ -48,6 +48,13 @@ func (calls Calls) Guarded() Calls {
 	})
 }
 
+// FirstPass returns the calls up to the first release of a lease.
+func (calls Calls) FirstPass() Calls {
+	return calls[:1+slices.IndexFunc(calls, func(call Call) bool {
+		return call.String() == "dynamodb:DeleteItem" && strings.Contains(string(call.Body), `"sk":{"S":"lease"}`)
+	})]
+}
+
 // Names returns each call as service:Action.
 func (calls Calls) Names() []string {
 	var names []string

@@ -21,6 +21,8 @@ type Fault struct {
 	// Code refuses the call with that error code, under Status or else 400.
 	Code   string
 	Status int
+	// Answer, if set, writes the reply's XML in place of moto.
+	Answer func(Call) []byte
 	// LoseReply carries the call out, and then drops the connection.
 	LoseReply bool
 	// Before and After run around the call, while its caller waits.

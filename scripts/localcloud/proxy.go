@@ -34,6 +34,8 @@ func (c *Cloud) serve(w http.ResponseWriter, request *http.Request) {
 	switch c.audit(request.Context(), call); {
 	case fault.Code != "":
 		answer = refuse(call, fault.Status, fault.Code, "injected by the local cloud")
+	case fault.Answer != nil:
+		answer = reply{status: http.StatusOK, header: http.Header{"Content-Type": {"text/xml"}}, body: fault.Answer(call)}
 	case call.String() == "lambda:Invoke":
 		answer, err = c.invoke(request.Context(), call)
 	default:

@@ -55,6 +55,16 @@ func Find(ctx context.Context, config aws.Config, c *cluster.Cluster) (*Site, er
 	return site, nil
 }
 
+// IsLike reports whether two finds of a cluster gave the same network.
+func (s *Site) IsLike(other *Site) bool {
+	return s.VPC == other.VPC && slices.Equal(s.Ranges, other.Ranges)
+}
+
+// Again returns the site for a newer read of the same cluster's spec, without a call.
+func (s *Site) Again(c *cluster.Cluster) (*Site, bool) {
+	return &Site{Cluster: c, AWS: s.AWS, EC2: s.EC2, VPC: s.VPC, Ranges: s.Ranges}, c.NetworkID == s.Cluster.NetworkID && c.Region == s.Cluster.Region
+}
+
 func rangesOf(vpc types.Vpc) (ranges []netip.Prefix) {
 	add := func(block *string, state *types.VpcCidrBlockState) {
 		associated := state == nil || state.State == types.VpcCidrBlockStateCodeAssociated

@@ -23,9 +23,10 @@ var Kind = guard.Kind{
 	Open: func(site *account.Site, known guard.Known) guard.Session {
 		return &session{
 			site: site, elb: elb.NewFromConfig(site.AWS), dns: route53.NewFromConfig(site.AWS),
-			focus: focusOn(site.Cluster, known.Hints), made: map[string]bool{}, full: map[string]error{},
+			focus: focusOn(site.Cluster, known), made: map[string]bool{}, full: map[string]error{},
 		}
 	},
+	Desire:      export,
 	Permissions: permissions,
 }
 

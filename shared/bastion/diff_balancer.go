@@ -61,10 +61,7 @@ func (d *differ) balancerGroups() []string {
 
 func (d *differ) diffBalancer(n network) {
 	b, groups := d.live.current(), d.balancerGroups()
-	addressType := ipv4
-	if wantsDualStack(d.c) {
-		addressType = dualStack
-	}
+	addressType := addressType(d.c)
 	if b == nil {
 		d.createBalancer(n, groups, addressType)
 		d.diffListeners(nil)

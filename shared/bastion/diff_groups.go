@@ -82,9 +82,13 @@ func (d *differ) reportMissingGroup(id, field string) {
 	})
 }
 
-func (d *differ) createGroup(name string) {
+func describeGroup(name string) string {
 	role, _, _ := strings.Cut(name, ".")
-	description := "Security group for " + strings.Replace(role, "-elb", " ELB", 1)
+	return "Security group for " + strings.Replace(role, "-elb", " ELB", 1)
+}
+
+func (d *differ) createGroup(name string) {
+	description := describeGroup(name)
 	d.Add(d.Create(groupResource(name), name, "the instance groups", "The security group is missing.",
 		createGroup{name: name, description: description}, plan.Field{Name: "description", After: description}))
 }

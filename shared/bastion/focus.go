@@ -25,13 +25,13 @@ type focus struct {
 	anyGroup bool
 }
 
-func focusOn(c *cluster.Cluster, hints []guard.Hint) focus {
-	if len(hints) == 0 {
+func focusOn(c *cluster.Cluster, known guard.Known) focus {
+	if len(known.Hints) == 0 {
 		return focus{scope: everything}
 	}
 	var f focus
-	for _, hint := range hints {
-		if !slices.ContainsFunc(hint.Names, func(name string) bool { return mayConcern(c, hint.Service, name) }) && len(hint.Names) > 0 {
+	for _, hint := range known.Hints {
+		if !slices.ContainsFunc(hint.Names, func(name string) bool { return mayConcern(c, hint.Service, name) || known.IDs[name].Name != "" }) && len(hint.Names) > 0 {
 			continue
 		}
 		aboutGroups := hint.Service == "ec2" && len(hint.Names) > 0 && !slices.ContainsFunc(hint.Names, isNetworkID)
@@ -51,7 +51,8 @@ func mayConcern(c *cluster.Cluster, service, name string) bool {
 	case "autoscaling":
 		return slices.Contains(scalingGroupNames(c), name)
 	case "elasticloadbalancing":
-		return hasBastion(c)
+		_, rest, _ := strings.Cut(strings.NewReplacer("/net/", "/", "/app/", "/").Replace(name), "/")
+		return hasBastion(c) && (rest == "" || c.MayNameBalancer(rest))
 	default:
 		return true
 	}

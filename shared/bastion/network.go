@@ -3,7 +3,6 @@ package bastion
 import (
 	"cmp"
 	"errors"
-	"maps"
 	"slices"
 
 	"github.com/fleetward/fleetward/shared/account"
@@ -34,43 +33,52 @@ func needsLookup(c *cluster.Cluster) bool {
 // only ranges, so subnets are chosen, and must exist, only when choose is set.
 func resolveNetwork(c *cluster.Cluster, live []subnet, choose bool) (network, error) {
 	var n network
-	candidates := map[string][]cluster.Subnet{}
-	for _, s := range c.Subnets {
-		if !eligible(c, s) {
-			continue
-		}
+	candidates, err := eligibleSubnets(c)
+	if err != nil {
+		return n, err
+	}
+	for i, s := range candidates {
 		if s.CIDR == "" || s.Zone == "" && choose {
 			found, err := account.FindSubnet(c, s, live)
 			if err != nil {
 				return n, err
 			}
-			s.CIDR, s.Zone = cmp.Or(s.CIDR, cluster.IPv4Range(found.CIDR)), cmp.Or(s.Zone, found.Zone)
+			s.CIDR, candidates[i].Zone = cmp.Or(s.CIDR, cluster.IPv4Range(found.CIDR)), cmp.Or(s.Zone, found.Zone)
 		}
 		if s.CIDR != "" { // An IPv6-only subnet has none.
 			n.ranges = append(n.ranges, string(s.CIDR))
 		}
-		candidates[s.Zone] = append(candidates[s.Zone], s)
 	}
-	if len(candidates) == 0 && hasBastion(c) {
-		if c.Bastion.Internal {
-			return n, errors.New("spec.subnets: an Internal bastion load balancer needs a subnet of type Private or DualStack")
-		}
-		return n, errors.New("spec.subnets: a Public bastion load balancer needs a subnet of type Public or Utility")
+	if !choose {
+		return n, nil
 	}
-	for _, zone := range slices.Sorted(maps.Keys(candidates)) {
-		if !choose {
-			break
-		}
-		best := slices.MinFunc(candidates[zone], func(a, b cluster.Subnet) int {
-			return cmp.Or(score(c, b)-score(c, a), cmp.Compare(a.Name, b.Name))
-		})
-		found, err := account.FindSubnet(c, best, live)
+	for _, s := range bestPerZone(c, candidates) {
+		found, err := account.FindSubnet(c, s, live)
 		if err != nil {
 			return n, err
 		}
 		n.chosen = append(n.chosen, found)
 	}
 	return n, nil
+}
+
+func eligibleSubnets(c *cluster.Cluster) ([]cluster.Subnet, error) {
+	switch candidates := slices.DeleteFunc(slices.Clone(c.Subnets), func(s cluster.Subnet) bool { return !eligible(c, s) }); {
+	case len(candidates) > 0 || !hasBastion(c):
+		return candidates, nil
+	case c.Bastion.Internal:
+		return nil, errors.New("spec.subnets: an Internal bastion load balancer needs a subnet of type Private or DualStack")
+	default:
+		return nil, errors.New("spec.subnets: a Public bastion load balancer needs a subnet of type Public or Utility")
+	}
+}
+
+// bestPerZone returns the load balancer's subnets, sorted by zone.
+func bestPerZone(c *cluster.Cluster, candidates []cluster.Subnet) []cluster.Subnet {
+	sorted := slices.SortedFunc(slices.Values(candidates), func(a, b cluster.Subnet) int {
+		return cmp.Or(cmp.Compare(a.Zone, b.Zone), score(c, b)-score(c, a), cmp.Compare(a.Name, b.Name))
+	})
+	return slices.CompactFunc(sorted, func(a, b cluster.Subnet) bool { return a.Zone == b.Zone && a.Zone != "" })
 }
 
 // score ranks the subnets of a zone as kOps does.
@@ -86,6 +94,9 @@ func usedBy(groups []cluster.InstanceGroup, s cluster.Subnet) bool {
 	return slices.ContainsFunc(groups, func(g cluster.InstanceGroup) bool { return slices.Contains(g.Subnets, s.Name) })
 }
 
-func wantsDualStack(c *cluster.Cluster) bool {
-	return slices.ContainsFunc(c.Subnets, func(s cluster.Subnet) bool { return s.IPv6CIDR != "" && usedBy(c.Groups, s) })
+func addressType(c *cluster.Cluster) string {
+	if slices.ContainsFunc(c.Subnets, func(s cluster.Subnet) bool { return s.IPv6CIDR != "" && usedBy(c.Groups, s) }) {
+		return dualStack
+	}
+	return ipv4
 }

@@ -80,7 +80,7 @@ func TestFocus(t *testing.T) {
 		{[]guard.Hint{hint("route53", "api.example.com.", "SSH.example.com.")}, everything},
 		{[]guard.Hint{hint("autoscaling", "bastions.c")}, everything},
 	} {
-		if got := focusOn(c, row.hints).scope; got != row.want {
+		if got := focusOn(c, guard.Known{Hints: row.hints}).scope; got != row.want {
 			t.Errorf("%+v: got %d", row.hints, got)
 		}
 	}

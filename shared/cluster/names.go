@@ -96,3 +96,9 @@ func (c *Cluster) ManagedRoles() []Role {
 func (c *Cluster) IsDerivedKeyPairName(name string) bool {
 	return c.SSHKeyName == nil && strings.HasPrefix(name, "kubernetes."+c.Name+"-")
 }
+
+// MayNameBalancer reports whether a text starts as the bastion's load balancer and target group do, in any revision.
+func (c *Cluster) MayNameBalancer(text string) bool {
+	name := c.BalancerName("")
+	return strings.HasPrefix(text, name[:strings.LastIndex(name, "-")])
+}

@@ -29,20 +29,20 @@ type Config struct {
 // Cluster says where one cluster's spec is, and what may be done about drift.
 type Cluster struct {
 	Name         string        `yaml:"name"`
-	State        string        `yaml:"state,omitempty"`
-	StateKey     string        `yaml:"stateKey,omitempty"`
-	Manifest     string        `yaml:"manifest,omitempty"`
-	SSHPublicKey string        `yaml:"sshPublicKey,omitempty"`
-	EKS          *EKS          `yaml:"eks,omitempty"`
-	Repair       map[Kind]Mode `yaml:"repair,omitempty"`
-	Settle       *Duration     `yaml:"settle,omitempty"`
-	Exemptions   []Exemption   `yaml:"exemptions,omitempty"`
+	State        string        `yaml:"state,omitempty"`        // a kOps state store: s3://, gs:// or a folder
+	StateKey     string        `yaml:"stateKey,omitempty"`     // the ARN of the customer key that encrypts the bucket
+	Manifest     string        `yaml:"manifest,omitempty"`     // in place of state: a file from `kops get all -o yaml`
+	SSHPublicKey string        `yaml:"sshPublicKey,omitempty"` // the manifest's public key file
+	EKS          *EKS          `yaml:"eks,omitempty"`          // in place of state: an EKS cluster with hybrid nodes
+	Repair       map[Kind]Mode `yaml:"repair,omitempty"`       // who may repair each kind
+	Settle       *Duration     `yaml:"settle,omitempty"`       // how long something must be missing before it is put back
+	Exemptions   []Exemption   `yaml:"exemptions,omitempty"`   // drift to accept for a time
 }
 
 // EKS describes an EKS cluster with hybrid nodes.
 type EKS struct {
 	Region    string   `yaml:"region"`
-	NodeRoles []string `yaml:"nodeRoles,omitempty"`
+	NodeRoles []string `yaml:"nodeRoles,omitempty"` // the IAM roles of its SSM activations
 	// Subnets and SecurityGroups put the function in a VPC, to reach a private endpoint.
 	Subnets        []string `yaml:"subnets,omitempty"`
 	SecurityGroups []string `yaml:"securityGroups,omitempty"`

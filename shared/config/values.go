@@ -20,6 +20,9 @@ const (
 	Bastion Kind = "bastion"
 )
 
+// Repairable lists the kinds that have a mode.
+var Repairable = []Kind{SSHKey, IAM, Bastion}
+
 // The kinds that are only verified, and so have no mode.
 const (
 	Instance Kind = "instance"
@@ -31,7 +34,7 @@ func (k Kind) Verifies() bool { return k == Instance || k == Hybrid }
 
 // UnmarshalText checks the spelling.
 func (k *Kind) UnmarshalText(text []byte) (err error) {
-	*k, err = choice.Pick("kind", string(text), SSHKey, IAM, Bastion)
+	*k, err = choice.Pick("kind", string(text), Repairable...)
 	return err
 }
 
@@ -45,9 +48,12 @@ const (
 	Auto   Mode = "auto"   // a function, unattended
 )
 
+// Modes lists them.
+var Modes = []Mode{Report, Manual, Auto}
+
 // UnmarshalText checks the spelling.
 func (m *Mode) UnmarshalText(text []byte) (err error) {
-	*m, err = choice.Pick("mode", string(text), Report, Manual, Auto)
+	*m, err = choice.Pick("mode", string(text), Modes...)
 	return err
 }
 

@@ -15,6 +15,7 @@ import (
 	"github.com/fleetward/fleetward/shared/account"
 	"github.com/fleetward/fleetward/shared/awsapi"
 	"github.com/fleetward/fleetward/shared/cluster"
+	"github.com/fleetward/fleetward/shared/desired"
 	"github.com/fleetward/fleetward/shared/permission"
 )
 
@@ -40,6 +41,14 @@ func (z Zone) Holds(name string) bool { return strings.HasSuffix("."+name, "."+z
 // ID returns spec.dnsZone if that is an id. A zone's name has a dot.
 func ID(c *cluster.Cluster) (id string, isID bool) {
 	return c.DNSZone, c.DNSZone != "" && !strings.Contains(c.DNSZone, ".")
+}
+
+// Reference returns the zone as far as the spec names it.
+func Reference(c *cluster.Cluster) *desired.Zone {
+	if id, isID := ID(c); isID {
+		return &desired.Zone{ID: id, Private: c.DNS == cluster.PrivateDNS}
+	}
+	return &desired.Zone{Name: cluster.DNSName(c.DNSZone), Private: c.DNS == cluster.PrivateDNS}
 }
 
 // choose returns the zone that spec.dnsZone names, or else the one whose name is the longest suffix of the cluster's.

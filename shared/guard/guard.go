@@ -7,6 +7,7 @@ import (
 	"log/slog"
 	"maps"
 	"slices"
+	"sync"
 	"time"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
@@ -34,6 +35,8 @@ type Guard struct {
 	Announcer Announcer
 	Now       Clock
 	Log       *slog.Logger
+	// Sites keeps where each cluster was last found, by its name, between invocations.
+	Sites *sync.Map
 }
 
 // Again says when to check again: for every hint under "", and for those with a name under that name.

@@ -14,6 +14,7 @@ import (
 	"github.com/fleetward/fleetward/shared/account"
 	"github.com/fleetward/fleetward/shared/cluster"
 	"github.com/fleetward/fleetward/shared/config"
+	"github.com/fleetward/fleetward/shared/desired"
 	"github.com/fleetward/fleetward/shared/finding"
 	"github.com/fleetward/fleetward/shared/ledger"
 	"github.com/fleetward/fleetward/shared/permission"
@@ -27,6 +28,8 @@ type Kind struct {
 	Open func(site *account.Site, known Known) Session
 	// OpenEKS takes the place of Open and Permissions for a kind that guards EKS clusters.
 	OpenEKS func(aws aws.Config, entry config.Cluster, known Known) Session
+	// Desire adds what the spec asks of the kind. It is pure.
+	Desire func(c *cluster.Cluster, r *desired.Resources) error
 	// Pins is set for a kind that compares the cloud with what it has stored in the ledger.
 	Pins bool
 	// Permissions returns what a function needs for the kind, with that much access.
@@ -42,12 +45,14 @@ type Known struct {
 	Now   time.Time
 	// Pins holds what earlier surveys have pinned. It is nil where there is no ledger.
 	Pins map[string]string
+	// IDs holds the cloud's ids of the resources that earlier surveys saw.
+	IDs map[string]finding.Resource
 	// Open holds the open findings.
 	Open map[finding.Subject]finding.Finding
 }
 
 func knownFrom(page ledger.Page, hints []Hint, now time.Time) Known {
-	known := Known{Hints: hints, Now: now, Pins: map[string]string{}, Open: map[finding.Subject]finding.Finding{}}
+	known := Known{Hints: hints, Now: now, IDs: page.Memory.IDs, Pins: map[string]string{}, Open: map[finding.Subject]finding.Finding{}}
 	maps.Copy(known.Pins, page.Memory.Pins)
 	for subject, entry := range page.Entries {
 		known.Open[subject] = entry.Finding

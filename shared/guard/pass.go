@@ -93,10 +93,11 @@ func (p *pass) run(ctx context.Context, hints []Hint) (plan.Survey, []Outcome, e
 		// The other region's stack has its own ledger, so no lease would keep the two apart.
 		return plan.Survey{}, nil, fmt.Errorf("the cluster is in %s, and this function in %s: run `cdk deploy --all` again", c.Region, p.AWS.Region)
 	}
-	if p.site, err = account.Find(ctx, p.AWS, c); err != nil {
+	session, err := p.open(ctx, c, known)
+	if err != nil {
 		return plan.Survey{}, nil, err
 	}
-	return converge(ctx, p.Kind.Open(p.site, known), p)
+	return converge(ctx, session, p)
 }
 
 func (p *pass) decide(ctx context.Context, survey plan.Survey) ([]plan.Decision, error) {

@@ -22,6 +22,7 @@ var Kind = guard.Kind{
 		return &session{site: site, client: awsiam.NewFromConfig(site.AWS), known: known}
 	},
 	Pins:        true,
+	Desire:      export,
 	Permissions: permissions,
 }
 

@@ -42,3 +42,13 @@ func (folder) List(_ context.Context, wanted []string) ([]File, error) {
 }
 
 func (folder) Read(_ context.Context, path string) ([]byte, error) { return yamlfile.ReadFile(path) }
+
+func (folder) Folders(_ context.Context, path string) (names []string, err error) {
+	entries, err := os.ReadDir(path)
+	for _, entry := range entries {
+		if info, err := os.Stat(path + entry.Name()); err == nil && info.IsDir() {
+			names = append(names, entry.Name())
+		}
+	}
+	return names, err
+}

@@ -20,6 +20,8 @@ type Store interface {
 	// absent file from a forbidden one.
 	List(ctx context.Context, wanted []string) ([]File, error)
 	Read(ctx context.Context, url string) ([]byte, error)
+	// Folders returns the names of the folders directly inside one.
+	Folders(ctx context.Context, url string) ([]string, error)
 }
 
 // File is an entry of a listing.
@@ -51,6 +53,26 @@ func (l *Loader) Load(ctx context.Context, entry config.Cluster) (*cluster.Clust
 		return l.loadState(ctx, canonical(entry.State), entry.Name)
 	}
 	return loadManifest(entry)
+}
+
+// Names returns the names of the clusters in a state store.
+func (l *Loader) Names(ctx context.Context, state string) (names []string, err error) {
+	base := canonical(state) + "/"
+	store, err := l.store(base)
+	if err != nil {
+		return nil, err
+	}
+	folders, err := store.Folders(ctx, base)
+	for i := 0; i < len(folders) && err == nil; i++ {
+		var found []File
+		if config.CheckName(folders[i]) == nil {
+			found, err = store.List(ctx, []string{base + folders[i] + configFile})
+		}
+		if len(found) > 0 {
+			names = append(names, folders[i])
+		}
+	}
+	return names, err
 }
 
 func loadManifest(entry config.Cluster) (*cluster.Cluster, error) {

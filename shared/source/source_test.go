@@ -20,6 +20,7 @@ import (
 
 // memory is a remote store, by URL.
 type memory struct {
+	source.Store
 	files map[string]string
 	reads atomic.Int32
 }

@@ -41,7 +41,7 @@ type (
 )
 
 // diff compares the wanted key pair with the live one, which is nil if there is none.
-func diff(c *cluster.Cluster, want desired, live *keyPair) plan.Survey {
+func diff(c *cluster.Cluster, want wanted, live *keyPair) plan.Survey {
 	var survey plan.Survey
 	if want.name == "" {
 		survey.Notes = []string{noKeyNote(c)}
@@ -75,7 +75,7 @@ func noKeyNote(c *cluster.Cluster) string {
 	return "The spec asks for no key pair."
 }
 
-func diffMaterial(survey *plan.Survey, c *cluster.Cluster, want desired, live *keyPair) {
+func diffMaterial(survey *plan.Survey, c *cluster.Cluster, want wanted, live *keyPair) {
 	resource, tags := want.resource(), c.OwnedTags(c.Name)
 	material := plan.NewItem(resource, want.key.String())
 	inPlace := live != nil && compare(want.key, live) == same
@@ -115,7 +115,7 @@ func diffMaterial(survey *plan.Survey, c *cluster.Cluster, want desired, live *k
 }
 
 // diffTags follows kOps, which tags a key pair that the user named only when it imports it.
-func diffTags(survey *plan.Survey, c *cluster.Cluster, want desired, tags, live cluster.Tags) {
+func diffTags(survey *plan.Survey, c *cluster.Cluster, want wanted, tags, live cluster.Tags) {
 	survey.WantTags(want.resource(), tags, live)
 	switch {
 	case !want.derived:

@@ -16,18 +16,19 @@ var Kind = guard.Kind{
 	Open: func(site *account.Site, known guard.Known) guard.Session {
 		return &session{site: site, want: desire(site.Cluster), hints: known.Hints}
 	},
+	Desire:      export,
 	Permissions: permissions,
 }
 
 type session struct {
 	site  *account.Site
-	want  desired
+	want  wanted
 	hints []guard.Hint
 	// liveID is the key pair's id in the latest survey.
 	liveID string
 }
 
-// desired is the key pair that the spec asks for.
+// wanted is the key pair that the spec asks for.
 //
 //	sshKeyName  public key  key pair
 //	unset       yes         managed, under a derived name
@@ -35,15 +36,15 @@ type session struct {
 //	""          either      none
 //	a name      no          the user's own: it must exist, and is never written
 //	a name      yes         imported when missing; others may share it, so replacing it is risky
-type desired struct {
+type wanted struct {
 	name    string // empty for none
 	derived bool
 	key     *publickey.Key
 }
 
-func desire(c *cluster.Cluster) desired {
+func desire(c *cluster.Cluster) wanted {
 	name, derived := c.KeyPairName()
-	return desired{name: name, derived: derived, key: c.PublicKey}
+	return wanted{name: name, derived: derived, key: c.PublicKey}
 }
 
-func (d desired) resource() finding.Resource { return finding.Resource{Type: "key pair", Name: d.name} }
+func (d wanted) resource() finding.Resource { return finding.Resource{Type: "key pair", Name: d.name} }

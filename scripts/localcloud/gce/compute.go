@@ -131,6 +131,10 @@ func (c *Cloud) listObjects(r *http.Request) any {
 	for _, url := range slices.Sorted(maps.Keys(c.resources)) {
 		name, inBucket := strings.CutPrefix(url, "gs://"+r.PathValue("bucket")+"/")
 		if exists = exists || inBucket; inBucket && strings.HasPrefix(name, query.Get("prefix")) && name >= query.Get("startOffset") {
+			if folder, _, nested := strings.Cut(strings.TrimPrefix(name, query.Get("prefix")), "/"); nested && query.Get("delimiter") == "/" {
+				list.Prefixes = slices.Compact(append(list.Prefixes, query.Get("prefix")+folder+"/"))
+				continue
+			}
 			list.Items = append(list.Items, &storage.Object{Name: name, Generation: cmp.Or(c.generations[url], 1), Updated: "2026-11-03T09:00:00.000Z"})
 		}
 	}

@@ -55,6 +55,9 @@ func (*session) Apply(context.Context, plan.Change) error { return errors.ErrUns
 
 func (s *session) Survey(ctx context.Context) (plan.Survey, error) {
 	survey := plan.Survey{Partial: true, Again: map[string]time.Time{}}
+	if len(s.known.Hints) > 0 && !slices.ContainsFunc(s.known.Hints, s.mayConcern) {
+		return survey, nil
+	}
 	c, err := ekscluster.Describe(ctx, s.aws, s.entry.EKS.Region, s.entry.Name)
 	if err != nil {
 		return survey, err
@@ -73,6 +76,11 @@ func (s *session) Survey(ctx context.Context) (plan.Survey, error) {
 	}
 	s.take(&survey, Verify(ctx, c, s.entry.EKS.NodeRoles, listing, s.known.Now))
 	return survey, nil
+}
+
+// mayConcern is false for the update of another cluster.
+func (s *session) mayConcern(hint guard.Hint) bool {
+	return hint.Service != "eks" || slices.Contains(hint.Names, s.entry.Name) || !slices.ContainsFunc(hint.Names, func(name string) bool { return !updateID.MatchString(name) })
 }
 
 var updateID = regexp.MustCompile(`^[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}$`)

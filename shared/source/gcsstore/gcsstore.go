@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"path"
 	"strconv"
 	"strings"
 	"sync"
@@ -65,6 +66,29 @@ func (s *Store) List(ctx context.Context, wanted []string) ([]source.File, error
 		return nil, fmt.Errorf("listing gs://%s/%s: %w", span.Bucket, span.Prefix, err)
 	}
 	return files, nil
+}
+
+// Folders implements source.Store.
+func (s *Store) Folders(ctx context.Context, url string) (names []string, err error) {
+	service, err := s.service()
+	if err != nil {
+		return nil, err
+	}
+	bucket, prefix := source.SplitURL(url)
+	err = googleapi.Pages(ctx, "storage.objects.list", func(ctx context.Context, token string) (string, error) {
+		page, err := service.Objects.List(bucket).Prefix(prefix).Delimiter("/").PageToken(token).Context(ctx).Do()
+		if err != nil {
+			return "", err
+		}
+		for _, folder := range page.Prefixes {
+			names = append(names, path.Base(folder))
+		}
+		return page.NextPageToken, nil
+	})
+	if err != nil {
+		return nil, fmt.Errorf("listing %s: %w", url, err)
+	}
+	return names, nil
 }
 
 // Read implements source.Store.

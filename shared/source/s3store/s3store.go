@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"path"
 	"sync"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
@@ -59,6 +60,25 @@ func (s *Store) List(ctx context.Context, wanted []string) ([]source.File, error
 		}
 	}
 	return files, nil
+}
+
+// Folders implements source.Store.
+func (s *Store) Folders(ctx context.Context, url string) (names []string, err error) {
+	bucket, prefix := source.SplitURL(url)
+	inRegion, err := s.locate(ctx, bucket)
+	if err != nil {
+		return nil, err
+	}
+	for pages := s3.NewListObjectsV2Paginator(s.client, &s3.ListObjectsV2Input{Bucket: &bucket, Prefix: &prefix, Delimiter: new("/")}); pages.HasMorePages(); {
+		page, err := pages.NextPage(ctx, inRegion)
+		if err != nil {
+			return nil, fmt.Errorf("listing %s: %w", url, err)
+		}
+		for _, folder := range page.CommonPrefixes {
+			names = append(names, path.Base(aws.ToString(folder.Prefix)))
+		}
+	}
+	return names, nil
 }
 
 // Read returns one object.

@@ -1,0 +1,108 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/spf13/cobra"
+
+	"github.com/fleetward/fleetward/shared/awsapi"
+	"github.com/fleetward/fleetward/shared/choice"
+	"github.com/fleetward/fleetward/shared/cluster"
+	"github.com/fleetward/fleetward/shared/desired"
+	"github.com/fleetward/fleetward/shared/export"
+)
+
+const (
+	terraformFormat      = "terraform"
+	cloudFormationFormat = "cloudformation"
+)
+
+var exportFormats = []string{jsonOutput, terraformFormat, cloudFormationFormat}
+
+func newExport(console *console) *cobra.Command {
+	var s selection
+	var format string
+	cmd := &cobra.Command{
+		Use:   "export",
+		Short: "Print the desired resources as JSON, Terraform or CloudFormation",
+		Long: `Print the resources that the spec asks for, to apply through your own pipeline.
+No cloud is called, apart from reading the state store. What is your own, such as
+an existing key pair or a shared profile, is referred to and never defined.`,
+		Example: `  fleetward export -f lab.yaml --ssh-public-key id_ed25519.pub --format terraform > edge.tf
+  fleetward export --name prod.example.com --only bastion --format cloudformation`,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			format, err := choice.Pick("format", format, exportFormats...)
+			if err != nil {
+				return err
+			}
+			clusters, err := desire(cmd.Context(), console, &s)
+			switch {
+			case err != nil:
+				return err
+			case format == jsonOutput:
+				return console.out.json(map[string]any{"clusters": clusters})
+			case len(clusters) > 1:
+				return fmt.Errorf("%s is written for one cluster at a time: pick it with --name", format)
+			default:
+				return printExport(console, format, clusters[0])
+			}
+		},
+	}
+	s.registerSources(cmd)
+	s.registerKinds(cmd)
+	cmd.Flags().StringVar(&format, "format", jsonOutput, "the `language`: json, terraform or cloudformation")
+	cobra.CheckErr(cmd.RegisterFlagCompletionFunc("format", cobra.FixedCompletions(exportFormats, cobra.ShellCompDirectiveNoFileComp)))
+	return cmd
+}
+
+// desire fails whole: a pipeline would delete what a partial export leaves out.
+func desire(ctx context.Context, console *console, s *selection) (clusters []*desired.Resources, err error) {
+	selected, badKind := s.kinds()
+	entries, badCluster := s.clusters()
+	config, badProfile := awsapi.Load(ctx, s.profile)
+	if err := cmp.Or(badKind, badCluster, badProfile); err != nil {
+		return nil, err
+	}
+	loader := newLoader(config)
+	for _, entry := range entries {
+		var c *cluster.Cluster
+		if entry.EKS == nil && !entry.IsOnGoogleStorage() {
+			if c, err = loader.Load(ctx, entry); err != nil {
+				return nil, err
+			}
+		}
+		if c == nil || c.Provider != cluster.AWS {
+			console.progress("Leaving out %s.", cmp.Or(entry.Name, entry.Manifest))
+			continue
+		}
+		resources := desired.New(c)
+		for _, kind := range selected {
+			if err := kind.Desire(c, resources); err != nil {
+				return nil, fmt.Errorf("%s: %w", c.Name, err)
+			}
+		}
+		clusters = append(clusters, resources)
+	}
+	if len(clusters) == 0 {
+		return nil, errors.New("only kOps clusters on AWS have resources to export")
+	}
+	return clusters, nil
+}
+
+func printExport(console *console, format string, resources *desired.Resources) (err error) {
+	var text []byte
+	var notes []string
+	if format == terraformFormat {
+		text = export.Terraform(resources)
+	} else if text, notes, err = export.CloudFormation(resources); err != nil {
+		return err
+	}
+	for _, note := range append(resources.Notes, notes...) {
+		console.progress("Note: %s", note)
+	}
+	_, err = console.out.w.Write(text)
+	return err
+}

@@ -1,0 +1,99 @@
+package main
+
+import (
+	"cmp"
+	_ "embed"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strconv"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/fleetward/fleetward/shared/awsapi"
+	"github.com/fleetward/fleetward/shared/config"
+)
+
+const schemaName = "fleetward.schema.json"
+
+//go:generate go run ../../scripts/schema fleetward.schema.json
+//go:embed fleetward.schema.json
+var schema []byte
+
+func newInit(console *console) *cobra.Command {
+	var s selection
+	cmd := &cobra.Command{
+		Use:   "init --state URL",
+		Short: "Write a fleetward.yaml for the clusters in a state store",
+		Long: `Write a commented, report-only fleetward.yaml for the clusters in a kOps state store,
+and beside it a JSON Schema for editors. An existing configuration is never overwritten.`,
+		Example: `  fleetward init --state s3://kops-state`,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			state := cmp.Or(s.state, os.Getenv("KOPS_STATE_STORE"))
+			if state == "" {
+				return errors.New("give --state URL, or set KOPS_STATE_STORE")
+			}
+			aws, err := awsapi.Load(cmd.Context(), s.profile)
+			if err = cmp.Or(config.CheckState(state), err); err != nil {
+				return err
+			}
+			names, err := newLoader(aws).Names(cmd.Context(), state)
+			if err != nil {
+				return err
+			} else if len(names) == 0 {
+				return fmt.Errorf("%s holds no cluster: give the URL that kOps takes as --state", state)
+			}
+			if err := writeConfig(s.config, state, names); err != nil {
+				return err
+			}
+			console.out.line(plain, "Wrote %s, for %s. Next, run `fleetward plan`.", s.config, strings.Join(names, ", "))
+			return nil
+		},
+	}
+	cmd.Flags().StringVar(&s.state, "state", "", "the kOps state store's `URL` (or set KOPS_STATE_STORE)")
+	cmd.Flags().StringVar(&s.config, "config", config.DefaultPath, "the `file` to write")
+	s.registerProfile(cmd)
+	return cmd
+}
+
+func writeConfig(path, state string, names []string) (err error) {
+	if folder, local := config.LocalPath(state); local && filepath.Dir(path) != "." { // A relative path would start at the file.
+		if state, err = filepath.Abs(folder); err != nil {
+			return err
+		}
+	}
+	file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o644) //nolint:gosec // It holds no secret.
+	if errors.Is(err, fs.ErrExist) {
+		return fmt.Errorf("%s exists, and is left as it is: name another file with --config", path)
+	} else if err != nil {
+		return err
+	}
+	_, err = file.WriteString(configText(state, names))
+	return errors.Join(err, file.Close(), os.WriteFile(filepath.Join(filepath.Dir(path), schemaName), schema, 0o644)) //nolint:gosec // Likewise.
+}
+
+func configText(state string, names []string) string {
+	var text strings.Builder
+	text.WriteString(`# yaml-language-server: $schema=` + schemaName + `
+
+# email: ops@example.com # Gets the findings and alarms of a stack on AWS.
+# trail: true            # Only if the account has no CloudTrail trail.
+
+clusters:
+`)
+	for _, name := range names {
+		fmt.Fprintf(&text, "  - name: %s\n    state: %s\n", strconv.Quote(name), strconv.Quote(state))
+		if !(config.Cluster{State: state}).IsOnGoogleStorage() {
+			text.WriteString(`    # stateKey: arn:aws:kms:REGION:ACCOUNT:key/ID # Only if a customer key encrypts the bucket.
+    repair: # report changes nothing; manual repairs on "fleetward invoke apply"; auto also unattended.
+      sshkey: report
+      bastion: report
+      iam: report
+`)
+		}
+	}
+	return text.String()
+}

@@ -1,0 +1,39 @@
+package e2e
+
+import (
+	"testing"
+
+	"github.com/aws/aws-sdk-go-v2/service/ec2"
+
+	. "github.com/fleetward/fleetward/scripts/localcloud/cloudtest"
+	"github.com/fleetward/fleetward/shared/config"
+)
+
+func TestAPlanOfEveryKindTakesAtMost45Calls(t *testing.T) {
+	eachRecordedAccount(t, func(b *bench, _ string) {
+		b.cloud.TakeCalls()
+		b.cli(0, "plan")
+		if calls := b.cloud.TakeCalls(); len(calls) > 45 {
+			b.t.Errorf("%d calls: %v", len(calls), calls.Names())
+		}
+	})
+}
+
+func TestAnEventAboutSomebodyElsesResourceTakesAtMostTwoCalls(t *testing.T) {
+	b := newBench(t)
+	b.deploy("", config.SSHKey, config.IAM, config.Bastion, config.Instance)
+	b.sweep().done().told()
+	for name, act := range b.ForeignActs(b.intruder) {
+		Check(t, act(t.Context()))
+		if p := b.deliver().done(); len(p.calls.Guarded()) > 2 || len(p.findings) > 0 {
+			t.Errorf("%s: called %v, and told %v", name, p.calls.Guarded().Names(), p.findings)
+		}
+	}
+}
+
+func TestAWarmFunctionWritesNothingOnAnOldViewOfTheVPC(t *testing.T) {
+	b := guardBastion(t, autoBastion)
+	Must(b.quiet.EC2.AssociateVpcCidrBlock(t.Context(), &ec2.AssociateVpcCidrBlockInput{VpcId: b.Vpcs[0].VpcId, CidrBlock: new("198.19.0.0/16")}))(t)
+	b.allow("nodes", "tcp", 0, 1024, "198.19.1.0/24") // It was a public source when the function last looked.
+	wantText(t, b.deliver().done().wrote().told(open).Reason, "risky")
+}

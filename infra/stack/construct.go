@@ -1,0 +1,75 @@
+package stack
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+
+	"github.com/aws/aws-cdk-go/awscdk/v2"
+	"github.com/aws/aws-cdk-go/awscdk/v2/awssns"
+	"github.com/aws/constructs-go/constructs/v10"
+
+	"github.com/fleetward/fleetward/shared/awsapi"
+	"github.com/fleetward/fleetward/shared/cluster"
+	"github.com/fleetward/fleetward/shared/config"
+	"github.com/fleetward/fleetward/shared/source"
+	"github.com/fleetward/fleetward/shared/source/s3store"
+)
+
+// Guard is fleetward as a construct.
+type Guard struct {
+	constructs.Construct
+	// Topic gets the findings and the alarms.
+	Topic awssns.Topic
+}
+
+// New guards those clusters of a fleetward.yaml that are in the region of the scope's stack. A stack can hold one.
+func New(ctx context.Context, scope constructs.Construct, id, configPath string) (*Guard, error) {
+	settings, err := config.Load(configPath)
+	if err != nil {
+		return nil, err
+	}
+	regions, err := ByRegion(ctx, settings)
+	if err != nil {
+		return nil, err
+	}
+	clusters := regions[*awscdk.Stack_Of(scope).Region()]
+	if len(clusters) == 0 {
+		return nil, fmt.Errorf("%s lists no cluster in the stack's region: set that in the stack's Env", configPath)
+	}
+	g := &Guard{Construct: constructs.NewConstruct(scope, &id)}
+	g.Topic, err = Add(ctx, g.Construct, Props{Clusters: clusters, Email: settings.Email, Trail: settings.Trail})
+	return g, err
+}
+
+// ByRegion reads every spec, since regions and permissions follow from them.
+func ByRegion(ctx context.Context, settings *config.Config) (map[string][]Cluster, error) {
+	aws, err := awsapi.Load(ctx, "")
+	if err != nil {
+		return nil, err
+	}
+	loader := source.NewLoader(map[string]source.Store{"s3": s3store.New(aws)})
+	regions := map[string][]Cluster{}
+	for _, entry := range settings.Clusters {
+		if entry.EKS != nil {
+			regions[entry.EKS.Region] = append(regions[entry.EKS.Region], Cluster{Entry: entry})
+			continue
+		}
+		var spec *cluster.Cluster
+		if !entry.IsOnGoogleStorage() {
+			if spec, err = loader.Load(ctx, entry); err != nil {
+				return nil, fmt.Errorf("%s: %w", entry.Name, err)
+			}
+		}
+		if spec == nil || spec.Provider != cluster.AWS {
+			fmt.Fprintf(os.Stderr, "Warning: %s is left out: the CDK deploys only to AWS. For Google Cloud, see infra/gcp.\n", entry.Name)
+			continue
+		}
+		regions[spec.Region] = append(regions[spec.Region], Cluster{Entry: entry, Spec: spec})
+	}
+	if len(regions) == 0 {
+		return nil, errors.New("the configuration lists no cluster on AWS, so there is nothing to deploy")
+	}
+	return regions, nil
+}

@@ -1,0 +1,56 @@
+package iam
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/fleetward/fleetward/shared/cluster"
+	"github.com/fleetward/fleetward/shared/desired"
+	"github.com/fleetward/fleetward/shared/dnszone"
+)
+
+func export(c *cluster.Cluster, r *desired.Resources) error {
+	if c.Kops != nil && len(c.ManagedRoles()) > 0 {
+		r.Notes = append(r.Notes, "The roles lack their main inline policies, which only kOps can generate. Export a manifest to get fleetward's own.")
+	}
+	shared := sharedProfiles(c)
+	for _, kind := range c.ManagedRoles() {
+		name := c.RoleName(kind)
+		role := desired.Role{
+			Name: name, Trust: []byte(trustFor(c)[0].Text), Boundary: string(c.IAM.Boundary), Tags: c.OwnedTags(name),
+			Inline: []desired.Policy{}, Attached: []string{},
+		}
+		if c.Kops == nil {
+			role.Inline = append(role.Inline, exportMain(c, kind, r)...)
+		}
+		if additional := c.IAM.Additional[kind]; additional.Exists() {
+			role.Inline = append(role.Inline, desired.Policy{Name: c.AdditionalPolicyName(kind), Document: []byte(additional.Text)})
+		}
+		for _, arn := range c.IAM.External[kind] {
+			role.Attached = append(role.Attached, string(arn))
+		}
+		r.Roles = append(r.Roles, role)
+		if !slices.ContainsFunc(shared, func(other string) bool { return strings.EqualFold(other, name) }) {
+			r.Profiles = append(r.Profiles, desired.Profile{Name: name, Tags: c.OwnedTags(name)})
+		}
+	}
+	for _, name := range shared {
+		r.Profiles = append(r.Profiles, desired.Profile{Name: name, Existing: true})
+	}
+	return nil
+}
+
+func exportMain(c *cluster.Cluster, kind cluster.Role, r *desired.Resources) []desired.Policy {
+	zone := ""
+	if kind == cluster.ControlPlane && usesDNS(c) {
+		zone, r.Network.Zone = desired.ZoneMarker, dnszone.Reference(c)
+	}
+	main, note := ownPolicy(c, kind, zone)
+	if note != "" && !slices.Contains(r.Notes, note) {
+		r.Notes = append(r.Notes, note)
+	}
+	if !main.Exists() {
+		return nil
+	}
+	return []desired.Policy{{Name: c.RoleName(kind), Document: []byte(main.Text), HasZone: zone != ""}}
+}
