@@ -10,6 +10,7 @@ import (
 
 	"github.com/aws/aws-sdk-go-v2/service/cloudformation"
 	"github.com/aws/aws-sdk-go-v2/service/cloudformation/types"
+	elb "github.com/aws/aws-sdk-go-v2/service/elasticloadbalancingv2"
 	"github.com/aws/aws-sdk-go-v2/service/iam"
 	"github.com/google/go-cmp/cmp"
 
@@ -119,8 +120,8 @@ func TestTheCloudFormationExportCreatesItsResources(t *testing.T) {
 		}
 	}
 	b.rules("nodes", "tcp 22 "+*b.group("bastion"))
-	b.targets()
-	b.balancer()
+	Must(b.quiet.ELB.DescribeTargetGroups(t.Context(), &elb.DescribeTargetGroupsInput{Names: []string{fixture.Balancer}}))(t)
+	Must(b.quiet.ELB.DescribeLoadBalancers(t.Context(), &elb.DescribeLoadBalancersInput{Names: []string{fixture.Balancer}}))(t)
 	for _, prefix := range []string{"masters", "nodes", "bastions"} {
 		profile := Must(b.quiet.IAM.GetInstanceProfile(t.Context(), &iam.GetInstanceProfileInput{InstanceProfileName: b.named(prefix)}))(t).InstanceProfile
 		if len(profile.Roles) != 1 || *profile.Roles[0].RoleName != *b.named(prefix) {

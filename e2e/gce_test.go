@@ -37,14 +37,14 @@ func newGoogle(t *testing.T) *google {
 }
 
 func (g *google) member(alter func(n gce.Node)) string {
-	n := g.Cloud.Launch(gce.Workers, gce.WorkersTemplate, true)
+	n := g.Launch(gce.Workers, gce.WorkersTemplate, true)
 	alter(n)
 	return n.ProviderID
 }
 
 func (g *google) from(group, name, cluster, instanceGroup, account string) gce.Node {
 	g.PutTemplate(name, cluster, instanceGroup, account)
-	return g.Cloud.Launch(group, name, true)
+	return g.Launch(group, name, true)
 }
 
 func setMetadata(key, value string) func(gce.Node) {
@@ -84,13 +84,13 @@ func TestGoogleMembersRaiseNoAlarm(t *testing.T) {
 	preempted := g.member(func(n gce.Node) { n.Status = "TERMINATED" })
 	g.member(func(n gce.Node) { n.Member.CurrentAction, n.Member.Version = "DELETING", nil })
 	g.member(func(n gce.Node) { n.Member.CurrentAction, n.Member.Id = "RECREATING", 0 })
-	stranger := g.Cloud.Launch(gce.Workers, gce.WorkersTemplate, false)
+	stranger := g.Launch(gce.Workers, gce.WorkersTemplate, false)
 	stranger.Metadata, stranger.Labels, stranger.ServiceAccounts = nil, nil, nil
 	g.cli(0, "verify", "-o", "json").judged(want)
 	g.cli(3, "verify", preempted).says("inactive", "TERMINATED")
 
 	// A shared VPC's subnet is read from its host.
-	spec := strings.Split(string(Must(os.ReadFile("../examples/gce.yaml"))(t)), "---")[0]
+	spec, _, _ := strings.Cut(string(Must(os.ReadFile("../examples/gce.yaml"))(t)), "---")
 	g.Put(gce.StateURL+"/"+gce.Cluster+"/cluster-completed.spec", replaced(spec, "  project:", "  networkID: host/shared\n  project:"))
 	g.cli(3, "verify").says("spec.subnets[0]", "in host")
 	g.Put(strings.Replace(gce.Subnet, gce.Project, "host", 1), &compute.Subnetwork{IpCidrRange: "10.50.0.0/20"})
@@ -104,9 +104,9 @@ func TestEachGoogleImpostorIsRejectedWithItsOwnReason(t *testing.T) {
 	g := newGoogle(t)
 	want := map[string]string{}
 	for verdict, id := range map[string]string{
-		"rejected no-group":                      g.Cloud.Launch(gce.Workers, gce.WorkersTemplate, false).ProviderID,
+		"rejected no-group":                      g.Launch(gce.Workers, gce.WorkersTemplate, false).ProviderID,
 		"rejected wrong-id":                      g.member(func(n gce.Node) { n.Member.Id += 500 }), // The same, as a float.
-		"rejected workers foreign-group":         g.Cloud.Launch(gce.Workers+"2", gce.WorkersTemplate, true).ProviderID,
+		"rejected workers foreign-group":         g.Launch(gce.Workers+"2", gce.WorkersTemplate, true).ProviderID,
 		"rejected foreign-template":              g.from(gce.Workers, templates+"theirs", "other.example.com", "workers", gce.NodeAccount).ProviderID,
 		"rejected foreign-group":                 g.from(gce.Workers, templates+"unlisted", gce.Cluster, "unlisted", gce.NodeAccount).ProviderID,
 		"rejected workers address-outside":       g.member(func(n gce.Node) { n.NetworkInterfaces[0].NetworkIP = "10.51.0.2" }),
@@ -155,7 +155,7 @@ func TestAFailingComputeAPIGivesNoVerdict(t *testing.T) {
 func TestFromAnAuditLogEntryToAFinding(t *testing.T) {
 	g := newGoogle(t)
 	entry := func(method, resource string) string { return gce.AuditEntry(method, resource, "intruder@example.net") }
-	member, impostor := g.Cloud.Launch(gce.Workers, gce.WorkersTemplate, true), g.Cloud.Launch(gce.Workers, gce.WorkersTemplate, false)
+	member, impostor := g.Launch(gce.Workers, gce.WorkersTemplate, true), g.Launch(gce.Workers, gce.WorkersTemplate, false)
 	first := g.push(entry("v1.compute.instances.insert", impostor.Path), true)
 	if len(first) != 1 || first[0].Name != impostor.ProviderID || first[0].Actor != "intruder@example.net" || first[0].Status != open {
 		t.Fatalf("got %+v", first)
@@ -228,10 +228,10 @@ func TestTwelveHundredNodesShareTheirReads(t *testing.T) {
 
 func TestGoogleNodesAreJudgedByTheirInstances(t *testing.T) {
 	g, k := newGoogle(t), startKube(t)
-	good, liar := g.Cloud.Launch(gce.Workers, gce.WorkersTemplate, true), g.Cloud.Launch(gce.Workers, gce.WorkersTemplate, true)
+	good, liar := g.Launch(gce.Workers, gce.WorkersTemplate, true), g.Launch(gce.Workers, gce.WorkersTemplate, true)
 	k.join("good", good.ProviderID, map[string]string{"kops.k8s.io/instancegroup": "workers"}, good.NetworkInterfaces[0].NetworkIP)
 	k.join("liar", liar.ProviderID, nil, good.NetworkInterfaces[0].NetworkIP)
-	reborn := g.Cloud.Launch(gce.Workers, gce.WorkersTemplate, true)
+	reborn := g.Launch(gce.Workers, gce.WorkersTemplate, true)
 	reborn.CreationTimestamp = time.Now().Add(2 * time.Minute).Format(time.RFC3339)
 	k.join("reborn", reborn.ProviderID, nil, "10.50.9.9")
 	k.join("stale", good.ProviderID+"0", nil)

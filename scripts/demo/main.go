@@ -81,17 +81,17 @@ func run(ctx context.Context, stay bool) error {
 
 func (d *demo) deploy(ctx context.Context) error {
 	step("Building and deploying the functions, with repair set to auto")
-	settings := fmt.Sprintf("clusters:\n  - name: %s\n    state: %s\n    settle: 10s\n    repair:\n", fixture.Cluster, fixture.StateURL)
+	settings := fmt.Appendf(nil, "clusters:\n  - name: %s\n    state: %s\n    settle: 10s\n    repair:\n", fixture.Cluster, fixture.StateURL)
 	var names []config.Kind
 	for _, kind := range kinds.Deployed {
 		if kind.OpenEKS != nil {
 			continue
 		}
 		if names = append(names, kind.Name); !kind.Name.Verifies() {
-			settings += fmt.Sprintf("      %s: auto\n", kind.Name)
+			settings = fmt.Appendf(settings, "      %s: auto\n", kind.Name)
 		}
 	}
-	err := os.WriteFile(d.configPath, []byte(settings), 0o600)
+	err := os.WriteFile(d.configPath, settings, 0o600)
 	if err == nil {
 		d.stack, err = d.cloud.Deploy(ctx, d.configPath, kinds.Deployed, names...)
 	}

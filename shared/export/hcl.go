@@ -21,13 +21,12 @@ func (e expression) dot(attribute string) expression { return e + "." + expressi
 // block sets attributes in order, from pairs of a name and a value. It leaves out those that are empty.
 type block struct{ *hclwrite.Body }
 
-func (b block) set(pairs ...any) block {
+func (b block) set(pairs ...any) {
 	for pair := range slices.Chunk(pairs, 2) {
 		if tags, isTags := pair[1].(cluster.Tags); pair[1] != "" && (!isTags || len(tags) > 0) {
 			b.SetAttributeRaw(pair[0].(string), tokens(pair[1]))
 		}
 	}
-	return b
 }
 
 func (b block) add(kind string, labels ...string) block {

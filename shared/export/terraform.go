@@ -31,11 +31,11 @@ func Terraform(r *desired.Resources) []byte {
 	if r.Bastion != nil {
 		t.bastion(r.Bastion)
 	}
-	heading := fmt.Sprintf("# %s, from `fleetward export`. Apply it with a provider for %s.\n", r.Cluster, r.Region)
+	heading := fmt.Appendf(nil, "# %s, from `fleetward export`. Apply it with a provider for %s.\n", r.Cluster, r.Region)
 	for _, note := range r.Notes {
-		heading += "# " + printable.Line(note) + "\n"
+		heading = fmt.Appendf(heading, "# %s\n", printable.Line(note))
 	}
-	return append([]byte(heading+"\n"), hclwrite.Format(file.Bytes())...)
+	return append(append(heading, '\n'), hclwrite.Format(file.Bytes())...)
 }
 
 // address returns how others refer to a resource, or with the prefix "data." to a data source.

@@ -88,13 +88,13 @@ func (ps Permissions) Statements() []string {
 	}
 	var sentences []string
 	for p, list := range resources {
-		sentence := p.effect + " " + p.action
-		for _, clause := range [][2]string{{" on ", join(list)}, {" for ", p.principal}, {" if ", p.condition}} {
+		words := []string{p.effect, p.action}
+		for _, clause := range [][2]string{{"on", join(list)}, {"for", p.principal}, {"if", p.condition}} {
 			if clause[1] != "" {
-				sentence += clause[0] + clause[1]
+				words = append(words, clause[:]...)
 			}
 		}
-		sentences = append(sentences, sentence)
+		sentences = append(sentences, strings.Join(words, " "))
 	}
 	slices.Sort(sentences)
 	return sentences

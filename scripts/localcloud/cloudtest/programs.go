@@ -23,10 +23,11 @@ func Tofu(t *testing.T, dir string, variables ...string) func(args ...string) st
 	program, home := Must(filepath.EvalSymlinks(Tool(t, "tofu")))(t), t.TempDir()
 	mirror := fmt.Appendf(nil, "provider_installation {\n  filesystem_mirror {\n    path = %q\n  }\n}\n", filepath.Join(program, "../../plugins"))
 	Check(t, os.WriteFile(filepath.Join(home, ".tofurc"), mirror, 0o600))
+	variables = append(variables, "HOME="+home, "GOOGLE_APPLICATION_CREDENTIALS="+os.DevNull, "AWS_EC2_METADATA_DISABLED=true")
 	tofu := func(args ...string) string {
 		t.Helper()
 		cmd := exec.CommandContext(t.Context(), program, append(args, "-no-color")...)
-		cmd.Dir, cmd.Env = dir, append(variables, "HOME="+home, "GOOGLE_APPLICATION_CREDENTIALS="+os.DevNull)
+		cmd.Dir, cmd.Env = dir, variables
 		return Run(t, cmd)
 	}
 	tofu("init")

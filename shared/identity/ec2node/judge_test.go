@@ -24,7 +24,7 @@ import (
 
 var (
 	now    = time.Date(2026, 11, 3, 9, 0, 0, 0, time.UTC)
-	denied = errors.New("denied")
+	errDenied = errors.New("denied")
 )
 
 // trial starts as a healthy member of the group nodes, a day old.
@@ -142,8 +142,8 @@ func TestJudge(t *testing.T) {
 		"another subnet":             {func(x *trial) { x.i.primary = nodeip.Parse("10.0.0.5", "10.0.9.5") }, "rejected address-outside"},
 		"a link-local address":       {func(x *trial) { x.i.primary = nodeip.Parse("fe80::1") }, "rejected address-unusable"},
 		"a subnet is not found":      {func(x *trial) { x.i.primary, x.c.Subnets[1].ID = nodeip.Parse("2600:1f18::5"), "" }, "unknown subnets-unknown"},
-		"a failed call":              {func(x *trial) { x.e.subnets.Err = denied }, "unknown unreadable"},
-		"which hides no rejection":   {func(x *trial) { x.e.subnets.Err, x.i.key = denied, "theirs" }, "rejected wrong-key unreadable"},
+		"a failed call":              {func(x *trial) { x.e.subnets.Err = errDenied }, "unknown unreadable"},
+		"which hides no rejection":   {func(x *trial) { x.e.subnets.Err, x.i.key = errDenied, "theirs" }, "rejected wrong-key unreadable"},
 	} {
 		x := newTrial()
 		if row.alter(x); x.verdict() != row.want {
@@ -162,11 +162,11 @@ func TestAFailedReadNeitherPassesNorRejectsAnInnocent(t *testing.T) {
 		},
 	}
 	failures := []func(*trial){
-		func(x *trial) { x.e.subnets = answer[[]account.Subnet]{Err: denied} },
-		func(x *trial) { x.e.groups = answer[map[string]scalingGroup]{Err: denied} },
-		func(x *trial) { x.e.members["i-1"] = answer[member]{Err: denied} },
+		func(x *trial) { x.e.subnets = answer[[]account.Subnet]{Err: errDenied} },
+		func(x *trial) { x.e.groups = answer[map[string]scalingGroup]{Err: errDenied} },
+		func(x *trial) { x.e.members["i-1"] = answer[member]{Err: errDenied} },
 		func(x *trial) {
-			x.e.templates["lt-1 1"], x.e.detached["nodes.c"] = answer[template]{Err: denied}, answer[[]string]{Err: denied}
+			x.e.templates["lt-1 1"], x.e.detached["nodes.c"] = answer[template]{Err: errDenied}, answer[[]string]{Err: errDenied}
 		},
 	}
 	property.Check(t, func(t *rapid.T) {
