@@ -47,6 +47,7 @@ func (s shared) newFunction(ctx context.Context, scope constructs.Construct, nam
 			config.PathVariable:  new("/var/task/" + config.DefaultPath),
 			config.TableVariable: s.table.TableName(),
 			config.TopicVariable: s.topic.TopicArn(),
+			"GOMEMLIMIT":         new("200MiB"), // The collector does not know the function's size.
 			config.RoleVariable:  role.RoleArn(),
 		},
 	}), nil

@@ -12,6 +12,7 @@ import (
 	"github.com/fleetward/fleetward/shared/account"
 	"github.com/fleetward/fleetward/shared/cluster"
 	"github.com/fleetward/fleetward/shared/config"
+	"github.com/fleetward/fleetward/shared/dnszone"
 	"github.com/fleetward/fleetward/shared/finding"
 	"github.com/fleetward/fleetward/shared/guard"
 	"github.com/fleetward/fleetward/shared/plan"
@@ -22,7 +23,7 @@ var Kind = guard.Kind{
 	Name: config.Bastion,
 	Open: func(site *account.Site, known guard.Known) guard.Session {
 		return &session{
-			site: site, elb: elb.NewFromConfig(site.AWS), dns: route53.NewFromConfig(site.AWS),
+			site: site, elb: elb.NewFromConfig(site.AWS), dns: dnszone.NewClient(site.AWS),
 			focus: focusOn(site.Cluster, known), made: map[string]bool{}, full: map[string]error{},
 		}
 	},

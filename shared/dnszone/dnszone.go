@@ -11,6 +11,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/service/route53"
 	"github.com/aws/aws-sdk-go-v2/service/route53/types"
+	"golang.org/x/time/rate"
 
 	"github.com/fleetward/fleetward/shared/account"
 	"github.com/fleetward/fleetward/shared/awsapi"
@@ -19,8 +20,16 @@ import (
 	"github.com/fleetward/fleetward/shared/permission"
 )
 
-// ErrNone means that the spec names no Zone, and none holds the cluster's name.
+// ErrNone means that the spec names no zone, and none holds the cluster's name.
 var ErrNone = errors.New("spec.dnsZone: not set")
+
+// pace stays under the five calls a second that Route 53 allows an account.
+var pace = rate.NewLimiter(4, 5)
+
+// NewClient returns a client that shares one pace with every other in the program.
+func NewClient(config aws.Config) *route53.Client {
+	return route53.NewFromConfig(awsapi.Paced(config, pace))
+}
 
 // Zone is a hosted zone.
 type Zone struct {

@@ -7,8 +7,10 @@ import (
 	"strings"
 
 	awsiam "github.com/aws/aws-sdk-go-v2/service/iam"
+	"golang.org/x/time/rate"
 
 	"github.com/fleetward/fleetward/shared/account"
+	"github.com/fleetward/fleetward/shared/awsapi"
 	"github.com/fleetward/fleetward/shared/cluster"
 	"github.com/fleetward/fleetward/shared/config"
 	"github.com/fleetward/fleetward/shared/guard"
@@ -19,12 +21,15 @@ import (
 var Kind = guard.Kind{
 	Name: config.IAM,
 	Open: func(site *account.Site, known guard.Known) guard.Session {
-		return &session{site: site, client: awsiam.NewFromConfig(site.AWS), known: known}
+		return &session{site: site, client: awsiam.NewFromConfig(awsapi.Paced(site.AWS, pace)), known: known}
 	},
 	Pins:        true,
 	Desire:      export,
 	Permissions: permissions,
 }
+
+// pace spreads a sweep of many clusters over half a minute. IAM publishes no rate, and does throttle.
+var pace = rate.NewLimiter(25, 100)
 
 type session struct {
 	site   *account.Site

@@ -12,7 +12,6 @@ import (
 	"github.com/aws/aws-sdk-go-v2/aws"
 	awsiam "github.com/aws/aws-sdk-go-v2/service/iam"
 	"github.com/aws/aws-sdk-go-v2/service/iam/types"
-	"github.com/aws/aws-sdk-go-v2/service/route53"
 	"golang.org/x/sync/errgroup"
 
 	"github.com/fleetward/fleetward/shared/account"
@@ -72,7 +71,7 @@ func (s *session) observe(ctx context.Context) (*live, error) {
 	}
 	if c.Kops == nil && usesDNS(c) && slices.Contains(c.ManagedRoles(), cluster.ControlPlane) {
 		r.Go(func() error {
-			zone, err := dnszone.Find(ctx, route53.NewFromConfig(s.site.AWS), c)
+			zone, err := dnszone.Find(ctx, dnszone.NewClient(s.site.AWS), c)
 			if r.live.zoneID = zone.ID; errors.Is(err, dnszone.ErrNone) {
 				return nil
 			}

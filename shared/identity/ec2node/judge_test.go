@@ -23,7 +23,7 @@ import (
 )
 
 var (
-	now    = time.Date(2026, 11, 3, 9, 0, 0, 0, time.UTC)
+	now       = time.Date(2026, 11, 3, 9, 0, 0, 0, time.UTC)
 	errDenied = errors.New("denied")
 )
 
