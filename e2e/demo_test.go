@@ -33,6 +33,9 @@ func TestTheDemo(t *testing.T) {
 	}
 	wantText(t, string(output), "All in order", "From SNS: REPAIRED", "user/intruder, by ImportKeyPair", "before   publicKey", "after    publicKey", "ingress = tcp 0-1024 from 0.0.0.0/0",
 		"Allow * on *", "2 nodes: 1 verified, 1 rejected", "From Pub/Sub: OPEN", "verified  gce://")
+	_, excerpt, _ := strings.Cut(readText(t, "../README.md"), "```\n▸")
+	excerpt, _, _ = strings.Cut(excerpt, "```")
+	wantText(t, string(output), "▸"+excerpt, "Last heartbeat in us-east-1")
 	wantCleanedUp()
 }
 
