@@ -84,7 +84,7 @@ func onlyTheNetwork(t *testing.T, edits ...string) *bench {
 func TestApplyingTheTerraformExportLeavesAnEmptyPlan(t *testing.T) {
 	for name, edits := range map[string][]string{
 		"public":   {"  - 192.0.2.0/24\n", "  - 192.0.2.0/24\n  - 2001:db8::/32\n"},
-		"internal": {"    bastion:\n", "    bastion:\n      loadBalancer: {type: Internal}\n", "cidr: 10.40.64.0/18", "id: SUBNET"},
+		"internal": {"    bastion:\n", "    bastion:\n      loadBalancer: {type: Internal}\n", "cidr: 10.40.64.0/18", "id: SUBNET", "192.0.2.0/24", "10.40.64.0/18"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			b := onlyTheNetwork(t, edits...)
@@ -131,15 +131,17 @@ func TestTheCloudFormationExportCreatesItsResources(t *testing.T) {
 }
 
 func TestWhatIsTheUsersOwnIsOnlyReferredTo(t *testing.T) {
-	b := onlyTheNetwork(t, "  subnets:\n", "  sshKeyName: 9 ${theirs}\n  subnets:\n",
+	b := onlyTheNetwork(t, "role: Bastion", "role: Bastion\n  securityGroupOverride: sg-0456", "  subnets:\n", "  sshKeyName: 9 ${theirs}\n  subnets:\n",
 		"role: Node", "role: Node\n  securityGroupOverride: sg-0123\n  iam: {profile: 'arn:aws:iam::123456789012:instance-profile/theirs'}")
 	terraform := b.cli(0, "export", "-f", "cluster.yaml", "--format", "terraform").says(`data "aws_key_pair"`, `"9 $${theirs}"`, `data "aws_iam_instance_profile" "theirs"`, `= "sg-0123"`).stdout
 	template := b.cli(0, "export", "-f", "cluster.yaml", "--format", "cloudformation").says(`"Value": "theirs"`, `"Value": "9 ${theirs}"`).stdout
-	for _, defined := range []string{`resource "aws_key_pair"`, "EC2::KeyPair", "nodes.demo"} {
+	for _, defined := range []string{`resource "aws_key_pair"`, "EC2::KeyPair", "nodes.demo", "sg_0456_all_to"} {
 		if strings.Contains(terraform+template, defined) {
 			t.Errorf("it defines %s", defined)
 		}
 	}
+	b.cli(0, "export", "--format", "terraform").says("prevent_destroy = true", "import it first")
+	b.cli(0, "export", "--format", "cloudformation").says(`"DeletionPolicy": "Retain"`, `"Notes"`)
 }
 
 func TestInitWritesAConfigurationThatWorksAndOverwritesNone(t *testing.T) {

@@ -10,7 +10,6 @@ import (
 
 	"github.com/fleetward/fleetward/shared/awsapi"
 	"github.com/fleetward/fleetward/shared/choice"
-	"github.com/fleetward/fleetward/shared/cluster"
 	"github.com/fleetward/fleetward/shared/desired"
 	"github.com/fleetward/fleetward/shared/export"
 )
@@ -68,13 +67,10 @@ func desire(ctx context.Context, console *console, s *selection) (clusters []*de
 	}
 	loader := newLoader(config)
 	for _, entry := range entries {
-		var c *cluster.Cluster
-		if entry.EKS == nil && !entry.IsOnGoogleStorage() {
-			if c, err = loader.Load(ctx, entry); err != nil {
-				return nil, err
-			}
-		}
-		if c == nil || c.Provider != cluster.AWS {
+		c, err := loader.LoadOnAWS(ctx, entry)
+		if err != nil {
+			return nil, err
+		} else if c == nil {
 			console.progress("Leaving out %s.", cmp.Or(entry.Name, entry.Manifest))
 			continue
 		}

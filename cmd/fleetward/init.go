@@ -15,6 +15,7 @@ import (
 
 	"github.com/fleetward/fleetward/shared/awsapi"
 	"github.com/fleetward/fleetward/shared/config"
+	"github.com/fleetward/fleetward/shared/printable"
 )
 
 const schemaName = "fleetward.schema.json"
@@ -49,7 +50,11 @@ and beside it a JSON Schema for editors. An existing configuration is never over
 			if err := writeConfig(s.config, state, names); err != nil {
 				return err
 			}
-			console.out.line(plain, "Wrote %s, for %s. Next, run `fleetward plan`.", s.config, strings.Join(names, ", "))
+			next := []string{"fleetward", "plan"}
+			if s.config != config.DefaultPath {
+				next = append(next, "--config", s.config)
+			}
+			console.out.line(plain, "Wrote %s and %s, for %s. Next, run `%s`.", s.config, schemaName, strings.Join(names, ", "), printable.Command(next...))
 			return nil
 		},
 	}
@@ -60,6 +65,9 @@ and beside it a JSON Schema for editors. An existing configuration is never over
 }
 
 func writeConfig(path, state string, names []string) (err error) {
+	if strings.EqualFold(filepath.Base(path), schemaName) {
+		return fmt.Errorf("--config: %s is the name of the schema", schemaName)
+	}
 	if folder, local := config.LocalPath(state); local && filepath.Dir(path) != "." { // A relative path would start at the file.
 		if state, err = filepath.Abs(folder); err != nil {
 			return err

@@ -13,7 +13,6 @@ import (
 
 	"github.com/fleetward/fleetward/shared/awsapi"
 	"github.com/fleetward/fleetward/shared/choice"
-	"github.com/fleetward/fleetward/shared/cluster"
 	"github.com/fleetward/fleetward/shared/config"
 	"github.com/fleetward/fleetward/shared/deployment"
 	"github.com/fleetward/fleetward/shared/guard"
@@ -95,27 +94,23 @@ func (s *selection) byRegion(ctx context.Context, console *console, base aws.Con
 	} else if err != nil {
 		return nil, err
 	}
-	const leftOut = "Leaving out %s, which is on Google Cloud."
 	regions, loader := map[string][]config.Cluster{}, newLoader(base)
 	for _, entry := range entries {
 		if entry.EKS != nil {
 			regions[entry.EKS.Region] = append(regions[entry.EKS.Region], entry)
 			continue
-		} else if entry.IsOnGoogleStorage() {
-			console.progress(leftOut, entry.Name)
-			continue
 		}
-		switch c, err := loader.Load(ctx, entry); {
+		switch c, err := loader.LoadOnAWS(ctx, entry); {
 		case err != nil && base.Region == "":
 			return nil, fmt.Errorf("%w; to go on without the spec, give --region", err)
 		case err != nil: // A broken state store is no reason to be unable to pause.
 			console.progress("Trying %s, as the spec cannot be read: %s", base.Region, awsapi.Explain(err))
 			regions[base.Region] = append(regions[base.Region], entry)
-		case c.Provider == cluster.AWS:
+		case c != nil:
 			entry.Name = c.Name
 			regions[c.Region] = append(regions[c.Region], entry)
 		default:
-			console.progress(leftOut, c.Name)
+			console.progress("Leaving out %s, which is on Google Cloud.", entry.Name)
 		}
 	}
 	if len(regions) == 0 {

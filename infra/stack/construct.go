@@ -4,14 +4,15 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"os"
+	"slices"
 
 	"github.com/aws/aws-cdk-go/awscdk/v2"
 	"github.com/aws/aws-cdk-go/awscdk/v2/awssns"
 	"github.com/aws/constructs-go/constructs/v10"
 
 	"github.com/fleetward/fleetward/shared/awsapi"
-	"github.com/fleetward/fleetward/shared/cluster"
 	"github.com/fleetward/fleetward/shared/config"
 	"github.com/fleetward/fleetward/shared/source"
 	"github.com/fleetward/fleetward/shared/source/s3store"
@@ -34,12 +35,13 @@ func New(ctx context.Context, scope constructs.Construct, id, configPath string)
 	if err != nil {
 		return nil, err
 	}
-	clusters := regions[*awscdk.Stack_Of(scope).Region()]
+	region := *awscdk.Stack_Of(scope).Region()
+	clusters := regions[region]
 	if len(clusters) == 0 {
 		return nil, fmt.Errorf("%s lists no cluster in the stack's region: set that in the stack's Env", configPath)
 	}
 	g := &Guard{Construct: constructs.NewConstruct(scope, &id)}
-	g.Topic, err = Add(ctx, g.Construct, Props{Clusters: clusters, Email: settings.Email, Trail: settings.Trail})
+	g.Topic, err = Add(ctx, g.Construct, Props{Clusters: clusters, Email: settings.Email, Trail: settings.Trail && region == slices.Sorted(maps.Keys(regions))[0]})
 	return g, err
 }
 
@@ -56,13 +58,10 @@ func ByRegion(ctx context.Context, settings *config.Config) (map[string][]Cluste
 			regions[entry.EKS.Region] = append(regions[entry.EKS.Region], Cluster{Entry: entry})
 			continue
 		}
-		var spec *cluster.Cluster
-		if !entry.IsOnGoogleStorage() {
-			if spec, err = loader.Load(ctx, entry); err != nil {
-				return nil, fmt.Errorf("%s: %w", entry.Name, err)
-			}
-		}
-		if spec == nil || spec.Provider != cluster.AWS {
+		spec, err := loader.LoadOnAWS(ctx, entry)
+		if err != nil {
+			return nil, fmt.Errorf("%s: %w", entry.Name, err)
+		} else if spec == nil {
 			fmt.Fprintf(os.Stderr, "Warning: %s is left out: the CDK deploys only to AWS. For Google Cloud, see infra/gcp.\n", entry.Name)
 			continue
 		}

@@ -60,9 +60,11 @@ func (s *Site) IsLike(other *Site) bool {
 	return s.VPC == other.VPC && slices.Equal(s.Ranges, other.Ranges)
 }
 
-// Again returns the site for a newer read of the same cluster's spec, without a call.
+// Again returns the site for a newer read of the same cluster's spec, without a call, unless kOps may have moved it.
 func (s *Site) Again(c *cluster.Cluster) (*Site, bool) {
-	return &Site{Cluster: c, AWS: s.AWS, EC2: s.EC2, VPC: s.VPC, Ranges: s.Ranges}, c.NetworkID == s.Cluster.NetworkID && c.Region == s.Cluster.Region
+	was := s.Cluster
+	same := c.NetworkID == was.NetworkID && c.Region == was.Region && (c.Kops == nil || was.Kops != nil && c.Kops.Stamp == was.Kops.Stamp)
+	return &Site{Cluster: c, AWS: s.AWS, EC2: s.EC2, VPC: s.VPC, Ranges: s.Ranges}, same
 }
 
 func rangesOf(vpc types.Vpc) (ranges []netip.Prefix) {

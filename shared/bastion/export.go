@@ -41,6 +41,7 @@ func export(c *cluster.Cluster, r *desired.Resources) error {
 	for _, s := range bestPerZone(c, candidates) {
 		r.Bastion.Subnets = append(r.Bastion.Subnets, referTo(c, s, r))
 	}
+	r.Notes = append(r.Notes, "The bastions' Auto Scaling groups are not defined. Attach them once they exist: Terraform does that at its next apply.")
 	if c.Bastion.PublicName != "" {
 		r.Network.Zone = dnszone.Reference(c)
 	}
@@ -85,7 +86,7 @@ func exportGroups(c *cluster.Cluster, candidates []cluster.Subnet, r *desired.Re
 			group.Description, group.Tags = describeGroup(key), c.OwnedTags(key)
 		}
 		for _, g := range sorted {
-			if g.group == key {
+			if g.group == key && (!g.egress || !group.Existing) { // The user's own has its egress, which must outlast a destroy.
 				group.Rules = append(group.Rules, exportRule(c, g))
 			}
 		}

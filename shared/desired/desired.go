@@ -64,6 +64,7 @@ type Zone struct {
 type KeyPair struct {
 	Name      string       `json:"name"`
 	Existing  bool         `json:"existing,omitempty"`
+	Keep      bool         `json:"keep,omitempty"` // set where other clusters may come to share it
 	PublicKey string       `json:"publicKey,omitempty"`
 	Tags      cluster.Tags `json:"tags,omitempty"`
 }

@@ -24,7 +24,10 @@ type template struct {
 func CloudFormation(r *desired.Resources) (text []byte, notes []string, err error) {
 	t := &template{Resources: r, parameters: fields{}, resources: fields{}, outputs: fields{}}
 	t.names = newNamer(r.Cluster, func(words []string) (name string) {
-		for _, word := range words {
+		for i, word := range words {
+			if i > 0 && word[0] <= '9' && name[len(name)-1] <= '9' { // Or 10.1.10.0 would be 10.11.0.0.
+				name += "x"
+			}
 			name += strings.ToUpper(word[:1]) + word[1:]
 		}
 		return name
@@ -43,6 +46,9 @@ func CloudFormation(r *desired.Resources) (text []byte, notes []string, err erro
 		return nil, nil, errors.New("there is no resource to define, and a template needs one")
 	}
 	whole := fields{"AWSTemplateFormatVersion": "2010-09-09", "Description": r.Cluster + ", from fleetward export. Deploy it in " + r.Region + ".", "Resources": t.resources}
+	if all := slices.Concat(r.Notes, notes); len(all) > 0 {
+		whole["Metadata"] = fields{"Notes": all}
+	}
 	for name, section := range map[string]fields{"Parameters": t.parameters, "Outputs": t.outputs} {
 		if len(section) > 0 {
 			whole[name] = section
@@ -99,6 +105,9 @@ func (t *template) keyPairs() {
 		if !key.Existing {
 			name = ref(t.define("EC2::KeyPair", fields{"KeyName": key.Name, "PublicKeyMaterial": key.PublicKey, "Tags": keyValues(key.Tags)}, "key pair"))
 		}
+		if key.Keep {
+			maps.Copy(t.resources[t.names.name("", "key pair")].(fields), fields{"DeletionPolicy": "Retain", "UpdateReplacePolicy": "Retain"})
+		}
 		t.outputs["KeyPairName"] = fields{"Value": name}
 	}
 }
@@ -144,10 +153,10 @@ func (t *template) securityGroups() {
 				properties["FromPort"], properties["ToPort"] = rule.FromPort, rule.ToPort
 			}
 			if rule.Subnet != "" {
-				properties["CidrIp"] = t.parameter("String", "", "The IPv4 range of the subnet "+rule.Subnet+".", "subnet", rule.Subnet, "cidr")
+				properties["CidrIp"] = t.parameter("String", "", "The IPv4 range of the subnet "+rule.Subnet+". If sshAccess lists it too, remove it there.", "subnet", rule.Subnet, "cidr")
 			}
 			if rule.Direction == "egress" {
-				egress = append(egress, withoutEmpty(properties)) // A group of the user's own keeps its own.
+				egress = append(egress, withoutEmpty(properties))
 				continue
 			}
 			properties["GroupId"], properties["SourceSecurityGroupId"], properties["SourcePrefixListId"] = t.groupID(group.Name), t.groupID(rule.Group), rule.PrefixList

@@ -67,3 +67,25 @@ func TestADynamicReferenceIsRefused(t *testing.T) {
 		t.Error("no error")
 	}
 }
+
+func TestAnotherSourceRenamesNoRule(t *testing.T) {
+	ids := func(cidrs ...string) (resources map[string]json.RawMessage) {
+		r, group := desired.New(&cluster.Cluster{Name: "c"}), desired.SecurityGroup{Name: "sg-1", Existing: true}
+		for _, cidr := range cidrs {
+			group.Rules = append(group.Rules, desired.Rule{Direction: "ingress", Protocol: "tcp", IPv4: cidr})
+		}
+		r.SecurityGroups = append(r.SecurityGroups, group)
+		text, _, _ := CloudFormation(r)
+		_ = json.Unmarshal(text, &struct{ Resources *map[string]json.RawMessage }{&resources})
+		return resources
+	}
+	before, after := ids("10.11.0.0/24"), ids("10.1.10.0/24", "10.11.0.0/24")
+	for id, rule := range before {
+		if string(after[id]) != string(rule) {
+			t.Errorf("%s is now %s", id, after[id])
+		}
+	}
+	if len(before) != 1 {
+		t.Errorf("got %v", before)
+	}
+}

@@ -2,6 +2,7 @@ package export
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/hashicorp/hcl/v2/hclwrite"
@@ -99,6 +100,9 @@ func (t *terraform) keyPairs() {
 		}
 		b, _ := t.define(kind, "cluster")
 		b.set("region", t.Region, "key_name", key.Name, "public_key", key.PublicKey, "tags", key.Tags)
+		if key.Keep {
+			b.add("lifecycle").set("prevent_destroy", true)
+		}
 	}
 }
 
@@ -146,11 +150,22 @@ func (t *terraform) securityGroups() {
 				b.set("from_port", rule.FromPort, "to_port", rule.ToPort)
 			}
 			if rule.Subnet != "" {
-				b.set("cidr_ipv4", t.address("data.aws_subnet", rule.Subnet).dot("cidr_block"))
+				cidr := t.address("data.aws_subnet", rule.Subnet).dot("cidr_block")
+				b.set("cidr_ipv4", cidr, "count", append(call("contains", statedRanges(group), cidr), tokens(expression("? 0 : 1"))...))
 			}
 			b.set("cidr_ipv4", rule.IPv4, "cidr_ipv6", rule.IPv6, "prefix_list_id", rule.PrefixList, "referenced_security_group_id", t.groupID(rule.Group), "tags", rule.Tags)
 		}
 	}
+}
+
+// statedRanges returns the sources that a looked-up range must not repeat: EC2 refuses a rule twice.
+func statedRanges(group desired.SecurityGroup) (ranges []string) {
+	for _, rule := range group.Rules {
+		if rule.IPv4 != "" && rule.Direction == "ingress" && !slices.Contains(ranges, rule.IPv4) {
+			ranges = append(ranges, rule.IPv4)
+		}
+	}
+	return ranges
 }
 
 func (t *terraform) bastion(bastion *desired.Bastion) {

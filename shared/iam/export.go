@@ -45,6 +45,9 @@ func exportMain(c *cluster.Cluster, kind cluster.Role, r *desired.Resources) []d
 	if kind == cluster.ControlPlane && usesDNS(c) {
 		zone, r.Network.Zone = desired.ZoneMarker, dnszone.Reference(c)
 	}
+	if id, stated := dnszone.ID(c); zone != "" && stated {
+		zone = id
+	}
 	main, note := ownPolicy(c, kind, zone)
 	if note != "" && !slices.Contains(r.Notes, note) {
 		r.Notes = append(r.Notes, note)
@@ -52,5 +55,5 @@ func exportMain(c *cluster.Cluster, kind cluster.Role, r *desired.Resources) []d
 	if !main.Exists() {
 		return nil
 	}
-	return []desired.Policy{{Name: c.RoleName(kind), Document: []byte(main.Text), HasZone: zone != ""}}
+	return []desired.Policy{{Name: c.RoleName(kind), Document: []byte(main.Text), HasZone: zone == desired.ZoneMarker}}
 }

@@ -55,6 +55,18 @@ func (l *Loader) Load(ctx context.Context, entry config.Cluster) (*cluster.Clust
 	return loadManifest(entry)
 }
 
+// LoadOnAWS is Load, but returns nil for any but a kOps cluster on AWS, and needs no other cloud's credentials to tell.
+func (l *Loader) LoadOnAWS(ctx context.Context, entry config.Cluster) (*cluster.Cluster, error) {
+	if entry.EKS != nil || entry.IsOnGoogleStorage() {
+		return nil, nil
+	}
+	c, err := l.Load(ctx, entry)
+	if err != nil || c.Provider != cluster.AWS {
+		return nil, err
+	}
+	return c, nil
+}
+
 // Names returns the names of the clusters in a state store.
 func (l *Loader) Names(ctx context.Context, state string) (names []string, err error) {
 	base := canonical(state) + "/"
