@@ -19,6 +19,7 @@ import (
 	"github.com/fleetward/fleetward/scripts/localcloud"
 	. "github.com/fleetward/fleetward/scripts/localcloud/cloudtest"
 	"github.com/fleetward/fleetward/scripts/localcloud/fixture"
+	"github.com/fleetward/fleetward/shared/config"
 	"github.com/fleetward/fleetward/shared/ledger"
 )
 
@@ -188,9 +189,9 @@ func TestApplyMakesOnlyWhatWasShown(t *testing.T) {
 
 func TestApplyTakesTheLeaseOfADeployedStack(t *testing.T) {
 	b := newBench(t)
-	config := b.cloud.Config(localcloud.Setup)
+	setup := b.cloud.Config(localcloud.Setup)
 	Check(t, b.cloud.CreateLedger(t.Context()))
-	Must(cloudformation.NewFromConfig(config).CreateStack(t.Context(), &cloudformation.CreateStackInput{
+	Must(cloudformation.NewFromConfig(setup).CreateStack(t.Context(), &cloudformation.CreateStackInput{
 		StackName:    new("fleetward-us-east-1"),
 		TemplateBody: new(`{"Resources": {"T": {"Type": "AWS::SNS::Topic"}}, "Outputs": {"LedgerTable": {"Value": "` + localcloud.Table + `"}}}`),
 	}))(t)
@@ -202,7 +203,7 @@ func TestApplyTakesTheLeaseOfADeployedStack(t *testing.T) {
 	wantWrites(t, b.cloud.TakeCalls())
 	remove()
 
-	held := Must(ledger.New(config, localcloud.Table, time.Now).Acquire(t.Context(), fixture.Cluster, "sshkey"))(t)
+	held := Must(ledger.New(setup, localcloud.Table, time.Now).Acquire(t.Context(), fixture.Cluster, "sshkey"))(t)
 	b.cloud.Inject(localcloud.Fault{Call: "dynamodb:PutItem", Times: 1, After: func() { held.Release(t.Context()) }})
 	b.cli(0, "apply", "--yes").says("Waiting for another writer")
 	b.wantRestored()
@@ -215,7 +216,7 @@ func TestApplyTakesTheLeaseOfADeployedStack(t *testing.T) {
 
 func TestHelpVersionAndCompletion(t *testing.T) {
 	b := newBench(t)
-	b.cli(0, "--version").says("fleetward version ")
+	b.cli(0, "--version").says("fleetward version " + config.Version)
 	b.cli(0, "plan", "--help").says("Examples:", "--ssh-public-key file")
 	b.cli(0, "completion", "zsh").says("#compdef fleetward")
 	b.cli(0, "__complete", "plan", "--name", "").says(fixture.Cluster)

@@ -12,6 +12,8 @@ import (
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
+
+	"github.com/fleetward/fleetward/shared/config"
 )
 
 // The exit codes.
@@ -81,9 +83,20 @@ func refuseEmptyFlags(cmd *cobra.Command, _ []string) (err error) {
 	return err
 }
 
+// version adds the commit, where the toolchain has recorded one.
 func version() string {
-	if info, ok := debug.ReadBuildInfo(); ok && info.Main.Version != "" {
-		return info.Main.Version
+	settings := map[string]string{}
+	if info, ok := debug.ReadBuildInfo(); ok {
+		for _, setting := range info.Settings {
+			settings[setting.Key] = setting.Value
+		}
 	}
-	return "(unknown)"
+	switch commit := settings["vcs.revision"]; {
+	case commit == "":
+		return config.Version
+	case settings["vcs.modified"] == "true":
+		return fmt.Sprintf("%s (%.12s, modified)", config.Version, commit)
+	default:
+		return fmt.Sprintf("%s (%.12s)", config.Version, commit)
+	}
 }

@@ -8,7 +8,6 @@ import (
 	"compress/gzip"
 	"context"
 	"crypto/sha256"
-	"debug/buildinfo"
 	"errors"
 	"fmt"
 	"log"
@@ -18,6 +17,7 @@ import (
 	"strings"
 
 	"github.com/fleetward/fleetward/shared/bundle"
+	"github.com/fleetward/fleetward/shared/config"
 )
 
 const output = "dist"
@@ -31,8 +31,8 @@ func main() {
 
 // release collects the archives.
 type release struct {
-	work, version string
-	checksums     []byte
+	work      string
+	checksums []byte
 }
 
 func run(ctx context.Context) error {
@@ -57,30 +57,27 @@ func run(ctx context.Context) error {
 	return os.WriteFile(filepath.Join(output, "checksums.txt"), r.checksums, 0o644)
 }
 
-// addCLI leaves the version to the Go toolchain, which takes it from git, as it does for `go install`.
 func (r *release) addCLI(ctx context.Context, platform string) error {
 	log.Printf("Building fleetward for %s", platform)
 	dir := filepath.Join(r.work, platform)
 	program := filepath.Join(dir, "fleetward")
 	system, architecture, _ := strings.Cut(platform, "_")
-	build := exec.CommandContext(ctx, "go", "build", "-trimpath", "-ldflags=-s -w", "-o", program, "./cmd/fleetward")
+	build := exec.CommandContext(ctx, "go", "build", "-trimpath", "-buildvcs=auto", "-ldflags=-s -w", "-o", program, "./cmd/fleetward")
 	build.Env, build.Stderr = append(os.Environ(), "GOOS="+system, "GOARCH="+architecture, "CGO_ENABLED=0"), os.Stderr
 	if err := build.Run(); err != nil {
 		return err
 	}
-	info, unreadable := buildinfo.ReadFile(program)
 	license, noLicense := os.ReadFile("LICENSE")
-	if err := errors.Join(unreadable, noLicense, os.WriteFile(filepath.Join(dir, "LICENSE"), license, 0o644)); err != nil {
+	if err := errors.Join(noLicense, os.WriteFile(filepath.Join(dir, "LICENSE"), license, 0o644)); err != nil {
 		return err
 	}
-	r.version = strings.Trim(info.Main.Version, "()")
 	var data bytes.Buffer
 	compressed := gzip.NewWriter(&data)
 	archive := tar.NewWriter(compressed)
 	if err := errors.Join(archive.AddFS(os.DirFS(dir)), archive.Close(), compressed.Close()); err != nil {
 		return err
 	}
-	return r.write(fmt.Sprintf("fleetward_%s_%s.tar.gz", r.version, platform), data.Bytes())
+	return r.write(fmt.Sprintf("fleetward_%s_%s.tar.gz", config.Version, platform), data.Bytes())
 }
 
 func (r *release) addFunction(ctx context.Context, name string) error {
@@ -97,7 +94,7 @@ func (r *release) addFunction(ctx context.Context, name string) error {
 	if err := errors.Join(archive.AddFS(os.DirFS(dir)), archive.Close()); err != nil {
 		return err
 	}
-	return r.write(fmt.Sprintf("%s_%s_linux_%s.zip", name, r.version, architecture), data.Bytes())
+	return r.write(fmt.Sprintf("%s_%s_linux_%s.zip", name, config.Version, architecture), data.Bytes())
 }
 
 func (r *release) write(name string, data []byte) error {
