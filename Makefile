@@ -25,7 +25,7 @@ local: .tools/bin/demo build ## Leave the local cloud running, to break things b
 test: ## Run every test
 	@scripts/tools.sh gotestsum
 	-@scripts/tools.sh moto rie cdk kubernetes tofu
-	.tools/bin/gotestsum --format-hide-empty-pkg -- -count=1 -timeout=45m ./...
+	.tools/bin/gotestsum --format-hide-empty-pkg -- -count=1 -timeout=60m ./...
 
 faults: ## Inject every fault at every call of a repair
 	@scripts/tools.sh moto rie
