@@ -4,6 +4,7 @@ import (
 	"testing"
 
 	"github.com/aws/aws-sdk-go-v2/service/ec2"
+	"github.com/google/go-cmp/cmp"
 
 	. "github.com/fleetward/fleetward/scripts/localcloud/cloudtest"
 	"github.com/fleetward/fleetward/shared/config"
@@ -28,6 +29,16 @@ func TestAnEventAboutSomebodyElsesResourceTakesAtMostTwoCalls(t *testing.T) {
 		if p := b.deliver().done(); len(p.calls.Guarded()) > 2 || len(p.findings) > 0 {
 			t.Errorf("%s: called %v, and told %v", name, p.calls.Guarded().Names(), p.findings)
 		}
+	}
+}
+
+func TestSomebodyElsesProfileIsReadInCaseItHoldsTheClustersRole(t *testing.T) {
+	b := guardInstances(t)
+	Check(t, b.LaunchWithForeignProfile(t.Context(), b.intruder))
+	p := b.deliver().done()
+	p.told()
+	if diff := cmp.Diff([]string{"s3:ListObjectsV2", "ec2:DescribeInstances", "iam:GetInstanceProfile"}, p.calls.Guarded().Names()); diff != "" {
+		t.Errorf("calls (-want +got):\n%s", diff)
 	}
 }
 

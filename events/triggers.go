@@ -77,7 +77,8 @@ var Triggers = map[config.Kind][]Trigger{
 			"UpdateSecurityGroupRuleDescriptionsEgress", "UpdateSecurityGroupRuleDescriptionsIngress",
 		},
 		NameKeys: []string{"groupId", "groupName", "resourceId", "securityGroupRuleId"},
-		Foreign:  regexp.MustCompile(`^(ami|eipalloc|eni|fleet|i|key|lt|nat|rtb|sir|snap|vol)-[0-9a-z-]+$`),
+		// Only whole ids: a security group may be called vpc-ssh.
+		Foreign: regexp.MustCompile(`^((ami|eipalloc|eni|i|key|lt|nat|rtb|snap|subnet|vol|vpc)-[0-9a-f]{8,17}|fleet-[0-9a-f-]{36})$`),
 	}, {
 		Service: "elasticloadbalancing",
 		Calls: []string{

@@ -66,7 +66,11 @@ func (b *bench) foreignEvents(ctx context.Context) error {
 		}
 		b.callsRow("An event about somebody else's "+name+", warm", calls, 2)
 	}
-	return nil
+	// This one cannot do with two: only IAM can say that the profile holds none of the cluster's roles.
+	failed := b.account.LaunchWithForeignProfile(ctx, fixture.NewClients(b.cloud.Config(intruder)))
+	calls, err := b.deliver(ctx)
+	b.callsRow("  and an instance with a profile, which must be read", calls, 0)
+	return errors.Join(failed, err)
 }
 
 func (b *bench) launches(ctx context.Context) error {

@@ -34,8 +34,7 @@ func focusOn(c *cluster.Cluster, known guard.Known) focus {
 		if !slices.ContainsFunc(hint.Names, func(name string) bool { return mayConcern(c, hint.Service, name) || known.IDs[name].Name != "" }) && len(hint.Names) > 0 {
 			continue
 		}
-		aboutGroups := hint.Service == "ec2" && len(hint.Names) > 0 && !slices.ContainsFunc(hint.Names, isNetworkID)
-		if !aboutGroups {
+		if hint.Service != "ec2" || len(hint.Names) == 0 {
 			return focus{scope: everything}
 		}
 		f.scope, f.names = securityGroups, append(f.names, hint.Names...)
@@ -59,10 +58,6 @@ func mayConcern(c *cluster.Cluster, service, name string) bool {
 }
 
 func isRuleID(name string) bool { return strings.HasPrefix(name, "sgr-") }
-
-func isNetworkID(name string) bool {
-	return strings.HasPrefix(name, "subnet-") || strings.HasPrefix(name, "vpc-")
-}
 
 // narrow decides again once the VPC's security groups are known.
 func (f focus) narrow(c *cluster.Cluster, groups securityGroupSet) scope {

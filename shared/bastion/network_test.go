@@ -75,7 +75,6 @@ func TestFocus(t *testing.T) {
 		{[]guard.Hint{hint("ec2", "sg-1")}, securityGroups},
 		{[]guard.Hint{hint("ec2", "sg-1"), {}}, everything},
 		{[]guard.Hint{hint("ec2")}, everything},
-		{[]guard.Hint{hint("ec2", "subnet-1")}, everything},
 		{[]guard.Hint{hint("route53", "api.example.com."), hint("autoscaling", "nodes.c")}, nothing},
 		{[]guard.Hint{hint("route53", "api.example.com.", "SSH.example.com.")}, everything},
 		{[]guard.Hint{hint("autoscaling", "bastions.c")}, everything},
