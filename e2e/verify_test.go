@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -250,6 +251,30 @@ func TestASweepClosesTheFindingOfAnInstanceThatIsGone(t *testing.T) {
 	b.leave(id)
 	Must(b.quiet.EC2.TerminateInstances(t.Context(), &ec2.TerminateInstancesInput{InstanceIds: []string{id}}))(t)
 	b.sweep().done().told(resolved)
+}
+
+func TestAFailedSweepDoesNotHoldBackTheLaunchesInItsBatch(t *testing.T) {
+	b := guardInstances(t)
+	id := b.launch(fixture.Workers, func(in *ec2.RunInstancesInput) { in.KeyName = new("theirs") })
+	remove := b.cloud.Inject(localcloud.Fault{Call: "ec2:DescribeInstances", Skip: 1, Status: 403, Code: "AccessDenied"})
+	if f := b.sweep().comesBack().told(open); f.Name != id {
+		t.Errorf("got %+v", f)
+	}
+	remove()
+	b.retry().done().told()
+}
+
+func TestASweepStopsAtMoreInstancesThanItsMemoryHolds(t *testing.T) {
+	b := guardInstances(t)
+	small := b.second(config.Instance, "AWS_LAMBDA_FUNCTION_MEMORY_SIZE=10")
+	page := "<DescribeInstancesResponse><nextToken>%d</nextToken><reservationSet><item><instancesSet>" +
+		strings.Repeat("<item><instanceId>i-0123456789abcdef0</instanceId></item>", 500) + "</instancesSet></item></reservationSet></DescribeInstancesResponse>"
+	var pages atomic.Int32
+	b.cloud.Inject(localcloud.Fault{Call: "ec2:DescribeInstances", Times: 10, Answer: func(localcloud.Call) []byte { return fmt.Appendf(nil, page, pages.Add(1)) }})
+	if returned := send(t, small, sweepEvent); returned != 1 || pages.Load() != 3 {
+		t.Errorf("%d messages came back, after %d pages", returned, pages.Load())
+	}
+	wantText(t, small.Log(), "more than 1000 instances")
 }
 
 func TestWhoLaunchedAnImpostorIsToldEvenIfThatIsHeardLast(t *testing.T) {

@@ -21,6 +21,8 @@ const (
 	SweepInterval = 10 * time.Minute
 	// FunctionTimeout bounds one batch.
 	FunctionTimeout = 2 * time.Minute
+	// FunctionMemoryMB buys about a seventh of a core.
+	FunctionMemoryMB = 256
 	// VisibilityTimeout is the six function timeouts and the batching window that Lambda's guide asks for.
 	VisibilityTimeout = 6*FunctionTimeout + 5*time.Second
 	// LongestWait is how old a message may get by waiting. Longer waits are left to the sweeps, so an older one is stuck.

@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"errors"
 
+	"github.com/aws/aws-lambda-go/lambdacontext"
 	"github.com/aws/aws-sdk-go-v2/aws"
 
 	"github.com/fleetward/fleetward/events/intake"
@@ -61,7 +62,7 @@ func (h Handler) Handle(ctx context.Context, payload json.RawMessage) (any, erro
 func (h Handler) verify(ctx context.Context, entries []config.Cluster, nodes []string) (any, error) {
 	verdicts, mistakes := verification.Run{
 		AWS: h.Guard.AWS, Loader: h.Guard.Loader, Now: h.Guard.Now(), Progress: func(string, ...any) {},
-		Inventory: &ec2node.Inventory{Clusters: h.Settings.Kops().Names()},
+		Inventory: &ec2node.Inventory{Clusters: h.Settings.Kops().Names(), MemoryMB: lambdacontext.MemoryLimitInMB},
 	}.Verify(ctx, entries, nodes)
 	if mistakes != nil && len(verdicts.Nodes) == 0 {
 		return nil, errors.New(awsapi.Explain(mistakes))

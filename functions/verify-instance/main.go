@@ -2,6 +2,8 @@
 package main
 
 import (
+	"github.com/aws/aws-lambda-go/lambdacontext"
+
 	"github.com/fleetward/fleetward/events/intake"
 	"github.com/fleetward/fleetward/shared/config"
 	"github.com/fleetward/fleetward/shared/guard"
@@ -10,6 +12,6 @@ import (
 
 func main() {
 	intake.Serve(func(settings *config.Config) guard.Kind {
-		return (&ec2node.Inventory{Clusters: settings.Kops().Names()}).Kind()
+		return (&ec2node.Inventory{Clusters: settings.Kops().Names(), MemoryMB: lambdacontext.MemoryLimitInMB}).Kind()
 	})
 }

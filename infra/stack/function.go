@@ -41,7 +41,7 @@ func (s shared) newFunction(ctx context.Context, scope constructs.Construct, nam
 		Description: new("fleetward " + name),
 		Runtime:     awslambda.Runtime_PROVIDED_AL2023(), Architecture: awslambda.Architecture_ARM_64(),
 		Handler: new(bundle.Bootstrap), Code: awslambda.Code_FromAsset(&code, nil),
-		MemorySize: new(256.0), Timeout: awscdk.Duration_Seconds(new(timeout.Seconds())),
+		MemorySize: new(float64(events.FunctionMemoryMB)), Timeout: awscdk.Duration_Seconds(new(timeout.Seconds())),
 		Role: role, LogGroup: logs,
 		Environment: &map[string]*string{
 			config.PathVariable:  new("/var/task/" + config.DefaultPath),

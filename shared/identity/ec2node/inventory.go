@@ -42,9 +42,14 @@ type Inventory struct {
 	Clusters []string
 	// Progress, if set, is told how many instances have been read so far.
 	Progress func(read int)
+	// MemoryMB, if set, is all that the program has. A listing that would outgrow it ends in an error, not in a crash.
+	MemoryMB int
 
 	reads sync.Map
 }
+
+// InstancesPerMB leaves a margin: `make bench` checks that so many fit.
+const InstancesPerMB = 100
 
 // once runs a read a single time for each key.
 func once[T any](inventory *Inventory, key string, read func() (T, error)) (T, error) {
@@ -77,6 +82,9 @@ func (v *Inventory) instances(ctx context.Context, site *account.Site, ids []str
 					for i := range reservation.Instances {
 						all = append(all, newInstance(&reservation.Instances[i]))
 					}
+				}
+				if most := v.MemoryMB * InstancesPerMB; most > 0 && len(all) > most {
+					return nil, fmt.Errorf("%s has more than %d instances, which is all that %d MB can hold: run `fleetward verify` in place of this sweep", site.AWS.Region, most, v.MemoryMB)
 				}
 				if v.Progress != nil && pages.HasMorePages() {
 					v.Progress(len(all))

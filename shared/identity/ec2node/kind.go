@@ -59,7 +59,7 @@ func (s *session) Survey(ctx context.Context) (plan.Survey, error) {
 	}
 	if sweep {
 		all, err := s.Verify(ctx, nil)
-		if survey.Incomplete = err; len(all) == 0 && err != nil {
+		if survey.Incomplete = err; len(results)+len(all) == 0 && err != nil {
 			return survey, err
 		}
 		results = append(results, all...)
