@@ -1,7 +1,6 @@
 package e2e
 
 import (
-	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -125,7 +124,7 @@ var bastionDrifts = []drift{
 func TestTheBastionsThatKopsMade(t *testing.T) {
 	eachRecordedAccount(t, func(b *bench, dir string) {
 		b.wantEmptyPlan(onlyBastion)
-		b.wantEmptyPlan(onlyBastion, "-f", b.write("kops-get.yaml", b.Rename(string(Must(os.ReadFile(filepath.Join(dir, "kops-get.yaml")))(b.t)))))
+		b.wantEmptyPlan(onlyBastion, "-f", b.write("kops-get.yaml", b.Rename(readText(b.t, filepath.Join(dir, "kops-get.yaml")))))
 		b.mend(onlyBastion, machineDrifts)
 		if b.GroupID("bastion") != nil {
 			b.mend(onlyBastion, bastionDrifts)

@@ -2,7 +2,6 @@ package e2e
 
 import (
 	"fmt"
-	"os"
 	"path/filepath"
 	"slices"
 	"testing"
@@ -168,7 +167,7 @@ func TestWithAManifestTheFunctionRebuildsThroughTheQueue(t *testing.T) {
 
 func TestEventsThatNameAGroupOddlyStillLeadToALook(t *testing.T) {
 	b := guardBastion(t, autoBastion)
-	byName := string(Must(os.ReadFile("../events/samples/bastion/ec2-RevokeSecurityGroupIngress.json"))(t))
+	byName := readText(t, "../events/samples/bastion/ec2-RevokeSecurityGroupIngress.json")
 	for _, event := range []string{byName, replaced(byName, "groupName", "omitted")} {
 		Check(t, b.quiet.Authorize(t.Context(), ingress(b.group("bastion"), "tcp", 22, 22, world)))
 		Check(t, b.stack.Send(t.Context(), b.stack.Functions[config.Bastion], event))

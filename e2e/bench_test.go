@@ -91,6 +91,8 @@ func replaced(text, old, with string) string {
 	return strings.Replace(text, old, with, 1)
 }
 
+func readText(t *testing.T, path string) string { return string(Must(os.ReadFile(path))(t)) }
+
 func (b *bench) write(name, text string) string {
 	path := filepath.Join(b.dir, name)
 	Check(b.t, os.WriteFile(path, []byte(text), 0o600))

@@ -17,7 +17,7 @@ import (
 )
 
 func (b *bench) nodeConfig(flags string) string {
-	return b.write("node.yaml", replaced(string(Must(os.ReadFile("../examples/nodeConfig.yaml"))(b.t)), "--node-labels=site=lab", "--v=2 "+flags))
+	return b.write("node.yaml", replaced(readText(b.t, "../examples/nodeConfig.yaml"), "--node-labels=site=lab", "--v=2 "+flags))
 }
 
 func TestCheckIPOnAHostOfItsOwn(t *testing.T) {

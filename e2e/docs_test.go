@@ -20,8 +20,6 @@ import (
 
 const schemaPath = "../cmd/fleetward/fleetward.schema.json"
 
-func readText(t *testing.T, path string) string { return string(Must(os.ReadFile(path))(t)) }
-
 func validate(t *testing.T, text string) error {
 	var value any
 	Check(t, yaml.Unmarshal([]byte(text), &value))

@@ -71,7 +71,7 @@ func onlyTheNetwork(t *testing.T, edits ...string) *bench {
 		data.IamInstanceProfile, data.KeyName, data.NetworkInterfaces, data.SecurityGroupIds = nil, nil, nil, nil
 		a.AutoScalingGroups[0].TargetGroupARNs, a.AutoScalingGroups[0].DesiredCapacity = nil, 0
 	})
-	manifest := string(Must(os.ReadFile("../examples/cluster.yaml"))(t))
+	manifest := readText(t, "../examples/cluster.yaml")
 	for edit := range slices.Chunk(append(edits, ":orders", ":${aws:username}"), 2) {
 		manifest = replaced(manifest, edit[0], strings.ReplaceAll(edit[1], "SUBNET", *b.Subnets[0].SubnetId))
 	}
@@ -147,10 +147,10 @@ func TestWhatIsTheUsersOwnIsOnlyReferredTo(t *testing.T) {
 func TestInitWritesAConfigurationThatWorksAndOverwritesNone(t *testing.T) {
 	b := newBench(t)
 	b.putState("notes/readme.txt", "not a cluster")
-	before := string(Must(os.ReadFile(filepath.Join(b.dir, config.DefaultPath)))(t))
+	before := readText(t, filepath.Join(b.dir, config.DefaultPath))
 	b.cli(1, "init", "--state", fixture.StateURL).failsInOneLine("is left as it is")
 	b.cli(1, "init", "--state", fixture.StateURL+"/notes").failsInOneLine("holds no cluster")
-	if string(Must(os.ReadFile(filepath.Join(b.dir, config.DefaultPath)))(t)) != before {
+	if readText(t, filepath.Join(b.dir, config.DefaultPath)) != before {
 		t.Error("the file has changed")
 	}
 	Check(t, os.MkdirAll(filepath.Join(b.dir, "elsewhere"), 0o700))
@@ -161,7 +161,7 @@ func TestInitWritesAConfigurationThatWorksAndOverwritesNone(t *testing.T) {
 	for file, state := range map[string]string{"s3.yaml": fixture.StateURL + "/", "elsewhere/folder.yaml": `a "store" #1`} {
 		b.cli(0, "init", "--state", state, "--config", file).says("for demo.example.com. Next")
 		b.wantEmptyPlan("--config", file)
-		checkConfig(t, string(Must(os.ReadFile(filepath.Join(b.dir, file)))(t)))
+		checkConfig(t, readText(t, filepath.Join(b.dir, file)))
 		if mode := Must(config.Load(filepath.Join(b.dir, file)))(t).Clusters[0].Mode(config.IAM); mode != config.Report {
 			t.Errorf("it sets %s", mode)
 		}

@@ -3,7 +3,6 @@ package e2e
 import (
 	"flag"
 	"math/rand/v2"
-	"os"
 	"slices"
 	"strconv"
 	"sync"
@@ -155,7 +154,7 @@ func (b *bench) second(kind config.Kind, variables ...string) *localcloud.Functi
 func TestTwoCopiesWithJumbledEventsAreOneWriter(t *testing.T) {
 	b := guardKey(t, autoKey)
 	sample := func(name string) string {
-		return string(Must(os.ReadFile("../events/samples/sshkey/ec2-" + name + ".json"))(t))
+		return readText(t, "../events/samples/sshkey/ec2-"+name+".json")
 	}
 	deleted, imported := sample("DeleteKeyPair"), sample("ImportKeyPair")
 	b.swapKey()

@@ -90,7 +90,7 @@ func TestGoogleMembersRaiseNoAlarm(t *testing.T) {
 	g.cli(3, "verify", preempted).says("inactive", "TERMINATED")
 
 	// A shared VPC's subnet is read from its host.
-	spec, _, _ := strings.Cut(string(Must(os.ReadFile("../examples/gce.yaml"))(t)), "---")
+	spec, _, _ := strings.Cut(readText(t, "../examples/gce.yaml"), "---")
 	g.Put(gce.StateURL+"/"+gce.Cluster+"/cluster-completed.spec", replaced(spec, "  project:", "  networkID: host/shared\n  project:"))
 	g.cli(3, "verify").says("spec.subnets[0]", "in host")
 	g.Put(strings.Replace(gce.Subnet, gce.Project, "host", 1), &compute.Subnetwork{IpCidrRange: "10.50.0.0/20"})

@@ -7,7 +7,6 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"net/url"
-	"os"
 	"strings"
 	"testing"
 	"time"
@@ -80,7 +79,7 @@ func newEdge(t *testing.T) (*bench, kube) {
 // applyManifest does as `kubectl apply` would, and waits until the server obeys it.
 func (k kube) applyManifest(b *bench) {
 	client := Must(typed.NewForConfig(k.Config))(k.t).RESTClient()
-	for i, document := range strings.Split(string(Must(os.ReadFile("../"+hybridnode.Manifest))(k.t)), "---\n") {
+	for i, document := range strings.Split(readText(k.t, "../"+hybridnode.Manifest), "---\n") {
 		Check(k.t, client.Post().AbsPath("/apis/rbac.authorization.k8s.io/v1", []string{"clusterroles", "clusterrolebindings"}[i]).
 			SetHeader("Content-Type", "application/json").Body(Must(yaml.YAMLToJSON([]byte(document)))(k.t)).Do(k.t.Context()).Error())
 	}

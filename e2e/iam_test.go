@@ -3,7 +3,6 @@ package e2e
 import (
 	"encoding/json"
 	"fmt"
-	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -283,7 +282,7 @@ func TestFromAManifestApplyCreatesEveryRole(t *testing.T) {
 	b := newBench(t, bounded, func(a *fixture.Account) {
 		a.Roles, a.InstanceProfiles, a.LaunchTemplates, a.AutoScalingGroups = nil, nil, nil, nil
 	})
-	manifest := string(Must(os.ReadFile(filepath.Join(Must(localcloud.Root())(t), "examples", "cluster.yaml")))(t))
+	manifest := readText(t, filepath.Join(Must(localcloud.Root())(t), "examples", "cluster.yaml"))
 	_, groups, _ := strings.Cut(manifest, "\n---")
 	flags := []string{onlyIAM, "-f", b.write("cluster.yaml", b.State[b.Cluster+"/config"]+"\n---"+groups)}
 	b.cloud.Inject(localcloud.Fault{Call: "iam:AddRoleToInstanceProfile", Times: 1, Status: 404, Code: "NoSuchEntity"})

@@ -148,7 +148,7 @@ func TestOneClustersFailureDoesNotStopAnothersRepair(t *testing.T) {
 func TestMessagesThatCallForNothingAreAcknowledged(t *testing.T) {
 	b := guardKey(t, autoKey)
 	function := b.stack.Functions[config.SSHKey]
-	failed := replaced(string(Must(os.ReadFile("../events/samples/sshkey/ec2-ImportKeyPair.json"))(t)), `"readOnly"`, `"errorCode": "Client.DryRunOperation", "readOnly"`)
+	failed := replaced(readText(t, "../events/samples/sshkey/ec2-ImportKeyPair.json"), `"readOnly"`, `"errorCode": "Client.DryRunOperation", "readOnly"`)
 	for _, body := range []string{"not JSON", "{}", "[]", failed} {
 		Check(t, b.stack.Send(t.Context(), function, body))
 	}

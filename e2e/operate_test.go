@@ -228,7 +228,7 @@ func TestStatusSaysWhetherItIsWatching(t *testing.T) {
 	Check(t, os.Remove(filepath.Join(b.dir, config.DefaultPath)))
 	b.cli(1, "status", "--name", "other").failsInOneLine("valid: demo.example.com")
 	Must(sqs.NewFromConfig(b.cloud.Config(localcloud.Setup)).SendMessage(t.Context(), &sqs.SendMessageInput{
-		QueueUrl: &function.DeadLetterURL, MessageBody: new(`{"detail-type": "Scheduled Event"}`),
+		QueueUrl: &function.DeadLetterURL, MessageBody: new(sweepEvent),
 	}))(t)
 	if g := b.cli(2, "status", "-o", "json").status().Guards[0]; *g.DeadLetters != 1 || g.Mode != config.Auto || g.LastEvent.IsZero() || g.LastSweep.IsZero() {
 		t.Errorf("got %+v", g)

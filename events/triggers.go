@@ -5,6 +5,7 @@ package events
 import (
 	"regexp"
 
+	"github.com/fleetward/fleetward/shared/cluster"
 	"github.com/fleetward/fleetward/shared/config"
 )
 
@@ -109,9 +110,11 @@ func HeartbeatPattern(role string) map[string]any {
 	return pattern
 }
 
-// GlobalRegions gives the region in which each partition's global events appear.
+// GlobalRegion returns the region in which the global events of a region's partition appear, or "".
 // China is left to the sweep: it is not known whether its regions can forward to each other.
-var GlobalRegions = map[string]string{"aws": "us-east-1", "aws-us-gov": "us-gov-west-1", "aws-eusc": "eusc-de-east-1"}
+func GlobalRegion(region string) string {
+	return map[string]string{"aws": "us-east-1", "aws-us-gov": "us-gov-west-1", "aws-eusc": "eusc-de-east-1"}[cluster.Spec{Region: region}.Partition()]
+}
 
 // Name tells a function's triggers apart.
 func (t Trigger) Name() string {

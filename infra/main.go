@@ -50,16 +50,14 @@ func synthesize(ctx context.Context) error {
 		return err
 	}
 	forwards := map[string][]string{} // by global region
-	for i, region := range slices.Sorted(maps.Keys(regions)) {
+	for _, region := range slices.Sorted(maps.Keys(regions)) {
 		scope := newStack(app, config.StackName(region), region, "fleetward guards the cloud edge of Kubernetes clusters")
-		props := stack.Props{Clusters: regions[region], Email: settings.Email, Trail: settings.Trail && i == 0}
-		if _, err := stack.Add(ctx, scope, props); err != nil {
+		if _, err := stack.Add(ctx, scope, regions[region]); err != nil {
 			return err
 		}
-		if kops := slices.IndexFunc(regions[region], func(c stack.Cluster) bool { return c.Spec != nil }); kops >= 0 {
-			if global := events.GlobalRegions[regions[region][kops].Spec.Partition()]; global != "" && global != region {
-				forwards[global] = append(forwards[global], region)
-			}
+		hasKops := slices.ContainsFunc(regions[region].Clusters, func(c stack.Cluster) bool { return c.Spec != nil })
+		if global := events.GlobalRegion(region); hasKops && global != "" && global != region {
+			forwards[global] = append(forwards[global], region)
 		}
 	}
 	for global, others := range forwards {

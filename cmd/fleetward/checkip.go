@@ -59,7 +59,7 @@ Exit codes: 0 it passes, 1 a bad file or flag, 2 it fails, 3 the cluster cannot 
 			} else {
 				printAddress(console.out, report)
 			}
-			return cmp.Or(err, map[identity.Verdict]error{identity.Rejected: exitError(exitDrift), identity.Unknown: exitError(exitUnknown)}[report.Verdict])
+			return cmp.Or(err, exitWith(report.Verdict == identity.Rejected, report.Verdict == identity.Unknown))
 		},
 	}
 	cmd.Flags().StringVar(&path, "node-config", "", "nodeadm's configuration `file`")

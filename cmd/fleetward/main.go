@@ -28,6 +28,18 @@ type exitError int
 
 func (c exitError) Error() string { return fmt.Sprintf("exit code %d", int(c)) }
 
+// exitWith returns the exit code for an outcome. Something wrong outranks something unknown.
+func exitWith(wrong, unknown bool) error {
+	switch {
+	case wrong:
+		return exitError(exitDrift)
+	case unknown:
+		return exitError(exitUnknown)
+	default:
+		return nil
+	}
+}
+
 func main() {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	context.AfterFunc(ctx, stop) // A second Ctrl-C ends the program at once.

@@ -11,7 +11,6 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/fleetward/fleetward/events"
-	"github.com/fleetward/fleetward/shared/cluster"
 	"github.com/fleetward/fleetward/shared/deployment"
 	"github.com/fleetward/fleetward/shared/printable"
 )
@@ -30,7 +29,7 @@ Exit codes: 0 all is well, 1 error, 2 something needs a person, 3 something is n
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			status, now := deployment.NewStatus(), time.Now()
 			err := s.eachStack(cmd.Context(), console, func(t target) error {
-				return status.Add(cmd.Context(), t.Stack, t.guards, events.GlobalRegions[cluster.Spec{Region: t.AWS.Region}.Partition()], now)
+				return status.Add(cmd.Context(), t.Stack, t.guards, events.GlobalRegion(t.AWS.Region), now)
 			})
 			switch {
 			case len(status.Stacks) == 0:
@@ -42,16 +41,7 @@ Exit codes: 0 all is well, 1 error, 2 something needs a person, 3 something is n
 			default:
 				printStatus(console.out, status, now, err == nil)
 			}
-			switch {
-			case err != nil:
-				return err
-			case !status.InOrder():
-				return exitError(exitDrift)
-			case len(status.Unknown) > 0:
-				return exitError(exitUnknown)
-			default:
-				return nil
-			}
+			return cmp.Or(err, exitWith(!status.InOrder(), len(status.Unknown) > 0))
 		},
 	}
 	s.registerStacks(cmd)

@@ -96,12 +96,5 @@ func finishVerdicts(console *console, output string, verdicts identity.Report, m
 	for _, doubt := range verdicts.Errors {
 		console.fail(errors.New(doubt))
 	}
-	switch {
-	case verdicts.Count(identity.Rejected)+len(verdicts.Findings) > 0:
-		return exitError(exitDrift)
-	case verdicts.Count(identity.Unknown)+len(verdicts.Errors) > 0:
-		return exitError(exitUnknown)
-	default:
-		return nil
-	}
+	return exitWith(verdicts.Count(identity.Rejected)+len(verdicts.Findings) > 0, verdicts.Count(identity.Unknown)+len(verdicts.Errors) > 0)
 }

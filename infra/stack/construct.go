@@ -35,18 +35,17 @@ func New(ctx context.Context, scope constructs.Construct, id, configPath string)
 	if err != nil {
 		return nil, err
 	}
-	region := *awscdk.Stack_Of(scope).Region()
-	clusters := regions[region]
-	if len(clusters) == 0 {
+	props, guarded := regions[*awscdk.Stack_Of(scope).Region()]
+	if !guarded {
 		return nil, fmt.Errorf("%s lists no cluster in the stack's region: set that in the stack's Env", configPath)
 	}
 	g := &Guard{Construct: constructs.NewConstruct(scope, &id)}
-	g.Topic, err = Add(ctx, g.Construct, Props{Clusters: clusters, Email: settings.Email, Trail: settings.Trail && region == slices.Sorted(maps.Keys(regions))[0]})
+	g.Topic, err = Add(ctx, g.Construct, props)
 	return g, err
 }
 
-// ByRegion reads every spec, since regions and permissions follow from them.
-func ByRegion(ctx context.Context, settings *config.Config) (map[string][]Cluster, error) {
+// ByRegion says what each region's stack guards. It reads every spec, since regions and permissions follow from them.
+func ByRegion(ctx context.Context, settings *config.Config) (map[string]Props, error) {
 	aws, err := awsapi.Load(ctx, "")
 	if err != nil {
 		return nil, err
@@ -70,5 +69,9 @@ func ByRegion(ctx context.Context, settings *config.Config) (map[string][]Cluste
 	if len(regions) == 0 {
 		return nil, errors.New("the configuration lists no cluster on AWS, so there is nothing to deploy")
 	}
-	return regions, nil
+	props := map[string]Props{}
+	for i, region := range slices.Sorted(maps.Keys(regions)) { // One trail covers every region.
+		props[region] = Props{Clusters: regions[region], Email: settings.Email, Trail: settings.Trail && i == 0}
+	}
+	return props, nil
 }

@@ -1,8 +1,6 @@
 package stack
 
 import (
-	"time"
-
 	"github.com/aws/aws-cdk-go/awscdk/v2"
 	cw "github.com/aws/aws-cdk-go/awscdk/v2/awscloudwatch"
 	"github.com/aws/aws-cdk-go/awscdk/v2/awscloudwatchactions"
@@ -13,8 +11,8 @@ import (
 	"github.com/fleetward/fleetward/shared/deployment"
 )
 
-func every(period time.Duration, statistic, label string) *cw.MetricOptions {
-	options := &cw.MetricOptions{Period: awscdk.Duration_Seconds(new(period.Seconds())), Statistic: &statistic}
+func perSweep(statistic, label string) *cw.MetricOptions {
+	options := &cw.MetricOptions{Period: awscdk.Duration_Seconds(new(events.SweepInterval.Seconds())), Statistic: &statistic}
 	if label != "" {
 		options.Label = &label
 	}
@@ -48,7 +46,7 @@ func (s shared) watch(reconcilers []reconciler) {
 	graph := func(title, statistic string, metric func(reconciler) cw.Metric) cw.IWidget {
 		var lines []cw.IMetric
 		for _, r := range reconcilers {
-			lines = append(lines, metric(r).With(every(events.SweepInterval, statistic, *r.scope.Node().Id())))
+			lines = append(lines, metric(r).With(perSweep(statistic, *r.scope.Node().Id())))
 		}
 		return cw.NewGraphWidget(&cw.GraphWidgetProps{Title: &title, Left: &lines})
 	}
@@ -73,7 +71,7 @@ func (s shared) addAlarms(r reconciler) (alarms []interfacesawscloudwatch.IAlarm
 	add := func(id, meaning string, metric cw.Metric, statistic string, periods, threshold float64, comparison cw.ComparisonOperator, missing cw.TreatMissingData) {
 		alarm := cw.NewAlarm(r.scope, &id, &cw.AlarmProps{
 			AlarmDescription:  new("fleetward " + *r.scope.Node().Id() + ": " + meaning + " Start with `fleetward status`."),
-			Metric:            metric.With(every(events.SweepInterval, statistic, "")),
+			Metric:            metric.With(perSweep(statistic, "")),
 			EvaluationPeriods: &periods, Threshold: &threshold, ComparisonOperator: comparison, TreatMissingData: missing,
 		})
 		alarm.AddAlarmAction(awscloudwatchactions.NewSnsAction(s.topic))

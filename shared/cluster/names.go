@@ -85,6 +85,22 @@ func (c *Cluster) ProfileName(group InstanceGroup) string {
 	return c.RoleName(group.Role)
 }
 
+// SharedProfiles returns the names of the user's own profiles that instance groups use, sorted.
+func (c *Cluster) SharedProfiles() (names []string) {
+	for _, group := range c.Groups {
+		if group.Profile != "" {
+			names = append(names, group.Profile.Name())
+		}
+	}
+	slices.Sort(names)
+	return slices.Compact(names)
+}
+
+// SharesProfile reports whether an instance group names that profile as the user's own. IAM's names have no case.
+func (c *Cluster) SharesProfile(name string) bool {
+	return slices.ContainsFunc(c.SharedProfiles(), func(shared string) bool { return strings.EqualFold(shared, name) })
+}
+
 // ManagedRoles returns the roles for which there is an IAM role: those of the instance groups that share no profile.
 func (c *Cluster) ManagedRoles() []Role {
 	return slices.DeleteFunc(slices.Clone(Roles), func(role Role) bool {

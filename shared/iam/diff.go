@@ -42,7 +42,7 @@ func diff(c *cluster.Cluster, l *live, known guard.Known) (plan.Survey, error) {
 		mistakes = append(mistakes, r.diff())
 		d.diffProfile(r)
 	}
-	for _, name := range sharedProfiles(c) {
+	for _, name := range c.SharedProfiles() {
 		d.checkSharedProfile(name)
 	}
 	if len(d.uncompared) > 0 {
@@ -53,12 +53,6 @@ func diff(c *cluster.Cluster, l *live, known guard.Known) (plan.Survey, error) {
 		d.Notes = append(d.Notes, fmt.Sprintf("The main inline policy was not compared on %s: %s.", strings.Join(d.uncompared, ", "), why))
 	}
 	return d.Survey, errors.Join(mistakes...)
-}
-
-func sharedProfiles(c *cluster.Cluster) []string {
-	return slices.DeleteFunc(profileNames(c), func(name string) bool {
-		return !slices.ContainsFunc(c.Groups, func(g cluster.InstanceGroup) bool { return g.Profile != "" && g.Profile.Name() == name })
-	})
 }
 
 func profileResource(name string) finding.Resource {
@@ -92,8 +86,8 @@ func (d *differ) checkSharedProfile(name string) {
 
 func (d *differ) diffProfile(r *roleDiffer) {
 	resource, found := profileResource(r.name), d.live.profiles[r.name]
-	if slices.ContainsFunc(sharedProfiles(d.Cluster), func(name string) bool { return strings.EqualFold(name, r.name) }) {
-		return // An instance group names it as the user's own.
+	if d.Cluster.SharesProfile(r.name) {
+		return
 	}
 	d.Covered = append(d.Covered, resource)
 	foreign := ""

@@ -2,7 +2,6 @@ package iam
 
 import (
 	"slices"
-	"strings"
 
 	"github.com/fleetward/fleetward/shared/cluster"
 	"github.com/fleetward/fleetward/shared/desired"
@@ -13,7 +12,6 @@ func export(c *cluster.Cluster, r *desired.Resources) error {
 	if c.Kops != nil && len(c.ManagedRoles()) > 0 {
 		r.Notes = append(r.Notes, "The roles lack their main inline policies, which only kOps can generate. Export a manifest to get fleetward's own.")
 	}
-	shared := sharedProfiles(c)
 	for _, kind := range c.ManagedRoles() {
 		name := c.RoleName(kind)
 		role := desired.Role{
@@ -30,11 +28,11 @@ func export(c *cluster.Cluster, r *desired.Resources) error {
 			role.Attached = append(role.Attached, string(arn))
 		}
 		r.Roles = append(r.Roles, role)
-		if !slices.ContainsFunc(shared, func(other string) bool { return strings.EqualFold(other, name) }) {
+		if !c.SharesProfile(name) {
 			r.Profiles = append(r.Profiles, desired.Profile{Name: name, Tags: c.OwnedTags(name)})
 		}
 	}
-	for _, name := range shared {
+	for _, name := range c.SharedProfiles() {
 		r.Profiles = append(r.Profiles, desired.Profile{Name: name, Existing: true})
 	}
 	return nil

@@ -60,7 +60,7 @@ func permissions(c *cluster.Cluster, scope permission.Scope, access guard.Access
 		if len(arns) > 0 {
 			allow(named("role", role), bounded.With("ArnEquals", "iam:PolicyARN", arns...), "AttachRolePolicy")
 		}
-		if !slices.Contains(sharedProfiles(c), c.RoleName(role)) {
+		if !slices.Contains(c.SharedProfiles(), c.RoleName(role)) {
 			profiles = append(profiles, named("instance-profile", role)...)
 		}
 	}

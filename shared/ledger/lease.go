@@ -53,7 +53,7 @@ func (l *Ledger) Acquire(ctx context.Context, cluster, kind string) (*Lease, err
 	return lease, nil
 }
 
-// Await is Acquire for a person. It tries again for as long as wait lets time pass.
+// Await is Acquire, tried again for as long as wait lets time pass.
 func (l *Ledger) Await(ctx context.Context, cluster, kind string, wait func(ctx context.Context, what string) bool) (*Lease, error) {
 	for {
 		lease, err := l.Acquire(ctx, cluster, kind)

@@ -45,22 +45,13 @@ func rolesHeld(c *cluster.Cluster, profile string, roles lookup[string]) (held [
 	return held, true
 }
 
-func sharedProfiles(c *cluster.Cluster) (names []string) {
-	for _, group := range c.Groups {
-		if group.Profile != "" {
-			names = append(names, c.ProfileName(group))
-		}
-	}
-	return names
-}
-
 // unreadRole returns the failure, if any, that keeps rolesHeld from knowing.
 func unreadRole(c *cluster.Cluster, profile string, roles lookup[string]) error {
 	if _, _, known := roleOfProfile(c, profile); known || profile == "" {
 		return nil
 	}
 	err := roles[profile].Err
-	for _, shared := range sharedProfiles(c) {
+	for _, shared := range c.SharedProfiles() {
 		err = cmp.Or(err, roles[shared].Err)
 	}
 	return err

@@ -88,7 +88,7 @@ func (v Verifier) judgeAll(ctx context.Context, instances []*instance) (map[stri
 		}
 	}
 	if len(strange) > 0 {
-		strange = append(strange, sharedProfiles(c)...)
+		strange = append(strange, c.SharedProfiles()...)
 	}
 	roles := v.Inventory.rolesIn(ctx, v.Site, strange)
 

@@ -90,9 +90,9 @@ func (e *evidence) remedy(r identity.Result) string {
 	case sole && (r.Has(identity.CodeAddressOutside) || r.Has(identity.CodeNoRemoteNetworks)):
 		return showNetworks(e.cluster) + " # Add its network with update-cluster-config, or run fleetward check-ip on the host for a --node-ip that passes."
 	case sole && r.Has(codeDuplicateAddress): // A host that registers again leaves its old Node behind, and only a person can tell which that is.
-		return printable.Command(slices.Concat([]string{"kubectl"}, e.listing.Flags, []string{"get", "nodes", "-o", "wide"})...) + " # Delete the one that is stale."
+		return e.listing.Kubectl("get", "nodes", "-o", "wide") + " # Delete the one that is stale."
 	default:
-		return e.listing.Kubectl(r.ID, "cordon")
+		return e.listing.KubectlOn(r.ID, "cordon")
 	}
 }
 

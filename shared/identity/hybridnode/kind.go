@@ -99,7 +99,7 @@ func shutOut(c *ekscluster.Cluster, listing kubenode.Listing, err error) (findin
 	switch {
 	case errors.Is(err, kubenode.ErrForbidden):
 		f.Summary = "The API server forbids fleetward to list Nodes, so none is verified. Apply the RBAC manifest."
-		f.Remedy = printable.Command(slices.Concat([]string{"kubectl"}, listing.Flags, []string{"apply", "-f", Manifest})...)
+		f.Remedy = listing.Kubectl("apply", "-f", Manifest)
 	case errors.Is(err, kubenode.ErrSignIn):
 		f.Summary = "The API server does not know fleetward's role, so no Node is verified. It needs the access entry that the stack makes."
 		f.Remedy = printable.Command("aws", "eks", "list-access-entries", "--region", c.Region, "--cluster-name", c.Name)

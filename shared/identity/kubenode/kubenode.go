@@ -107,11 +107,11 @@ func advise(results []identity.Result, listing Listing) (findings []finding.Find
 		switch {
 		case r.Verdict != identity.Rejected || r.Remedy != "":
 		case !sure:
-			r.Remedy = listing.Kubectl(r.ID, "describe", "node")
+			r.Remedy = listing.KubectlOn(r.ID, "describe", "node")
 		case r.Has(codeStale):
-			r.Remedy = listing.Kubectl(r.ID, "delete", "node")
+			r.Remedy = listing.KubectlOn(r.ID, "delete", "node")
 		default:
-			r.Remedy = listing.Kubectl(r.ID, "cordon")
+			r.Remedy = listing.KubectlOn(r.ID, "cordon")
 		}
 		if r.Has(codeStale) {
 			f := r.Finding("Node")

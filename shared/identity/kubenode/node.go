@@ -58,7 +58,12 @@ type Listing struct {
 	Flags []string
 }
 
-// Kubectl returns a command on one of the Nodes.
-func (l Listing) Kubectl(node string, verb ...string) string {
-	return printable.Command(slices.Concat([]string{"kubectl"}, l.Flags, verb, []string{"--", node})...)
+// Kubectl returns a command for the listing's server.
+func (l Listing) Kubectl(args ...string) string {
+	return printable.Command(slices.Concat([]string{"kubectl"}, l.Flags, args)...)
+}
+
+// KubectlOn returns a command on one of the Nodes.
+func (l Listing) KubectlOn(node string, verb ...string) string {
+	return l.Kubectl(append(verb, "--", node)...)
 }
