@@ -17,12 +17,13 @@ import (
 )
 
 // corrections answer the calls where moto differs from AWS, by service:Action or service:*.
-var corrections = map[string]func(*exchange) (reply, error){
+type corrections map[string]func(*exchange) (reply, error)
+
+var allCorrections = []corrections{instanceCorrections, iamCorrections, otherCorrections}
+
+var otherCorrections = corrections{
 	"ec2:AuthorizeSecurityGroupIngress":      rememberDescription,
 	"ec2:DescribeSecurityGroupRules":         recallDescriptions,
-	"autoscaling:DetachInstances":            recordDetaching,
-	"autoscaling:DescribeScalingActivities":  listActivities,
-	"ec2:DescribeInstances":                  backdateLaunches,
 	"ec2:DeleteKeyPair":                      deleteKeyPairByID,
 	"ec2:DescribeKeyPairs":                   describeKeyPairs,
 	"elasticloadbalancing:CreateListener":    refuseASecondListener,

@@ -8,6 +8,12 @@ import (
 	"time"
 )
 
+var instanceCorrections = corrections{
+	"autoscaling:DetachInstances":           recordDetaching,
+	"autoscaling:DescribeScalingActivities": listActivities,
+	"ec2:DescribeInstances":                 backdateLaunches,
+}
+
 // Age makes an instance look as if it had been launched that long ago.
 func (c *Cloud) Age(id string, age time.Duration) { c.launches.Store(id, time.Now().Add(-age)) }
 

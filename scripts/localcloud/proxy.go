@@ -83,8 +83,10 @@ func (c *Cloud) answer(e *exchange) (reply, error) {
 		defer c.serial.Unlock()
 	}
 	for _, key := range []string{e.String(), e.Service + ":*"} {
-		if correct := corrections[key]; correct != nil {
-			return correct(e)
+		for _, set := range allCorrections {
+			if correct := set[key]; correct != nil {
+				return correct(e)
+			}
 		}
 	}
 	return e.send()

@@ -65,6 +65,8 @@ type Spec struct {
 	DNSZone   string // an id or a name, or empty for the zone that the cluster's name lies in
 	DNS       DNSType
 	IAM       IAMSpec
+	Launch    LaunchSpec
+	GCE       GCESpec
 }
 
 // BastionSpec describes the way to the bastion. There is one only if an instance group has that role.
@@ -95,10 +97,8 @@ type InstanceGroup struct {
 	GroupOverride GroupID
 	// Profile is the user's own instance profile, in place of the role's.
 	Profile ProfileARN
-	// Karpenter is set where that launches the instances, and no Auto Scaling group does.
-	Karpenter bool
-	// MIGs are the names in MIGsAnnotation.
-	MIGs []string
+	GroupLaunch
+	GroupGCE
 }
 
 // GroupsOf returns the instance groups that have one of the roles.

@@ -4,6 +4,8 @@ import (
 	"path"
 	"slices"
 	"strings"
+
+	"github.com/fleetward/fleetward/shared/yamlfile"
 )
 
 // The metadata and labels that kOps gives instances and templates on Google Cloud.
@@ -15,6 +17,24 @@ const (
 	// MIGsAnnotation lists, on an InstanceGroup, the managed instance groups that kOps did not name.
 	MIGsAnnotation = "fleetward/migs"
 )
+
+// GCESpec is what the Cluster says about Google Cloud alone.
+type GCESpec struct{}
+
+func (*GCESpec) read(yamlfile.Document) error { return nil }
+
+// GroupGCE is what an InstanceGroup says about Google Cloud alone.
+type GroupGCE struct {
+	// MIGs are the names in MIGsAnnotation.
+	MIGs []string
+}
+
+func (g *GroupGCE) read(document yamlfile.Document) error {
+	var h header
+	err := document.Decode(&h)
+	g.MIGs = splitList(h.Metadata.Annotations[MIGsAnnotation])
+	return err
+}
 
 const longestGCEName = 63
 

@@ -7,6 +7,7 @@ import (
 
 	"github.com/fleetward/fleetward/shared/choice"
 	"github.com/fleetward/fleetward/shared/policy"
+	"github.com/fleetward/fleetward/shared/yamlfile"
 )
 
 // IAMSpec is what the spec says about the cluster's roles.
@@ -82,8 +83,23 @@ func (a *ProfileARN) UnmarshalText(text []byte) error {
 // Name returns the profile's name, without its path.
 func (a ProfileARN) Name() string { return string(a[strings.LastIndex(string(a), "/")+1:]) }
 
-func (f clusterFields) iam() IAMSpec {
-	spec := IAMSpec{
+type iamFields struct {
+	AdditionalPolicies map[roleKey]statements  `yaml:"additionalPolicies"`
+	ExternalPolicies   map[roleKey][]PolicyARN `yaml:"externalPolicies"`
+	IAM                struct {
+		Boundary       PolicyARN `yaml:"permissionsBoundary"`
+		AllowsRegistry bool      `yaml:"allowContainerRegistry"`
+	} `yaml:"iam"`
+	EtcdClusters []struct {
+		Backups struct {
+			Store string `yaml:"backupStore"`
+		} `yaml:"backups"`
+	} `yaml:"etcdClusters"`
+}
+
+func (spec *IAMSpec) read(document yamlfile.Document) error {
+	f, err := decodeSpec[iamFields](document)
+	*spec = IAMSpec{
 		Additional: map[Role]policy.Document{}, External: map[Role][]PolicyARN{},
 		Boundary: f.IAM.Boundary, AllowsRegistry: f.IAM.AllowsRegistry,
 	}
@@ -98,7 +114,7 @@ func (f clusterFields) iam() IAMSpec {
 			spec.BackupStores = append(spec.BackupStores, etcd.Backups.Store)
 		}
 	}
-	return spec
+	return err
 }
 
 // checkProfiles refuses one profile under two roles, which would give each the other's permissions.

@@ -47,29 +47,27 @@ func readHeader(document yamlfile.Document, kinds ...string) (header, error) {
 	return h, nil
 }
 
+// decodeSpec reads the fields of an object's spec that one part of fleetward needs.
+func decodeSpec[Fields any](document yamlfile.Document) (Fields, error) {
+	var body struct {
+		Spec Fields `yaml:"spec"`
+	}
+	err := document.Decode(&body)
+	return body.Spec, err
+}
+
 type clusterFields struct {
-	CloudProvider      Provider                `yaml:"cloudProvider"`
-	CloudLabels        map[string]string       `yaml:"cloudLabels"`
-	ConfigBase         string                  `yaml:"configBase"`
-	KeyStore           string                  `yaml:"keyStore"`
-	NetworkID          string                  `yaml:"networkID"`
-	Project            string                  `yaml:"project"`
-	SSHKeyName         *string                 `yaml:"sshKeyName"`
-	Subnets            []Subnet                `yaml:"subnets"`
-	SSHAccess          []sshSource             `yaml:"sshAccess"`
-	DNSZone            string                  `yaml:"dnsZone"`
-	AdditionalPolicies map[roleKey]statements  `yaml:"additionalPolicies"`
-	ExternalPolicies   map[roleKey][]PolicyARN `yaml:"externalPolicies"`
-	IAM                struct {
-		Boundary       PolicyARN `yaml:"permissionsBoundary"`
-		AllowsRegistry bool      `yaml:"allowContainerRegistry"`
-	} `yaml:"iam"`
-	EtcdClusters []struct {
-		Backups struct {
-			Store string `yaml:"backupStore"`
-		} `yaml:"backups"`
-	} `yaml:"etcdClusters"`
-	Topology struct {
+	CloudProvider Provider          `yaml:"cloudProvider"`
+	CloudLabels   map[string]string `yaml:"cloudLabels"`
+	ConfigBase    string            `yaml:"configBase"`
+	KeyStore      string            `yaml:"keyStore"`
+	NetworkID     string            `yaml:"networkID"`
+	Project       string            `yaml:"project"`
+	SSHKeyName    *string           `yaml:"sshKeyName"`
+	Subnets       []Subnet          `yaml:"subnets"`
+	SSHAccess     []sshSource       `yaml:"sshAccess"`
+	DNSZone       string            `yaml:"dnsZone"`
+	Topology      struct {
 		Bastion struct {
 			PublicName   string `yaml:"bastionPublicName"`
 			LoadBalancer struct {
@@ -97,22 +95,28 @@ func ParseSpec(document yamlfile.Document) (string, Spec, error) {
 	if err := config.CheckName(h.Metadata.Name); err != nil {
 		return "", Spec{}, document.Errorf("metadata.name", "%w", err)
 	}
-	var body struct {
-		Spec clusterFields `yaml:"spec"`
-	}
-	if err := document.Decode(&body); err != nil {
+	fields, err := decodeSpec[clusterFields](document)
+	if err != nil {
 		return "", Spec{}, err
 	}
-	spec, err := body.Spec.typed(document)
+	spec, err := fields.typed(document)
+	if err != nil {
+		return "", Spec{}, err
+	}
 	spec.Generation = h.Metadata.Generation
-	return strings.ToLower(h.Metadata.Name), spec, err
+	for _, read := range []func(yamlfile.Document) error{spec.IAM.read, spec.Launch.read, spec.GCE.read} {
+		if err := read(document); err != nil {
+			return "", Spec{}, err
+		}
+	}
+	return strings.ToLower(h.Metadata.Name), spec, nil
 }
 
 func (f clusterFields) typed(document yamlfile.Document) (Spec, error) {
 	spec := Spec{
 		Provider: f.CloudProvider, Project: f.Project, NetworkID: f.NetworkID, Subnets: f.Subnets, Labels: f.CloudLabels,
 		SSHKeyName: f.SSHKeyName, ConfigBase: f.ConfigBase, KeyStore: f.KeyStore,
-		DNSZone: strings.TrimPrefix(f.DNSZone, "/hostedzone/"), DNS: f.Topology.DNS.Type, IAM: f.iam(),
+		DNSZone: strings.TrimPrefix(f.DNSZone, "/hostedzone/"), DNS: f.Topology.DNS.Type,
 		Bastion: BastionSpec{
 			PublicName:       DNSName(f.Topology.Bastion.PublicName),
 			Internal:         f.Topology.Bastion.LoadBalancer.Type == internalBalancer,
@@ -202,7 +206,6 @@ func ParseInstanceGroup(document yamlfile.Document) (InstanceGroup, error) {
 		Spec struct {
 			Role          Role     `yaml:"role"`
 			Subnets       []string `yaml:"subnets"`
-			Manager       string   `yaml:"manager"`
 			GroupOverride GroupID  `yaml:"securityGroupOverride"`
 			IAM           struct {
 				Profile ProfileARN `yaml:"profile"`
@@ -218,8 +221,12 @@ func ParseInstanceGroup(document yamlfile.Document) (InstanceGroup, error) {
 	if body.Spec.Role == "" {
 		return InstanceGroup{}, missing(document, "spec.role of InstanceGroup "+h.Metadata.Name)
 	}
-	return InstanceGroup{
-		Name: h.Metadata.Name, Role: body.Spec.Role, Subnets: body.Spec.Subnets, GroupOverride: body.Spec.GroupOverride, Profile: body.Spec.IAM.Profile,
-		Karpenter: strings.EqualFold(body.Spec.Manager, "Karpenter"), MIGs: splitList(h.Metadata.Annotations[MIGsAnnotation]),
-	}, nil
+	group := InstanceGroup{
+		Name: h.Metadata.Name, Role: body.Spec.Role, Subnets: body.Spec.Subnets,
+		GroupOverride: body.Spec.GroupOverride, Profile: body.Spec.IAM.Profile,
+	}
+	if err := group.GroupLaunch.read(document); err != nil {
+		return InstanceGroup{}, err
+	}
+	return group, group.GroupGCE.read(document)
 }

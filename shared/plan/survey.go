@@ -24,6 +24,8 @@ type Survey struct {
 	Again map[string]time.Time
 	// Incomplete is why some resources could not be judged. The rest of the survey holds.
 	Incomplete error
+	// Uncompared names what there is nothing to compare with, such as "the main policy of nodes.example.com".
+	Uncompared []string
 
 	// Wanted maps each item that the spec wants to whether the cloud holds it now.
 	Wanted map[Item]bool

@@ -10,7 +10,6 @@ import (
 
 	"github.com/fleetward/fleetward/shared/cluster"
 	"github.com/fleetward/fleetward/shared/config"
-	"github.com/fleetward/fleetward/shared/yamlfile"
 )
 
 // Store reads files by URL.
@@ -85,31 +84,6 @@ func (l *Loader) Names(ctx context.Context, state string) (names []string, err e
 		}
 	}
 	return names, err
-}
-
-func loadManifest(entry config.Cluster) (*cluster.Cluster, error) {
-	data, err := yamlfile.ReadFile(entry.Manifest)
-	if err != nil {
-		return nil, err
-	}
-	c, err := cluster.ParseManifest(entry.Manifest, data)
-	if err != nil {
-		return nil, err
-	}
-	if entry.Name != "" && entry.Name != c.Name {
-		return nil, fmt.Errorf("%s describes the cluster %s, not %s: correct the name", entry.Manifest, c.Name, entry.Name)
-	}
-	if entry.SSHPublicKey == "" {
-		return c, nil
-	}
-	key, err := yamlfile.ReadFile(entry.SSHPublicKey)
-	if err != nil {
-		return nil, err
-	}
-	if err := c.AddPublicKey(key); err != nil {
-		return nil, fmt.Errorf("%s: %w", entry.SSHPublicKey, err)
-	}
-	return c, nil
 }
 
 // canonical spells a location one way: a plain path or a lower-case scheme, and no final slash.

@@ -39,7 +39,7 @@ func newTrial() *trial {
 		Name: "c", Kops: &cluster.Kops{AppliedAt: now.Add(-2 * time.Hour)},
 		Spec: cluster.Spec{SSHKeyName: new("key"), Subnets: []cluster.Subnet{{Name: "a", CIDR: "10.0.0.0/24"}, {Name: "b", ID: "subnet-b"}}},
 		Groups: []cluster.InstanceGroup{
-			{Name: "cp", Role: cluster.ControlPlane}, {Name: "nodes", Role: cluster.Node}, {Name: "spot", Role: cluster.Node, Karpenter: true, Subnets: []string{"a"}},
+			{Name: "cp", Role: cluster.ControlPlane}, {Name: "nodes", Role: cluster.Node}, {Name: "spot", Role: cluster.Node, GroupLaunch: cluster.GroupLaunch{Karpenter: true}, Subnets: []string{"a"}},
 		},
 	}
 	from := templateRef{"lt-1", "1"}
