@@ -209,7 +209,12 @@ func resolve(node *yaml.Node) *yaml.Node {
 	return node
 }
 
+// join shortens a long key, since the path is copied for each value below it.
 func join(path, key string) string {
+	const longest = 128
+	if len(key) > longest {
+		key = strings.ToValidUTF8(key[:longest], "") + "…"
+	}
 	if path == "" {
 		return key
 	}

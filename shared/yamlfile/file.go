@@ -3,7 +3,6 @@
 package yamlfile
 
 import (
-	"bytes"
 	"errors"
 	"fmt"
 	"io"
@@ -12,12 +11,6 @@ import (
 
 	"go.yaml.in/yaml/v3"
 )
-
-// MaxBytes is the size of the largest file that fleetward reads.
-const MaxBytes = 4 << 20
-
-// maxExpanded bounds a file's size once every alias is replaced by its value.
-const maxExpanded = 4 * MaxBytes
 
 // ReadAll reads r, which holds the file called name, up to MaxBytes.
 func ReadAll(name string, r io.Reader) ([]byte, error) {
@@ -51,28 +44,37 @@ var syntaxHints = strings.NewReplacer(
 // Document is one YAML document of a file.
 type Document struct {
 	File string
-	root *yaml.Node
+	// Values counts its keys and values, with those that its aliases stand for.
+	Values int
+	root   *yaml.Node
 }
 
 // Documents splits a file into its documents, and leaves out the empty ones.
 // A file with no document at all is an error.
 func Documents(file string, data []byte) ([]Document, error) {
 	var documents []Document
-	sizes, total := map[*yaml.Node]int{}, 0
-	for decoder := yaml.NewDecoder(bytes.NewReader(data)); ; {
+	var total extent
+	input, anchored := newMeter(data), map[*yaml.Node]extent{}
+	for {
 		var node yaml.Node
-		err := decoder.Decode(&node)
+		err := input.decoder.Decode(&node)
+		if input.refusal != nil {
+			return nil, fmt.Errorf("%s: %w", file, input.refusal)
+		}
 		if errors.Is(err, io.EOF) {
 			break
 		}
 		if err != nil {
-			return nil, fmt.Errorf("%s: not valid YAML: %s", file, syntaxHints.Replace(err.Error()))
+			return nil, fmt.Errorf("%s: not valid YAML: %.300s", file, syntaxHints.Replace(err.Error()))
 		}
-		if total += expandedSize(&node, sizes); total > maxExpanded {
-			return nil, fmt.Errorf("%s: its aliases expand past the limit of %d MiB", file, maxExpanded>>20)
+		root := node.Content[0]
+		size := measure(root, anchored)
+		total = total.plus(size)
+		if !total.fits() {
+			return nil, fmt.Errorf("%s: %w", file, errExpansion)
 		}
-		if root := node.Content[0]; !isNull(root) {
-			documents = append(documents, Document{File: file, root: root})
+		if !isNull(root) {
+			documents = append(documents, Document{File: file, Values: size.values, root: root})
 		}
 	}
 	if len(documents) == 0 {
@@ -91,26 +93,6 @@ func Single(file string, data []byte) (Document, error) {
 		return Document{}, fmt.Errorf("%s:%d: a second YAML document, where one is expected", file, documents[1].root.Line)
 	}
 	return documents[0], nil
-}
-
-// expandedSize visits each anchored node once, so that a bomb is measured
-// without being expanded. An alias inside its own anchor counts as too large.
-func expandedSize(node *yaml.Node, anchored map[*yaml.Node]int) int {
-	const tooLarge, nodeOverhead = maxExpanded + 1, 2
-	if node.Kind == yaml.AliasNode {
-		return anchored[node.Alias]
-	}
-	if node.Anchor != "" {
-		anchored[node] = tooLarge
-	}
-	size := nodeOverhead + len(node.Value)
-	for _, child := range node.Content {
-		size = min(size+expandedSize(child, anchored), tooLarge)
-	}
-	if node.Anchor != "" {
-		anchored[node] = size
-	}
-	return size
 }
 
 func isNull(node *yaml.Node) bool { return node.ShortTag() == "!!null" }

@@ -109,7 +109,7 @@ func TestTheSizeLimit(t *testing.T) {
 func BenchmarkLargeMap(b *testing.B) {
 	var text strings.Builder
 	text.WriteString("tags:\n")
-	for i := 0; text.Len() < yamlfile.MaxBytes-20; i++ {
+	for i := range yamlfile.MaxValues / 5 {
 		fmt.Fprintf(&text, "  k%d: v\n", i)
 	}
 	for b.Loop() {
