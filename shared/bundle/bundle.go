@@ -3,15 +3,13 @@ package bundle
 
 import (
 	"fmt"
-	"io/fs"
-	"os"
 	"path/filepath"
-	"strings"
 
 	"go.yaml.in/yaml/v3"
 
 	"github.com/fleetward/fleetward/shared/cluster"
 	"github.com/fleetward/fleetward/shared/config"
+	"github.com/fleetward/fleetward/shared/source"
 	"github.com/fleetward/fleetward/shared/yamlfile"
 )
 
@@ -28,50 +26,30 @@ func Files(clusters []Cluster) (map[string][]byte, error) {
 	var packaged config.Config
 	for _, c := range clusters {
 		entry, home := c.Entry, filepath.Join("clusters", c.Entry.Name)
-		sources := map[string]string{}
 		for name, field := range map[string]*string{"manifest.yaml": &entry.Manifest, "key.pub": &entry.SSHPublicKey} {
-			if *field != "" {
-				sources[filepath.Join(home, name)], *field = *field, filepath.Join(home, name)
+			if *field == "" {
+				continue
 			}
+			data, err := yamlfile.ReadFile(*field)
+			if err != nil {
+				return nil, err
+			}
+			*field = filepath.Join(home, name)
+			files[*field] = data
 		}
 		if state, local := config.LocalPath(entry.State); local && state != "" {
-			if err := addStateFolder(sources, home, state, c.Spec); err != nil {
-				return nil, err
+			copied, err := source.CopyFolder(state, c.Spec.Kops.Files)
+			if err != nil {
+				return nil, fmt.Errorf("%s: %w", entry.Name, err)
+			}
+			for name, data := range copied {
+				files[filepath.Join(home, name)] = data
 			}
 			entry.State = home
-		}
-		for name, path := range sources {
-			var err error
-			if files[name], err = yamlfile.ReadFile(path); err != nil {
-				return nil, err
-			}
 		}
 		packaged.Clusters = append(packaged.Clusters, entry)
 	}
 	var err error
 	files[config.DefaultPath], err = yaml.Marshal(packaged)
 	return files, err
-}
-
-// addStateFolder takes only the files that were read, and so none of the cluster's secrets.
-func addStateFolder(sources map[string]string, home, state string, spec *cluster.Cluster) error {
-	for _, wanted := range spec.Kops.Files {
-		if strings.Contains(wanted, "://") {
-			continue
-		}
-		inside, err := filepath.Rel(state, wanted)
-		if err != nil || !filepath.IsLocal(inside) {
-			return fmt.Errorf("%s: %s is outside the state store, so a function could not read it", spec.Name, wanted)
-		}
-		names := []string{""}
-		if strings.HasSuffix(wanted, "/") {
-			names, _ = fs.Glob(os.DirFS(wanted), "[^.]*")
-		}
-		for _, name := range names {
-			if info, err := os.Stat(wanted + name); err == nil && !info.IsDir() {
-				sources[filepath.Join(home, inside, name)] = wanted + name
-			}
-		}
-	}
-	return nil
 }

@@ -35,13 +35,28 @@ func (folder) List(_ context.Context, wanted []string) ([]File, error) {
 		case err != nil:
 			return nil, err
 		case !info.IsDir():
-			files = append(files, File{URL: path, Modified: info.ModTime()})
+			files = append(files, File{URL: path, Modified: info.ModTime(), Size: info.Size()})
 		}
 	}
 	return files, nil
 }
 
-func (folder) Read(_ context.Context, path string) ([]byte, error) { return yamlfile.ReadFile(path) }
+func (folder) Read(_ context.Context, listed File) (Content, error) {
+	file, err := os.Open(listed.URL)
+	if err != nil {
+		return Content{}, err
+	}
+	defer file.Close()
+	data, err := yamlfile.ReadAll(listed.URL, file)
+	if err != nil {
+		return Content{}, err
+	}
+	info, err := file.Stat()
+	if err != nil {
+		return Content{}, err
+	}
+	return Content{File: File{URL: listed.URL, Modified: info.ModTime(), Size: info.Size()}, Data: data}, nil
+}
 
 func (folder) Folders(_ context.Context, path string) (names []string, err error) {
 	entries, err := os.ReadDir(path)

@@ -16,30 +16,36 @@ import (
 type Store interface {
 	// List returns those of the wanted files that exist. A URL that ends in a
 	// slash stands for the files directly inside it. Only a listing can tell an
-	// absent file from a forbidden one.
+	// absent file from a forbidden one. It may stop once it has more than MaxFiles.
 	List(ctx context.Context, wanted []string) ([]File, error)
-	Read(ctx context.Context, url string) ([]byte, error)
+	// Read returns a listed file as it is now, which may be a later version than the listing saw.
+	Read(ctx context.Context, listed File) (Content, error)
 	// Folders returns the names of the folders directly inside one.
 	Folders(ctx context.Context, url string) ([]string, error)
 }
 
-// File is an entry of a listing.
+// File is one version of a file.
 type File struct {
 	URL      string
-	Version  string // changes when the content does
+	Version  string // changes when the content does; empty where the store has none
 	Modified time.Time
+	Size     int64 // zero where the store does not say
+}
+
+// Content is a file with the data of that very version.
+type Content struct {
+	File
+	Data []byte
 }
 
 // Loader loads clusters. It keeps what it has read, so that loading an
 // unchanged state store again costs one listing.
 type Loader struct {
 	remote map[string]Store
-	read   sync.Map // URL → content
-}
-
-type content struct {
-	version string
-	data    []byte
+	cache  cache
+	// Clusters are loaded side by side, in a function with the memory for one large one.
+	// The first lock is held while many bytes are, and the second while YAML is parsed.
+	holdingMuch, parsing sync.Mutex
 }
 
 // NewLoader returns a Loader for folders, and for the stores given by URL scheme.
@@ -51,6 +57,8 @@ func (l *Loader) Load(ctx context.Context, entry config.Cluster) (*cluster.Clust
 	if entry.State != "" {
 		return l.loadState(ctx, canonical(entry.State), entry.Name)
 	}
+	l.parsing.Lock()
+	defer l.parsing.Unlock()
 	return loadManifest(entry)
 }
 

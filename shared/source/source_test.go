@@ -34,9 +34,9 @@ func (m *memory) List(_ context.Context, wanted []string) (files []source.File, 
 	return files, nil
 }
 
-func (m *memory) Read(_ context.Context, url string) ([]byte, error) {
+func (m *memory) Read(_ context.Context, listed source.File) (source.Content, error) {
 	m.reads.Add(1)
-	return []byte(m.files[url]), nil
+	return source.Content{File: listed, Data: []byte(m.files[listed.URL])}, nil
 }
 
 const (

@@ -11,6 +11,7 @@ import (
 	"github.com/fleetward/fleetward/shared/cluster"
 	"github.com/fleetward/fleetward/shared/config"
 	"github.com/fleetward/fleetward/shared/printable"
+	"github.com/fleetward/fleetward/shared/yamlfile"
 )
 
 // All that fleetward reads of a state store. The rest holds the cluster's secrets.
@@ -30,11 +31,19 @@ type state struct {
 	base   string // STATE/NAME
 	files  snapshot
 	wanted []string
+	budget *budget
+	times  trueTimes
 }
 
 func (l *Loader) loadState(ctx context.Context, store, name string) (*cluster.Cluster, error) {
-	s := &state{loader: l, name: name, base: store + "/" + name}
-	err := s.fetch(ctx, s.base+configFile, s.base+completedFile, s.base+versionFile, s.base+groupsFolder, s.base+keyStore+keysFolder)
+	times, err := readTimes(store)
+	if err != nil {
+		return nil, err
+	}
+	s := &state{loader: l, name: name, base: store + "/" + name, times: times}
+	s.budget = &budget{cluster: s.base, holdingMuch: &l.holdingMuch}
+	defer s.budget.release()
+	err = s.fetch(ctx, s.base+configFile, s.base+completedFile, s.base+versionFile, s.base+groupsFolder, s.base+keyStore+keysFolder)
 	if err != nil {
 		return nil, err
 	}
@@ -61,7 +70,8 @@ func (s *state) fetch(ctx context.Context, wanted ...string) error {
 	if slices.Contains(s.wanted, wanted[0]) {
 		return nil
 	}
-	files, err := s.loader.fetch(ctx, wanted...)
+	files, err := s.loader.fetch(ctx, s.budget, wanted)
+	s.times.restore(files)
 	s.files, s.wanted = append(s.files, files...), append(s.wanted, wanted...)
 	return err
 }
@@ -84,16 +94,28 @@ func (s *state) follow(field, location, usual string) (string, error) {
 	return canonical(location), nil
 }
 
-func (s *state) parseSpec(file loadedFile) (cluster.Spec, error) {
-	document, err := file.document()
+// parse reads a file of one document. The parsed YAML, many times the size of the file, is let go before the next is.
+func parse[Object any](s *state, file Content, read func(yamlfile.Document) (Object, error)) (none Object, _ error) {
+	s.loader.parsing.Lock()
+	defer s.loader.parsing.Unlock()
+	document, err := yamlfile.Single(file.URL, file.Data)
 	if err != nil {
-		return cluster.Spec{}, err
+		return none, err
 	}
-	name, spec, err := cluster.ParseSpec(document)
-	if err == nil && name != s.name {
-		err = document.Errorf("metadata.name", "is %s, not %s", name, s.name)
+	if err := s.budget.spendValues(document.Values); err != nil {
+		return none, err
 	}
-	return spec, err
+	return read(document)
+}
+
+func (s *state) parseSpec(file Content) (cluster.Spec, error) {
+	return parse(s, file, func(document yamlfile.Document) (cluster.Spec, error) {
+		name, spec, err := cluster.ParseSpec(document)
+		if err == nil && name != s.name {
+			err = document.Errorf("metadata.name", "is %s, not %s", name, s.name)
+		}
+		return spec, err
+	})
 }
 
 // readCompleted replaces the cluster's spec by the one that kOps last applied.
@@ -114,23 +136,19 @@ func (s *state) readCompleted(ctx context.Context, c *cluster.Cluster) error {
 		return err
 	}
 	version, _ := s.files.file(base + versionFile)
-	c.Kops.AppliedAt, c.Kops.TouchedAt = file.modified, slices.MaxFunc([]time.Time{file.modified, version.modified}, time.Time.Compare)
-	c.Kops.Stamp = fmt.Sprintf("%d-%.8x", c.Kops.TouchedAt.Unix(), sha256.Sum256(slices.Concat(file.data, version.data)))
+	c.Kops.AppliedAt, c.Kops.TouchedAt = file.Modified, slices.MaxFunc([]time.Time{file.Modified, version.Modified}, time.Time.Compare)
+	c.Kops.Stamp = fmt.Sprintf("%d-%.8x", c.Kops.TouchedAt.Unix(), sha256.Sum256(slices.Concat(file.Data, version.Data)))
 	if edited.Generation != c.Generation {
 		c.Kops.Edit = &edited
 	} else if c.CutShortOf(edited) {
-		return fmt.Errorf("%s: spec.topology.dns: missing, though %s has it; is the file cut off?", file.url, s.base+configFile)
+		return fmt.Errorf("%s: spec.topology.dns: missing, though %s has it; is the file cut off?", file.URL, s.base+configFile)
 	}
 	return nil
 }
 
 func (s *state) readGroups(_ context.Context, c *cluster.Cluster) error {
 	for _, file := range s.files.inside(s.base + groupsFolder) {
-		document, err := file.document()
-		if err != nil {
-			return err
-		}
-		group, err := cluster.ParseInstanceGroup(document)
+		group, err := parse(s, file, cluster.ParseInstanceGroup)
 		if err != nil {
 			return err
 		}
@@ -161,10 +179,10 @@ func (s *state) readKeys(ctx context.Context, c *cluster.Cluster) error {
 		return err
 	}
 	for _, file := range s.files.inside(store + keysFolder) {
-		if err := c.AddPublicKey(file.data); err != nil {
-			return fmt.Errorf("%s: %w", file.url, err)
+		if err := c.AddPublicKey(file.Data); err != nil {
+			return fmt.Errorf("%s: %w", file.URL, err)
 		}
-		c.Kops.KeyPutAt = file.modified
+		c.Kops.KeyPutAt = file.Modified
 	}
 	return nil
 }

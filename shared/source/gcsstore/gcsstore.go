@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"net/http"
 	"os"
 	"path"
 	"strconv"
@@ -50,12 +51,11 @@ func (s *Store) List(ctx context.Context, wanted []string) ([]source.File, error
 			return "", err
 		}
 		for _, object := range page.Items {
-			if span.EndsBefore(object.Name) {
+			if span.EndsBefore(object.Name) || len(files) > source.MaxFiles {
 				return "", nil
 			}
 			if url, wanted := span.URL(object.Name); wanted {
-				modified, _ := time.Parse(time.RFC3339, object.Updated)
-				files = append(files, source.File{URL: url, Version: strconv.FormatInt(object.Generation, 10), Modified: modified})
+				files = append(files, fileOf(url, object))
 			}
 		}
 		return page.NextPageToken, nil
@@ -66,6 +66,15 @@ func (s *Store) List(ctx context.Context, wanted []string) ([]source.File, error
 		return nil, fmt.Errorf("listing gs://%s/%s: %w", span.Bucket, span.Prefix, err)
 	}
 	return files, nil
+}
+
+func fileOf(url string, object *storage.Object) source.File {
+	file := source.File{URL: url, Version: strconv.FormatInt(object.Generation, 10)}
+	file.Modified, _ = time.Parse(time.RFC3339, object.Updated)
+	if object.ContentEncoding == "" { // A compressed object is longer when it is read.
+		file.Size = int64(object.Size) //nolint:gosec // An object has at most 5 TiB.
+	}
+	return file
 }
 
 // Folders implements source.Store.
@@ -92,23 +101,28 @@ func (s *Store) Folders(ctx context.Context, url string) (names []string, err er
 }
 
 // Read implements source.Store.
-func (s *Store) Read(ctx context.Context, url string) ([]byte, error) {
+func (s *Store) Read(ctx context.Context, listed source.File) (source.Content, error) {
 	service, err := s.service()
 	if err != nil {
-		return nil, err
+		return source.Content{}, err
 	}
 	var unreadable error // Trying again would not make it smaller.
-	data, err := googleapi.Call(ctx, "storage.objects.get", func(ctx context.Context) (data []byte, _ error) {
-		response, err := service.Objects.Get(source.SplitURL(url)).Context(ctx).Download()
+	read, err := googleapi.Call(ctx, "storage.objects.get", func(ctx context.Context) (source.Content, error) {
+		response, err := service.Objects.Get(source.SplitURL(listed.URL)).Context(ctx).Download()
 		if err != nil {
-			return nil, err
+			return source.Content{}, err
 		}
 		defer response.Body.Close()
-		data, unreadable = yamlfile.ReadAll(url, response.Body)
-		return data, nil
+		read := source.Content{File: listed}
+		if generation := response.Header.Get("X-Goog-Generation"); generation != "" && generation != listed.Version {
+			read.File = source.File{URL: listed.URL, Version: generation}
+			read.Modified, _ = http.ParseTime(response.Header.Get("Last-Modified"))
+		}
+		read.Data, unreadable = yamlfile.ReadAll(listed.URL, response.Body)
+		return read, nil
 	})
 	if err != nil {
-		return nil, fmt.Errorf("reading %s: %w", url, err)
+		return source.Content{}, fmt.Errorf("reading %s: %w", listed.URL, err)
 	}
-	return data, unreadable
+	return read, unreadable
 }

@@ -51,11 +51,13 @@ func (s *Store) List(ctx context.Context, wanted []string) ([]source.File, error
 			return nil, fmt.Errorf("listing s3://%s/%s: %w", span.Bucket, span.Prefix, err)
 		}
 		for _, object := range page.Contents {
-			if span.EndsBefore(aws.ToString(object.Key)) {
+			if span.EndsBefore(aws.ToString(object.Key)) || len(files) > source.MaxFiles {
 				return files, nil
 			}
 			if url, wanted := span.URL(aws.ToString(object.Key)); wanted {
-				files = append(files, source.File{URL: url, Version: aws.ToString(object.ETag), Modified: aws.ToTime(object.LastModified)})
+				files = append(files, source.File{
+					URL: url, Version: aws.ToString(object.ETag), Modified: aws.ToTime(object.LastModified), Size: aws.ToInt64(object.Size),
+				})
 			}
 		}
 	}
@@ -81,19 +83,24 @@ func (s *Store) Folders(ctx context.Context, url string) (names []string, err er
 	return names, nil
 }
 
-// Read returns one object.
-func (s *Store) Read(ctx context.Context, url string) ([]byte, error) {
-	bucket, key := source.SplitURL(url)
+// Read implements source.Store.
+func (s *Store) Read(ctx context.Context, listed source.File) (source.Content, error) {
+	bucket, key := source.SplitURL(listed.URL)
 	inRegion, err := s.locate(ctx, bucket)
 	if err != nil {
-		return nil, err
+		return source.Content{}, err
 	}
 	object, err := s.client.GetObject(ctx, &s3.GetObjectInput{Bucket: &bucket, Key: &key}, inRegion)
 	if err != nil {
-		return nil, fmt.Errorf("reading %s: %w", url, err)
+		return source.Content{}, fmt.Errorf("reading %s: %w", listed.URL, err)
 	}
 	defer object.Body.Close()
-	return yamlfile.ReadAll(url, object.Body)
+	read := source.Content{File: listed}
+	if etag := aws.ToString(object.ETag); etag != listed.Version {
+		read.File = source.File{URL: listed.URL, Version: etag, Modified: aws.ToTime(object.LastModified)}
+	}
+	read.Data, err = yamlfile.ReadAll(listed.URL, object.Body)
+	return read, err
 }
 
 // locate returns the option that sends a call to the bucket's region.
