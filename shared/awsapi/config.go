@@ -26,6 +26,7 @@ func Load(ctx context.Context, profile string) (aws.Config, error) {
 		return loaded, fmt.Errorf("reading the AWS configuration: %w: check AWS_PROFILE and ~/.aws/config", err)
 	}
 	loaded.Credentials = markedCredentials{loaded.Credentials}
+	loaded.APIOptions = append(loaded.APIOptions, requireOwnReply)
 	return loaded, nil
 }
 

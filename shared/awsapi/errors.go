@@ -3,10 +3,13 @@ package awsapi
 import (
 	"errors"
 	"fmt"
+	"net/http"
+	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/aws/smithy-go"
+	smithyhttp "github.com/aws/smithy-go/transport/http"
 
 	"github.com/fleetward/fleetward/shared/identity"
 )
@@ -90,18 +93,57 @@ func explainCall(call *smithy.OperationError) string {
 		return fmt.Sprintf("the AWS credentials could not be loaded (%s): %s", Explain(failed.error), signIn)
 	}
 	answer, ok := errors.AsType[smithy.APIError](call)
-	switch {
-	case !ok:
-		return fmt.Sprintf("%s got no answer: %v", action, innermost(call))
-	case HasCode(answer, signInCodes...):
-		return fmt.Sprintf("AWS refused the credentials (%s): %s", answer.ErrorCode(), signIn)
-	case IsDenied(answer) && strings.Contains(answer.ErrorMessage(), "kms:Decrypt"):
-		return "kms:Decrypt was denied: allow it on the state store's key (for a function, name the key as stateKey and deploy again)"
-	case IsDenied(answer):
-		return fmt.Sprintf("%s was denied (%s): allow it for the caller, or use other credentials", action, answer.ErrorCode())
-	default:
-		return fmt.Sprintf("%s failed: %s: %s", action, answer.ErrorCode(), answer.ErrorMessage())
+	if !ok || answer.ErrorCode() == "UnknownError" { // The SDK's code for a reply that has none.
+		return action + " " + explainNoAnswer(call)
 	}
+	code, message := answer.ErrorCode(), answer.ErrorMessage()
+	switch {
+	case HasCode(answer, signInCodes...):
+		// The lines after the first can quote the request, with its session token.
+		message, _, _ = strings.Cut(message, "\n")
+		return sentence(fmt.Sprintf("AWS refused the credentials (%s)", code), tidy(message), signIn)
+	case IsDenied(answer) && strings.Contains(message, "kms:Decrypt"):
+		return sentence("kms:Decrypt was denied", tidy(message),
+			"allow it on the state store's key (for a function, name the key as stateKey and deploy again)")
+	case IsDenied(answer):
+		// Only the message tells of a dependent action, a boundary or a service control policy.
+		return sentence(fmt.Sprintf("%s was denied (%s)", action, code), tidy(message), "allow it for the caller, or use other credentials")
+	default:
+		return sentence(action+" failed", code, tidy(message))
+	}
+}
+
+// explainNoAnswer describes a call that got no reply, or one that AWS would not give.
+func explainNoAnswer(call error) string {
+	const suspect = "check the proxy and the endpoint"
+	cause, status := innermost(call), 0
+	if reply, ok := errors.AsType[*smithyhttp.ResponseError](call); ok {
+		status = reply.HTTPStatusCode()
+	}
+	switch {
+	case status >= http.StatusMultipleChoices:
+		return fmt.Sprintf("failed with HTTP %d, and no error of AWS's: %s", status, suspect)
+	case errors.Is(cause, errEmptyReply), errors.Is(cause, errForeignReply):
+		return fmt.Sprintf("got a reply that %v: %s", cause, suspect)
+	case status != 0:
+		return fmt.Sprintf("got a reply that is cut off or malformed (%v)", cause)
+	default:
+		return fmt.Sprintf("got no answer: %v", cause)
+	}
+}
+
+// encodedMessage is EC2's: a kilobyte that differs with each call, and that only STS can read.
+var encodedMessage = regexp.MustCompile(`Encoded authorization failure message:\s*\S*`)
+
+// tidy makes one clause of AWS's message.
+func tidy(message string) string {
+	words := strings.Fields(encodedMessage.ReplaceAllString(message, ""))
+	return strings.TrimSuffix(strings.Join(words, " "), ".")
+}
+
+// sentence joins the clauses that say something. The SDK puts its own code in place of a missing message.
+func sentence(clauses ...string) string {
+	return strings.Join(slices.DeleteFunc(clauses, func(clause string) bool { return clause == "" || clause == "UnknownError" }), ": ")
 }
 
 // innermost strips the SDK's wrappers, and keeps the HTTP client's error, which names the address.

@@ -4,6 +4,7 @@ package ekscluster
 import (
 	"context"
 	"encoding/base64"
+	"errors"
 	"fmt"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
@@ -12,8 +13,11 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/sts"
 	smithyhttp "github.com/aws/smithy-go/transport/http"
 
+	"github.com/fleetward/fleetward/shared/identity"
 	"github.com/fleetward/fleetward/shared/nodeip"
 )
+
+var errNotDescribed = errors.New("the reply describes no cluster")
 
 // Cluster is as much of an EKS cluster as a verdict needs.
 type Cluster struct {
@@ -34,6 +38,9 @@ func Describe(ctx context.Context, config aws.Config, region, name string) (*Clu
 		return nil, fmt.Errorf("reading the EKS cluster %s in %s: %w", name, region, err)
 	}
 	found := reply.Cluster
+	if found == nil || found.Arn == nil { // It would read as a cluster without remote networks.
+		return nil, identity.Doubt(errNotDescribed, fmt.Sprintf("reading the EKS cluster %s in %s: %v", name, region, errNotDescribed))
+	}
 	c := &Cluster{
 		Name: name, Region: region, ARN: aws.ToString(found.Arn), AWS: config,
 		Updating: found.Status == types.ClusterStatusUpdating, endpoint: aws.ToString(found.Endpoint),
