@@ -154,3 +154,40 @@ func TestAManifestWithAnRFC4716Key(t *testing.T) {
 	b.wantEmptyPlan(flags...)
 	b.cli(0, "plan", "--only=sshkey", "-f", manifest).says("No key pair was checked")
 }
+
+func TestASwappedKeyIsReplacedThoughInstancesCannotBeListed(t *testing.T) {
+	b := newBench(t)
+	b.swapKey()
+	remove := b.cloud.Inject(localcloud.Fault{Call: "ec2:DescribeInstances", Status: 403, Code: "UnauthorizedOperation"})
+	b.cli(0, "apply", "--yes", "--only=sshkey").says("could not be listed", "ec2:DescribeInstances was denied", "1 change applied")
+	remove()
+	b.wantRestored()
+}
+
+func TestAKeyPairThatEC2DoesNotDescribeIsAFailedRead(t *testing.T) {
+	b := newBench(t)
+	for _, content := range []string{"", "<keySet><item/></keySet>"} {
+		b.cloud.Inject(localcloud.Fault{Call: "ec2:DescribeKeyPairs", Times: 1, Answer: func(localcloud.Call) []byte {
+			return []byte("<DescribeKeyPairsResponse>" + content + "</DescribeKeyPairsResponse>")
+		}})
+		b.cli(1, "plan", "--only=sshkey").says("reading the key pair")
+	}
+}
+
+func TestTagsDoNotDecideWhichInstancesGotASwappedKey(t *testing.T) {
+	b := newBench(t)
+	time.Sleep(time.Second) // Launch times have whole seconds.
+	b.swapKey()
+	untagged := Must(b.Launch(t.Context(), fixture.Workers))(t)
+	Must(b.quiet.EC2.DeleteTags(t.Context(), &ec2.DeleteTagsInput{
+		Resources: []string{untagged}, Tags: []types.Tag{{Key: new("KubernetesCluster")}, {Key: new("kubernetes.io/cluster/" + b.Cluster)}},
+	}))(t)
+	elsewhere := b.LaunchInput(fixture.Workers)
+	Must(b.quiet.EC2.RunInstances(t.Context(), &ec2.RunInstancesInput{ // In the default VPC.
+		ImageId: elsewhere.ImageId, MinCount: elsewhere.MinCount, MaxCount: elsewhere.MaxCount,
+		KeyName: elsewhere.KeyName, TagSpecifications: elsewhere.TagSpecifications,
+	}))(t)
+	if got := b.cli(2, "plan", "--only=sshkey", "-o", "json").json().Changes[0].Instances; !slices.Equal(got, []string{untagged}) {
+		t.Errorf("got %v, want %s", got, untagged)
+	}
+}

@@ -56,7 +56,7 @@ func (s *session) deleteKey(ctx context.Context) error {
 	// When a reply is lost the SDK tries again, and a scoped role is denied a key pair that is gone.
 	switch live, readErr := s.readKeyPair(ctx); {
 	case readErr != nil:
-		return fmt.Errorf("the key pair may be deleted, and the right one is not back: %w", err)
+		return fmt.Errorf("the key pair may be deleted, and the right one is not back: %w; %w", err, readErr)
 	case live != nil:
 		return err
 	default:

@@ -104,7 +104,7 @@ func diffMaterial(survey *plan.Survey, c *cluster.Cluster, want wanted, live *ke
 		return
 	default:
 		change.Class, change.Action, change.Severity, change.Op = plan.Tighten, plan.Replace, finding.Critical, replaceKey{}
-		change.Summary, change.Instances = swappedSummary(live.launched), live.launched
+		change.Summary, change.Instances = swappedSummary(live), live.launched
 		change.Fields[0].Before = live.String()
 		change.Fields = append(change.Fields, plan.TagFields(tags, live.tags)...)
 		if !want.derived {
@@ -126,8 +126,12 @@ func diffTags(survey *plan.Survey, c *cluster.Cluster, want wanted, tags, live c
 	}
 }
 
-func swappedSummary(launched []string) string {
+func swappedSummary(live *keyPair) string {
 	const summary = "The key pair holds another key than the spec's."
+	if live.unlisted != "" {
+		return fmt.Sprintf("%s Instances launched since the swap keep that key, and could not be listed (%s).", summary, live.unlisted)
+	}
+	launched := live.launched
 	if len(launched) == 0 {
 		return summary + " Instances keep the key that they were launched with."
 	}

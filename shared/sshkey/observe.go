@@ -2,8 +2,10 @@ package sshkey
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
@@ -26,6 +28,8 @@ type keyPair struct {
 	tags        cluster.Tags
 	// launched lists the cluster's instances that got this material. It is read only for the wrong one.
 	launched []string
+	// unlisted says why they could not be listed, if so.
+	unlisted string
 }
 
 func (s *session) Survey(ctx context.Context) (plan.Survey, error) {
@@ -40,8 +44,10 @@ func (s *session) Survey(ctx context.Context) (plan.Survey, error) {
 		s.liveID = live.id
 	}
 	if live != nil && s.want.key != nil && compare(s.want.key, live) == different {
-		if live.launched, err = s.launchedSince(ctx, s.swappedAt(live)); err != nil {
-			return plan.Survey{}, err
+		// The repair does not rest on this list, and each launch until then gets the wrong key.
+		live.launched, err = s.launchedSince(ctx, s.swappedAt(live))
+		if err != nil {
+			live.unlisted = awsapi.Explain(err)
 		}
 	}
 	return diff(s.site.Cluster, s.want, live), nil
@@ -60,6 +66,9 @@ func (s *session) readKeyPair(ctx context.Context) (*keyPair, error) {
 		return nil, fmt.Errorf("reading the key pair: EC2 returned %d for one name", len(reply.KeyPairs))
 	}
 	info := reply.KeyPairs[0]
+	if info.KeyFingerprint == nil && info.PublicKey == nil {
+		return nil, errors.New("reading the key pair: EC2 returned neither its key nor its fingerprint")
+	}
 	key, _ := publickey.Parse([]byte(aws.ToString(info.PublicKey))) // Without it, the fingerprint decides.
 	return &keyPair{
 		id: aws.ToString(info.KeyPairId), fingerprint: aws.ToString(info.KeyFingerprint), key: key,
@@ -86,24 +95,34 @@ func (s *session) swappedAt(live *keyPair) time.Time {
 // launchedSince errs towards naming an instance: a launch time has whole
 // seconds, and EC2 resets it when a stopped instance starts again.
 func (s *session) launchedSince(ctx context.Context, since time.Time) ([]string, error) {
+	// A slow listing must leave time under the lease for the repair.
+	const patience = 10 * time.Second
+	ctx, cancel := context.WithTimeout(ctx, patience)
+	defer cancel()
 	input := &ec2.DescribeInstancesInput{MaxResults: new(int32(1000)), Filters: []types.Filter{
-		account.Filter("key-name", s.want.name),
+		// In a filter a backslash escapes, and so would lose instances. A wildcard only adds some, which are dropped below.
+		account.Filter("key-name", strings.ReplaceAll(s.want.name, `\`, "?")),
 		account.Filter("instance-state-name", "pending", "running", "stopping", "stopped"),
 	}}
 	ids, err := account.All(ctx, ec2.NewDescribeInstancesPaginator(s.site.EC2, input), func(page *ec2.DescribeInstancesOutput) (ids []string) {
 		for _, reservation := range page.Reservations {
 			for _, instance := range reservation.Instances {
-				if aws.ToString(instance.KeyName) == s.want.name && s.site.Cluster.Owns(account.Tags(instance.Tags)) &&
-					!aws.ToTime(instance.LaunchTime).Before(since.Truncate(time.Second)) {
+				if s.usesKeyPair(instance) && !aws.ToTime(instance.LaunchTime).Before(since.Truncate(time.Second)) {
 					ids = append(ids, aws.ToString(instance.InstanceId))
 				}
 			}
 		}
 		return ids
 	})
-	if err != nil {
-		return nil, fmt.Errorf("listing the instances that got the wrong key: %w", err)
-	}
 	slices.Sort(ids)
-	return ids, nil
+	return ids, err
+}
+
+// usesKeyPair reports whether an instance is the cluster's, and was launched with its key pair. Whoever holds
+// the wrong key may be able to remove tags, so they count only where other clusters can share the key pair.
+func (s *session) usesKeyPair(instance types.Instance) bool {
+	if aws.ToString(instance.KeyName) != s.want.name || aws.ToString(instance.VpcId) != s.site.VPC {
+		return false
+	}
+	return s.want.derived || s.site.Cluster.Owns(account.Tags(instance.Tags))
 }
