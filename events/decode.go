@@ -100,6 +100,9 @@ func (d Decoder) decodeCall(detail []byte) (guard.Hint, error) {
 	}
 	trigger := d.Triggers[i]
 	names := collect(nil, []any{r.Request, r.Response}, trigger.NameKeys, false)
+	if len(names) == 0 {
+		names = collect(nil, []any{r.Request, r.Response}, trigger.FallbackKeys, false)
+	}
 	if len(names) > 0 && trigger.Foreign != nil {
 		if names = slices.DeleteFunc(names, trigger.Foreign.MatchString); len(names) == 0 {
 			return guard.Hint{}, fmt.Errorf("%w: %s on another type of resource", ErrIrrelevant, r.EventName)

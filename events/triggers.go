@@ -28,6 +28,8 @@ type Trigger struct {
 	// NameKeys are the keys, anywhere in a call's request or response and in
 	// any letter case, whose values name or identify what it touched.
 	NameKeys []string
+	// FallbackKeys are read in the same way, where no name is found under NameKeys.
+	FallbackKeys []string
 	// Foreign matches the names of things that cannot concern the kind. A call
 	// that names only those is dropped. The rule still passes it, because a
 	// pattern on ids would also miss an event whose ids were too large to log.
@@ -44,10 +46,13 @@ var Triggers = map[config.Kind][]Trigger{
 	config.Instance: {{
 		Service: "ec2",
 		Calls: []string{
-			"AssociateIamInstanceProfile", "CreateFleet", "DisassociateIamInstanceProfile", "ReplaceIamInstanceProfileAssociation", "RunInstances",
+			"AssociateIamInstanceProfile", "AttachNetworkInterface", "CreateFleet", "DisassociateIamInstanceProfile",
+			"ModifyInstanceAttribute", "ModifyNetworkInterfaceAttribute", "ReplaceIamInstanceProfileAssociation", "RunInstances",
 		},
 		// A fleet that launched nothing still names itself, and so calls for no sweep.
 		NameKeys: []string{"fleetId", "instanceId", "instanceIds"},
+		// It takes a read to find an interface's instance.
+		FallbackKeys: []string{"networkInterfaceId"},
 	}, {
 		Service: "ec2", DetailTypes: []string{StateChange}, NameKeys: []string{"instance-id"},
 	}, {

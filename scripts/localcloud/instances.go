@@ -1,9 +1,11 @@
 package localcloud
 
 import (
+	"bytes"
 	"fmt"
 	"net/http"
-	"regexp"
+	"slices"
+	"strconv"
 	"strings"
 	"time"
 )
@@ -11,31 +13,73 @@ import (
 var instanceCorrections = corrections{
 	"autoscaling:DetachInstances":           recordDetaching,
 	"autoscaling:DescribeScalingActivities": listActivities,
+	"autoscaling:EnterStandby":              keepStandbyAboveTheMinimum,
 	"ec2:DescribeInstances":                 backdateLaunches,
+	"ec2:StartInstances":                    recordStarts,
 }
 
-// Age makes an instance look as if it had been launched that long ago.
-func (c *Cloud) Age(id string, age time.Duration) { c.launches.Store(id, time.Now().Add(-age)) }
+// lifetime holds those of an instance's times that differ from moto's.
+type lifetime struct{ made, started time.Time }
 
-func backdateLaunches(e *exchange) (reply, error) {
+// Age makes an instance look as if it had been launched that long ago.
+func (c *Cloud) Age(id string, age time.Duration) {
+	then := time.Now().Add(-age)
+	c.launches.Store(id, lifetime{made: then, started: then})
+}
+
+// recordStarts: in EC2, each start is a new launch time. moto keeps the first.
+func recordStarts(e *exchange) (reply, error) {
 	answer, err := e.send()
-	for id, launched := range e.launches.Range {
-		at := strings.Index(string(answer.body), fmt.Sprintf("<instanceId>%s<", id))
-		if at < 0 {
-			continue
+	for key := range e.Params {
+		if strings.HasPrefix(key, "InstanceId.") && answer.ok() {
+			stored, _ := e.launches.Load(e.Params.Get(key))
+			times, _ := stored.(lifetime)
+			times.started = time.Now()
+			e.launches.Store(e.Params.Get(key), times)
 		}
-		found := nearestLaunchTime(answer.body, at)
-		answer.body = fmt.Appendf(nil, "%s<launchTime>%s</launchTime>%s", answer.body[:found[0]], launched.(time.Time).UTC().Format(time.RFC3339), answer.body[found[1]:])
 	}
 	return answer, err
 }
 
-var launchTime = regexp.MustCompile(`<launchTime>[^<]*</launchTime>`)
+func backdateLaunches(e *exchange) (reply, error) {
+	answer, err := e.send()
+	for id, stored := range e.launches.Range {
+		at := bytes.Index(answer.body, fmt.Appendf(nil, "<instanceId>%s<", id))
+		if at < 0 {
+			continue
+		}
+		times := stored.(lifetime)
+		// moto writes an instance's interfaces before its id, and its launch time after.
+		answer.body = setNextTime(answer.body, at, "<launchTime>", times.started)
+		if interfaces := bytes.LastIndex(answer.body[:at], []byte("<networkInterfaceSet>")); interfaces >= 0 && !times.made.IsZero() {
+			answer.body = setNextTime(answer.body, interfaces, "<attachTime>", times.made)
+		}
+	}
+	return answer, err
+}
 
-// nearestLaunchTime finds the launch time of the instance whose id is at that offset, which it follows.
-func nearestLaunchTime(body []byte, at int) []int {
-	found := launchTime.FindIndex(body[at:])
-	return []int{at + found[0], at + found[1]}
+// setNextTime replaces the text of the first such element from that offset on.
+func setNextTime(body []byte, from int, tag string, to time.Time) []byte {
+	before, rest, found := bytes.Cut(body[from:], []byte(tag))
+	if !found {
+		return body
+	}
+	_, after, _ := bytes.Cut(rest, []byte("<"))
+	return slices.Concat(body[:from], before, []byte(tag+to.UTC().Format(time.RFC3339)+"<"), after)
+}
+
+// keepStandbyAboveTheMinimum: moto lowers a group's capacity past its minimum.
+func keepStandbyAboveTheMinimum(e *exchange) (reply, error) {
+	group, err := e.ask("DescribeAutoScalingGroups", "AutoScalingGroupNames.member.1", e.Params.Get("AutoScalingGroupName"))
+	if err != nil {
+		return group, err
+	}
+	minimum, _ := strconv.Atoi(element(group.body, "MinSize"))
+	desired, _ := strconv.Atoi(element(group.body, "DesiredCapacity"))
+	if e.Params.Get("ShouldDecrementDesiredCapacity") == "true" && desired-countParams(e.Call, instanceIDParam) < minimum {
+		return refuse(e.Call, 0, "ValidationError", "That would take the desired capacity below the group's minimum."), nil
+	}
+	return e.send()
 }
 
 // recordDetaching and listActivities: moto keeps no scaling activities.

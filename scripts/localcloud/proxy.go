@@ -78,6 +78,9 @@ func (e *exchange) send() (reply, error) {
 }
 
 func (c *Cloud) answer(e *exchange) (reply, error) {
+	if refusal, over := overLimit(e.Call); over {
+		return refusal, nil
+	}
 	if e.Action != "ReceiveMessage" { // It may wait for a message, which another call has to send.
 		c.serial.Lock()
 		defer c.serial.Unlock()

@@ -14,7 +14,7 @@ import (
 	"github.com/fleetward/fleetward/shared/nodeip"
 )
 
-// Youth is how long after its launch missing data about an instance proves nothing.
+// Youth is how long after it was made missing data about an instance proves nothing.
 const Youth = 10 * time.Minute
 
 // Verdict says whether a node is what it claims to be.
@@ -44,6 +44,8 @@ const (
 	CodeAddressUnusable  = "address-unusable"
 	CodeAddressOutside   = "address-outside"
 	CodeBadProviderID    = "bad-provider-id"
+	CodeWrongRoleLabel   = "wrong-role-label"
+	CodeForeignAddress   = "foreign-address"
 	CodeWrongCloud       = "wrong-cloud"
 	CodeWrongProject     = "wrong-project"
 	CodeNoRemoteNetworks = "no-remote-networks"
@@ -70,15 +72,28 @@ type Result struct {
 
 // Facts are what later checks need to know about the instance.
 type Facts struct {
-	Launched  time.Time
-	Zone      string
-	Serial    string       // on Google Cloud, its numeric id
-	HostName  string       // as the cloud has it
-	Addresses []netip.Addr // all that the cloud gave it
+	// Launched is when it was made. Its owner can reset Started, its latest start, so no age counts from that.
+	Launched, Started time.Time
+	Zone              string
+	Serial            string       // on Google Cloud, its numeric id
+	HostName          string       // as the cloud has it
+	Addresses         []netip.Addr // all that the cloud gave it
 	// Idle is set for an instance that is not meant to be a Node now: stopped, warm, or on its way out.
 	Idle bool
+	// Terminated is set for one that is gone for certain, and not just unlisted.
+	Terminated bool
+	// Privileged is set for one that keeps another role's access from an earlier spec.
+	Privileged bool
 	// Err is the failed call behind a doubt, if that is the cause.
 	Err error
+}
+
+// LastStart returns when the instance last started, as far as that is known.
+func (f Facts) LastStart() time.Time {
+	if f.Started.After(f.Launched) {
+		return f.Started
+	}
+	return f.Launched
 }
 
 // Verifier judges the instances of one cluster.
@@ -100,7 +115,8 @@ func (r *Result) Reject(code, format string, args ...any) {
 
 // Doubt records a check that could not be decided. A rejection stands.
 func (r *Result) Doubt(code, format string, args ...any) {
-	if r.Reasons = append(r.Reasons, Reason{Code: code, Message: fmt.Sprintf(format, args...)}); r.Verdict == Verified {
+	r.Reasons = append(r.Reasons, Reason{Code: code, Message: fmt.Sprintf(format, args...)})
+	if r.Verdict == Verified {
 		r.Verdict = Unknown
 	}
 }

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"net/netip"
+	"regexp"
 	"slices"
 	"strings"
 )
@@ -52,6 +53,14 @@ func (r Ranges) String() string {
 		texts[i] = prefix.String()
 	}
 	return strings.Join(texts, ", ")
+}
+
+// numeric matches IPv4 addresses in every form that C's resolver takes, such as 0x7f.1 and 2130706433.
+var numeric = regexp.MustCompile(`(?i)^((0x[0-9a-f]*|\d+)\.){0,3}(0x[0-9a-f]*|\d+)\.?$`)
+
+// IsLiteral reports whether a client would dial the text as an address, and not look it up as a name.
+func IsLiteral(text string) bool {
+	return strings.Contains(text, ":") || numeric.MatchString(strings.TrimSpace(text))
 }
 
 // Parse returns those of the texts that are addresses, each once.

@@ -1,6 +1,7 @@
 package verification
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -44,8 +45,18 @@ func (r Run) judge(ctx context.Context, entry config.Cluster, refs []identity.Re
 		return r.judgeNodes(ctx, c)
 	default:
 		results, err := verify(nil)
-		return Verdicts{Results: results}, err
+		return Verdicts{Results: results}, cmp.Or(err, doubtIfEmpty(results, "no instance claims the cluster"))
 	}
+}
+
+var errEmpty = errors.New("nothing to verify")
+
+// doubtIfEmpty keeps an empty list from passing for a healthy cluster. A kOps cluster that runs has at least its control plane.
+func doubtIfEmpty(results []identity.Result, text string) error {
+	if len(results) > 0 {
+		return nil
+	}
+	return identity.Doubt(errEmpty, text+", so nothing was verified: is it being created or deleted, or scaled to zero?")
 }
 
 func (r Run) verifierFor(ctx context.Context, c *cluster.Cluster) (identity.Verifier, error) {
@@ -96,7 +107,7 @@ func (r Run) judgeNodes(ctx context.Context, c *cluster.Cluster) (Verdicts, erro
 		return Verdicts{}, err
 	}
 	results, findings, err := kubenode.Check(ctx, c, verifier, listing, r.Now)
-	return Verdicts{Results: results, Findings: in(findings, c.Name, "node")}, err
+	return Verdicts{Results: results, Findings: in(findings, c.Name, "node")}, cmp.Or(err, doubtIfEmpty(results, listing.Server+" lists no Node"))
 }
 
 func in(findings []finding.Finding, cluster string, kind config.Kind) []finding.Finding {

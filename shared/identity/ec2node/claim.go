@@ -59,7 +59,9 @@ func unreadRole(c *cluster.Cluster, profile string, roles lookup[string]) error 
 
 func claimOf(c *cluster.Cluster, vpc string, i *instance, roles lookup[string]) claim {
 	held, shared := rolesHeld(c, i.profile, roles)
-	inOurGroup := i.vpc == vpc && slices.ContainsFunc(cluster.Roles, func(role cluster.Role) bool { return slices.Contains(i.groups, c.SecurityGroupName(role)) })
+	inOurGroup := slices.ContainsFunc(i.groups, func(held securityGroup) bool {
+		return held.vpc == vpc && slices.ContainsFunc(cluster.Roles, func(role cluster.Role) bool { return held.name == c.SecurityGroupName(role) })
+	})
 	_, namesAGroup := i.tags[cluster.GroupTag]
 	switch {
 	case c.Marks(i.tags) || len(held) > 0 && !shared || inOurGroup:

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"net/netip"
 	"path"
 	"slices"
 	"strconv"
@@ -23,8 +24,9 @@ import (
 
 // evidence is what the cloud says about the instances that claim a cluster.
 type evidence struct {
-	vpc     string
-	subnets answer[[]account.Subnet]
+	vpc       string
+	vpcRanges []netip.Prefix
+	subnets   answer[[]account.Subnet]
 	// roles holds the role in each profile that is not known by its name.
 	roles lookup[string]
 	// groups holds the Auto Scaling groups that carry the cluster's tags, by name.
@@ -55,8 +57,9 @@ type templateRef struct{ id, version string }
 func (t templateRef) String() string { return t.id + " " + t.version }
 
 type template struct {
-	exists       bool
-	profile, key string
+	exists             bool
+	name, profile, key string
+	groups             []string // the ids of its security groups
 }
 
 func newTemplateRef(spec *asgtypes.LaunchTemplateSpecification) templateRef {
@@ -68,10 +71,10 @@ func newTemplateRef(spec *asgtypes.LaunchTemplateSpecification) templateRef {
 
 // gather reads what judging the instances takes, and no more: a healthy member costs no call of its own.
 func gather(ctx context.Context, site *account.Site, instances []*instance, roles lookup[string]) *evidence {
-	e := &evidence{vpc: site.VPC, roles: roles, members: lookup[member]{}, neighbours: map[string]cluster.Tags{}}
+	e := &evidence{vpc: site.VPC, vpcRanges: site.Ranges, roles: roles, members: lookup[member]{}, neighbours: map[string]cluster.Tags{}}
 	client := autoscaling.NewFromConfig(site.AWS)
 	var reads sync.WaitGroup
-	reads.Go(func() { e.subnets.Value, e.subnets.Err = site.Subnets(ctx) })
+	reads.Go(func() { e.subnets.Value, e.subnets.Err = readSubnets(ctx, site) })
 	e.readGroups(ctx, site)
 	e.readOtherMembers(ctx, client, instances)
 
@@ -80,9 +83,7 @@ func gather(ctx context.Context, site *account.Site, instances []*instance, role
 		if name, isOurs := e.formerGroup(i); isOurs {
 			detachedFrom = append(detachedFrom, name)
 		}
-		if group, ok := e.instanceGroupOf(site.Cluster, i); ok && !asInSpec(site.Cluster, group, i) {
-			templates = append(templates, e.templateOf(i).String())
-		}
+		templates = append(templates, e.templatesToRead(site.Cluster, i)...)
 	}
 	reads.Go(func() {
 		e.detached = identity.LookUp(detachedFrom, func(group string) ([]string, error) { return readDetached(ctx, client, group) })
@@ -90,6 +91,22 @@ func gather(ctx context.Context, site *account.Site, instances []*instance, role
 	e.templates = identity.LookUp(templates, func(ref string) (template, error) { return readTemplate(ctx, site, ref) })
 	reads.Wait()
 	return e
+}
+
+// templatesToRead returns the templates that may explain where an instance differs from the spec.
+func (e *evidence) templatesToRead(c *cluster.Cluster, i *instance) []string {
+	group, hasTemplate := e.instanceGroupOf(c, i)
+	if !hasTemplate && usesKopsTemplate(c, i) {
+		group, hasTemplate = e.launchedFor(c, i)
+	}
+	switch {
+	case hasTemplate && len(foreignGroups(c, group, i)) > 0:
+		return []string{e.templateOf(i).String(), e.currentTemplateOf(i).String()}
+	case hasTemplate && !asInSpec(c, group, i):
+		return []string{e.templateOf(i).String()}
+	default:
+		return nil
+	}
 }
 
 func (e *evidence) readGroups(ctx context.Context, site *account.Site) {
@@ -168,6 +185,8 @@ func (e *evidence) templateOf(i *instance) templateRef {
 	group, listed := e.groups.Value[e.groupOf(i)], e.members[i.id].Value.template
 	tagged := templateRef{i.tags[templateIDTag], i.tags[templateVersionTag]}
 	switch {
+	case e.groupOf(i) == "":
+		return tagged
 	case tagged.id != "" && slices.ContainsFunc(append(group.templates, listed), func(t templateRef) bool { return t.id == tagged.id }):
 		return tagged
 	case listed.id != "" || len(group.templates) == 0:
@@ -175,6 +194,14 @@ func (e *evidence) templateOf(i *instance) templateRef {
 	default:
 		return group.templates[0]
 	}
+}
+
+// currentTemplateOf returns the version that a replacement for the instance would come from.
+func (e *evidence) currentTemplateOf(i *instance) templateRef {
+	if templates := e.groups.Value[e.groupOf(i)].templates; len(templates) > 0 {
+		return templates[0]
+	}
+	return templateRef{e.templateOf(i).id, "$Latest"}
 }
 
 // numberedVersions never change, so a warm function keeps them.
@@ -201,7 +228,13 @@ func readTemplate(ctx context.Context, site *account.Site, ref string) (template
 		return template{}, nil
 	}
 	data := reply.LaunchTemplateVersions[0].LaunchTemplateData
-	found := template{exists: true, key: aws.ToString(data.KeyName)}
+	found := template{
+		exists: true, name: aws.ToString(reply.LaunchTemplateVersions[0].LaunchTemplateName),
+		key: aws.ToString(data.KeyName), groups: data.SecurityGroupIds,
+	}
+	for _, nic := range data.NetworkInterfaces {
+		found.groups = append(found.groups, nic.Groups...)
+	}
 	if profile := data.IamInstanceProfile; profile != nil && (profile.Name != nil || profile.Arn != nil) {
 		found.profile = path.Base(cmp.Or(aws.ToString(profile.Name), aws.ToString(profile.Arn)))
 	}

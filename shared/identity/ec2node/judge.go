@@ -6,31 +6,29 @@ import (
 	"strings"
 	"time"
 
-	"github.com/fleetward/fleetward/shared/account"
 	"github.com/fleetward/fleetward/shared/awsapi"
 	"github.com/fleetward/fleetward/shared/cluster"
 	"github.com/fleetward/fleetward/shared/identity"
-	"github.com/fleetward/fleetward/shared/nodeip"
-	"github.com/fleetward/fleetward/shared/printable"
 )
 
 // The codes of this cloud's reasons and notes.
 const (
-	codeWrongVPC       = "wrong-vpc"
-	codeNoGroup        = "no-group"
-	codeForeignGroup   = "foreign-group"
-	codeUntaggedGroup  = "untagged-group"
-	codeOtherRole      = "profile-of-other-role"
-	codeWrongProfile   = "wrong-profile"
-	codeWrongKey       = "wrong-key"
-	codeWrongSubnet    = "wrong-subnet"
-	codeSubnetsUnknown = "subnets-unknown"
-	codeDetached       = "detached"
-	codeWarm           = "warm-pool"
+	codeWrongVPC        = "wrong-vpc"
+	codeNoGroup         = "no-group"
+	codeForeignGroup    = "foreign-group"
+	codeUntaggedGroup   = "untagged-group"
+	codeOtherRole       = "profile-of-other-role"
+	codeOtherRolesGroup = "security-group-of-other-role"
+	codeWrongProfile    = "wrong-profile"
+	codeWrongKey        = "wrong-key"
+	codeWrongSubnet     = "wrong-subnet"
+	codeSubnetsUnknown  = "subnets-unknown"
+	codeDetached        = "detached"
+	codeWarm            = "warm-pool"
 )
 
-// keyGrace is how long after an apply instances may still launch with the key from before it.
-const keyGrace = time.Hour
+// applyGrace is how long after an apply instances may still launch from the template from before it.
+const applyGrace = time.Hour
 
 // judgement is the case of one instance. It is pure.
 type judgement struct {
@@ -39,24 +37,26 @@ type judgement struct {
 	i   *instance
 	e   *evidence
 	now time.Time
+	// launcher is set once the instance has been admitted without an Auto Scaling group.
+	launcher launcher
 }
 
 // judge follows the chain of evidence. That the instance is in the cluster's
 // account needs no check: it was read with the credentials that found the VPC.
 func judge(c *cluster.Cluster, i *instance, e *evidence, now time.Time) identity.Result {
 	j := &judgement{Result: identity.NewResult(c.Name, i.id), c: c, i: i, e: e, now: now}
-	j.Facts = identity.Facts{Launched: i.launched, Zone: i.zone, HostName: i.hostName, Addresses: i.addresses, Idle: !i.running}
+	j.Facts = identity.Facts{Launched: i.made, Started: i.started, Zone: i.zone, HostName: i.hostName, Addresses: i.addresses, Idle: !i.running}
 	if j.checkVPC() {
 		if group, ok := j.checkGroup(); ok {
 			j.InstanceGroup, j.Role = group.Name, group.Role
 			j.checkProfile(group)
 			j.checkKey(group)
+			j.checkSecurityGroups(group)
 		}
 		j.checkAddresses()
 	}
 	if j.Verdict == identity.Rejected {
-		// Stopping keeps its disks, as evidence.
-		j.Remedy = printable.Command("aws", "ec2", "stop-instances", "--region", c.Region, "--instance-ids", i.id)
+		j.Remedy = remedy(c.Region, i, e.members[i.id])
 	}
 	return j.Result
 }
@@ -116,28 +116,6 @@ func (j *judgement) wasDetached() bool {
 	return detached
 }
 
-// checkOutsideGroups admits only what Karpenter launches, of which there is no record but tags.
-func (j *judgement) checkOutsideGroups() (cluster.InstanceGroup, bool) {
-	tags := j.i.tags
-	index := slices.IndexFunc(j.c.Groups, func(g cluster.InstanceGroup) bool { return g.Karpenter && g.Name == tags[cluster.GroupTag] })
-	if index < 0 || tags[nodePoolTag] == "" || !j.c.Owns(tags) {
-		if former := tags[detachedTag]; former == "" || j.readable(j.e.groups.Err, j.e.detached[former].Err) {
-			j.Lacks(j.now, codeNoGroup, "No Auto Scaling group lists it.")
-		}
-		return cluster.InstanceGroup{}, false
-	}
-	group := j.c.Groups[index]
-	j.Note(identity.CodeUnproven, "provenance unproven: Karpenter's nodes have no group or template, so only its tags, profile and subnet were checked.")
-	inSubnet := slices.ContainsFunc(j.c.Subnets, func(s cluster.Subnet) bool {
-		found, err := account.FindSubnet(j.c, s, j.e.subnets.Value)
-		return err == nil && found.ID == j.i.subnet && (len(group.Subnets) == 0 || slices.Contains(group.Subnets, s.Name))
-	})
-	if j.readable(j.e.subnets.Err) && !inSubnet {
-		j.Reject(codeWrongSubnet, "It is in %s, which is not a subnet of the instance group %s.", j.i.subnet, group.Name)
-	}
-	return group, true
-}
-
 // specKey returns the key pair that the spec names. A manifest may leave that open.
 func specKey(c *cluster.Cluster) (name string, known bool) {
 	name, _ = c.KeyPairName()
@@ -149,22 +127,25 @@ func asInSpec(c *cluster.Cluster, group cluster.InstanceGroup, i *instance) bool
 	return known && i.key == key && strings.EqualFold(i.profile, c.ProfileName(group))
 }
 
-// template returns the version that the instance came from. Karpenter's nodes have none.
-func (j *judgement) template() (template, bool) {
+// template returns the version that the instance came from. A launcher's own templates excuse nothing.
+func (j *judgement) template(group cluster.InstanceGroup) (template, bool) {
 	found := j.e.templates[j.e.templateOf(j.i).String()]
+	if j.launcher != noLauncher && (!usesKopsTemplate(j.c, j.i) || found.Value.name != j.c.AutoScalingGroupName(group)) {
+		found.Value = template{}
+	}
 	return found.Value, j.readable(found.Err, j.e.groups.Err)
 }
 
 func (j *judgement) checkProfile(group cluster.InstanceGroup) {
 	profile, want := j.i.profile, j.c.ProfileName(group)
-	if strings.EqualFold(profile, want) {
+	if strings.EqualFold(profile, want) || j.hasKarpentersProfile(group) {
 		return
 	}
 	if held, _ := rolesHeld(j.c, profile, j.e.roles); len(held) > 0 && !slices.Contains(held, group.Role) { // No template excuses this.
 		j.Reject(codeOtherRole, "It has the profile %s, which is for the role %s, and %s is a %s group.", profile, held[0], group.Name, group.Role)
 		return
 	}
-	switch from, ok := j.template(); {
+	switch from, ok := j.template(group); {
 	case !ok || !j.readable(unreadRole(j.c, profile, j.e.roles)):
 	case profile == "":
 		j.Lacks(j.now, codeWrongProfile, "It has no instance profile, and should have %s.", want)
@@ -178,11 +159,13 @@ func (j *judgement) checkProfile(group cluster.InstanceGroup) {
 func (j *judgement) checkKey(group cluster.InstanceGroup) {
 	want, known := specKey(j.c)
 	key, wanted := cmp.Or(j.i.key, "none"), cmp.Or(want, "none")
-	if known && j.i.key == want || group.Karpenter && (j.i.key == "" || !known) {
+	if known && j.i.key == want || j.launcher != noLauncher && (j.i.key == "" || !known) {
 		return
 	}
-	switch from, ok := j.template(); {
+	switch from, ok := j.template(group); {
 	case !ok:
+	case j.launcher == spotinst && j.c.IsDerivedKeyPairName(j.i.key) && !j.tooLateForAnOldKey(): // Only Spotinst has its template.
+		j.Note(identity.CodeOutdated, "It has the key pair %s, and the spec now says %s.", key, wanted)
 	case j.i.key != from.key || !from.exists:
 		j.Reject(codeWrongKey, "Its key pair is %s, which neither the spec nor its launch template gives it.", key)
 	case !known:
@@ -195,35 +178,14 @@ func (j *judgement) checkKey(group cluster.InstanceGroup) {
 
 // tooLateForAnOldKey reports whether kOps had given the templates the spec's key well before the instance was made.
 func (j *judgement) tooLateForAnOldKey() bool {
-	kops := j.c.Kops
-	if kops == nil || kops.AppliedAt.IsZero() || j.isWarm() {
+	if !j.madeLongAfterApply() {
 		return false
 	}
-	rotating := kops.KeyPutAt.After(kops.AppliedAt) && j.c.IsDerivedKeyPairName(j.i.key)
-	return !rotating && j.i.made.Sub(kops.AppliedAt) > keyGrace
+	rotating := j.c.Kops.KeyPutAt.After(j.c.Kops.AppliedAt) && j.c.IsDerivedKeyPairName(j.i.key)
+	return !rotating
 }
 
-func (j *judgement) checkAddresses() {
-	if !j.readable(j.e.subnets.Err) {
-		return
-	}
-	var ranges nodeip.Ranges
-	var unfound error
-	for _, s := range j.c.Subnets {
-		found, err := account.FindSubnet(j.c, s, j.e.subnets.Value)
-		if err != nil {
-			ranges.Add(string(s.CIDR), s.IPv6CIDR)
-			if s.ID == "" && s.CIDR == "" { // Only its tag names it. Any other is gone, and holds no instance.
-				unfound = err
-			}
-		}
-		ranges.Add(append(found.IPv6, found.CIDR)...)
-	}
-	for _, address := range j.i.primary {
-		if unfound != nil && !ranges.Contain(address) {
-			j.Doubt(codeSubnetsUnknown, "Its address %s may be in a subnet that could not be found: %v.", address, unfound)
-			return
-		}
-	}
-	j.CheckAddresses(j.now, j.i.primary, ranges, "the cluster's subnets")
+func (j *judgement) madeLongAfterApply() bool {
+	kops := j.c.Kops
+	return kops != nil && !kops.AppliedAt.IsZero() && !j.isWarm() && j.i.made.Sub(kops.AppliedAt) > applyGrace
 }

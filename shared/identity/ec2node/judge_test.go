@@ -46,8 +46,9 @@ func newTrial() *trial {
 	return &trial{
 		c: c,
 		i: &instance{
-			id: "i-1", vpc: "vpc", subnet: "subnet-a", running: true, launched: now.Add(-24 * time.Hour), made: now.Add(-24 * time.Hour),
+			id: "i-1", vpc: "vpc", subnet: "subnet-a", running: true, started: now.Add(-24 * time.Hour), made: now.Add(-24 * time.Hour),
 			profile: "nodes.c", key: "key", primary: nodeip.Parse("10.0.0.5"), tags: c.ClusterTags(),
+			groups: []securityGroup{{"sg-nodes", "nodes.c", "vpc"}},
 		},
 		e: &evidence{
 			vpc: "vpc", roles: lookup[string]{}, detached: lookup[[]string]{},
@@ -56,7 +57,7 @@ func newTrial() *trial {
 			}},
 			groups:    answer[map[string]scalingGroup]{Value: map[string]scalingGroup{"nodes.c": {templates: []templateRef{{"lt-1", "$Latest"}, {"lt-gpu", "1"}}}}},
 			members:   lookup[member]{"i-1": {Value: member{"nodes.c", "InService", from}}},
-			templates: lookup[template]{from.String(): {Value: template{true, "nodes.c", "key"}}},
+			templates: lookup[template]{from.String(): {Value: template{exists: true, profile: "nodes.c", key: "key"}}},
 		},
 	}
 }
@@ -65,12 +66,12 @@ func (x *trial) in(group, lifecycle string) {
 	x.e.members["i-1"] = answer[member]{Value: member{group, lifecycle, templateRef{"lt-1", "1"}}}
 }
 
-func (x *trial) young() { x.i.launched, x.i.made = now.Add(-9*time.Minute), now.Add(-9*time.Minute) }
+func (x *trial) young() { x.i.started, x.i.made = now.Add(-9*time.Minute), now.Add(-9*time.Minute) }
 
 func (x *trial) newKeyInTheStore() { x.c.SSHKeyName, x.c.Kops.KeyPutAt = nil, now; x.young() }
 
 func (x *trial) from(profile, key string) {
-	x.i.profile, x.i.key, x.e.templates["lt-1 1"] = profile, key, answer[template]{Value: template{true, profile, key}}
+	x.i.profile, x.i.key, x.e.templates["lt-1 1"] = profile, key, answer[template]{Value: template{exists: true, profile: profile, key: key}}
 }
 
 func (x *trial) karpenter() {
@@ -87,17 +88,31 @@ func (x *trial) verdict() string {
 	return text
 }
 
+// trials hold how each case differs from a healthy member, and its verdict with the codes of its reasons and notes.
+type trials map[string]struct {
+	alter func(x *trial)
+	want  string
+}
+
+func (rows trials) run(t *testing.T) {
+	t.Helper()
+	for name, row := range rows {
+		x := newTrial()
+		row.alter(x)
+		if got := x.verdict(); got != row.want {
+			t.Errorf("%s: got %q, want %q", name, got, row.want)
+		}
+	}
+}
+
 func TestJudge(t *testing.T) {
-	for name, row := range map[string]struct {
-		alter func(x *trial)
-		want  string
-	}{
+	trials{
 		"a member":                        {func(*trial) {}, "verified"},
 		"an IPv6-only member":             {func(x *trial) { x.i.primary = nodeip.Parse("2600:1f18::5") }, "verified"},
 		"a key rotation":                  {func(x *trial) { x.from("nodes.c", "old") }, "verified outdated"},
 		"just after the apply":            {func(x *trial) { x.from("nodes.c", "old"); x.i.made = now.Add(-61 * time.Minute) }, "verified outdated"},
 		"long after the apply":            {func(x *trial) { x.from("nodes.c", "old"); x.young() }, "rejected wrong-key"},
-		"out of the warm pool":            {func(x *trial) { x.from("nodes.c", "old"); x.i.launched = now }, "verified outdated"},
+		"out of the warm pool":            {func(x *trial) { x.from("nodes.c", "old"); x.i.started = now }, "verified outdated"},
 		"a key that kOps has not applied": {func(x *trial) { x.newKeyInTheStore(); x.from("nodes.c", "kubernetes.c-0a:1b") }, "verified outdated"},
 		"which excuses no stranger's":     {func(x *trial) { x.newKeyInTheStore(); x.from("nodes.c", "theirs") }, "rejected wrong-key"},
 		"a shared profile's role in a new one": {func(x *trial) {
@@ -116,11 +131,11 @@ func TestJudge(t *testing.T) {
 		"a warm pool":                      {func(x *trial) { x.in("nodes.c", "Warmed:Stopped"); x.from("nodes.c", "old"); x.young() }, "verified warm-pool outdated"},
 		"a mixed-instances override": {func(x *trial) {
 			x.i.key, x.i.tags[templateIDTag], x.i.tags[templateVersionTag] = "old", "lt-gpu", "1"
-			x.e.templates["lt-gpu 1"] = answer[template]{Value: template{true, "nodes.c", "old"}}
+			x.e.templates["lt-gpu 1"] = answer[template]{Value: template{exists: true, profile: "nodes.c", key: "old"}}
 		}, "verified outdated"},
 		"somebody's own template": {func(x *trial) {
 			x.i.key, x.i.tags[templateIDTag], x.i.tags[templateVersionTag] = "old", "lt-theirs", "1"
-			x.e.templates["lt-theirs 1"] = answer[template]{Value: template{true, "nodes.c", "old"}}
+			x.e.templates["lt-theirs 1"] = answer[template]{Value: template{exists: true, profile: "nodes.c", key: "old"}}
 		}, "rejected wrong-key"},
 		"detached": {func(x *trial) {
 			x.in("", "")
@@ -132,6 +147,7 @@ func TestJudge(t *testing.T) {
 		"Karpenter's, with a key":    {func(x *trial) { x.karpenter(); x.i.key = "theirs" }, "rejected wrong-key provenance-unproven"},
 		"Karpenter's tags elsewhere": {func(x *trial) { x.karpenter(); x.i.tags[cluster.GroupTag] = "nodes" }, "rejected no-group"},
 		"young, and in no group":     {func(x *trial) { x.in("", ""); x.young() }, "unknown no-group"},
+		"restarted, in no group":     {func(x *trial) { x.in("", ""); x.i.started = now }, "rejected no-group"},
 		"young, without a profile":   {func(x *trial) { x.i.profile = ""; x.young() }, "unknown wrong-profile"},
 		"young, in another VPC":      {func(x *trial) { x.i.vpc = "other"; x.young() }, "rejected wrong-vpc"},
 		"a copycat group":            {func(x *trial) { x.in("nodes2.c", "InService") }, "rejected foreign-group"},
@@ -144,12 +160,7 @@ func TestJudge(t *testing.T) {
 		"a subnet is not found":      {func(x *trial) { x.i.primary, x.c.Subnets[1].ID = nodeip.Parse("2600:1f18::5"), "" }, "unknown subnets-unknown"},
 		"a failed call":              {func(x *trial) { x.e.subnets.Err = errDenied }, "unknown unreadable"},
 		"which hides no rejection":   {func(x *trial) { x.e.subnets.Err, x.i.key = errDenied, "theirs" }, "rejected wrong-key unreadable"},
-	} {
-		x := newTrial()
-		if row.alter(x); x.verdict() != row.want {
-			t.Errorf("%s: got %q, want %q", name, x.verdict(), row.want)
-		}
-	}
+	}.run(t)
 }
 
 func TestAFailedReadNeitherPassesNorRejectsAnInnocent(t *testing.T) {
@@ -217,6 +228,14 @@ func TestOnlyARealEndClosesAFindingAndNoDoubtIsRetriedForEver(t *testing.T) {
 		"mended":             {func(*trial) {}, true, true, 0},
 		"kOps applied again": {func(x *trial) { x.from("nodes.c", "theirs") }, true, false, 0},
 		"its group is going": {func(x *trial) { x.in("old.c", ""); x.e.groups.Value["old.c"] = scalingGroup{deleting: true} }, true, false, 0},
+		"and takes it along": {func(x *trial) {
+			x.in("old.c", "Terminating")
+			x.e.groups.Value["old.c"] = scalingGroup{deleting: true}
+		}, false, false, 0},
+		"or leaves it running": {func(x *trial) {
+			x.in("old.c", "InService")
+			x.e.groups.Value["old.c"] = scalingGroup{deleting: true}
+		}, false, false, 1},
 		"a doubt that stays": {func(x *trial) { x.i.primary, x.c.Subnets[1].ID = nodeip.Parse("2600:1f18::5"), "" }, false, false, 1},
 	} {
 		x, survey := newTrial(), plan.Survey{}

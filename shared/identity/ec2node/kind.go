@@ -4,6 +4,9 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"maps"
+	"regexp"
+	"slices"
 	"time"
 
 	"github.com/fleetward/fleetward/shared/account"
@@ -29,7 +32,7 @@ func (v *Inventory) Kind() guard.Kind {
 		Permissions: func(_ *cluster.Cluster, scope permission.Scope, _ guard.Access) []permission.Statement {
 			return []permission.Statement{
 				permission.Describe("autoscaling:DescribeAutoScalingInstances", "autoscaling:DescribeScalingActivities",
-					"ec2:DescribeInstances", "ec2:DescribeLaunchTemplateVersions", "ec2:DescribeSubnets"),
+					"ec2:DescribeInstances", "ec2:DescribeLaunchTemplateVersions", "ec2:DescribeNetworkInterfaces", "ec2:DescribeSubnets"),
 				{
 					Actions: []string{"iam:GetInstanceProfile"}, Resources: []string{scope.IAM("instance-profile/*")},
 					Wildcard: "Any profile may hold one of the cluster's roles.",
@@ -48,56 +51,90 @@ func (*session) Apply(context.Context, plan.Change) error { return errors.ErrUns
 
 func (s *session) Survey(ctx context.Context) (plan.Survey, error) {
 	survey := plan.Survey{Partial: true, Again: map[string]time.Time{}}
-	refs, announced, sweep := s.named()
-	var results []identity.Result
-	if len(refs) > 0 {
-		named, err := s.Verify(ctx, refs)
-		if err != nil {
-			return survey, err
-		}
-		results = named
-	}
+	announced, interfaces, sweep := s.named()
+	attached, unresolved := s.Inventory.attachments(ctx, s.Site, interfaces)
+	named, unread := s.verifyNamed(ctx, slices.Concat(slices.Collect(maps.Keys(announced)), slices.Collect(maps.Values(attached))))
+	survey.Incomplete = cmp.Or(unresolved, unread)
+
+	var swept []identity.Result
 	if sweep {
-		all, err := s.Verify(ctx, nil)
-		if survey.Incomplete = err; len(results)+len(all) == 0 && err != nil {
-			return survey, err
+		var err error
+		swept, err = s.Verify(ctx, nil)
+		if err == nil && len(swept) == 0 {
+			err = confirmEmpty(ctx, s.Site)
 		}
-		results = append(results, all...)
+		survey.Incomplete = cmp.Or(survey.Incomplete, err)
 	}
-	judged := map[string]bool{}
-	for _, result := range results {
-		if !judged[result.ID] {
-			judged[result.ID] = true
+	if survey.Incomplete != nil && len(named)+len(swept) == 0 {
+		return survey, survey.Incomplete
+	}
+
+	judged := map[string]identity.Verdict{}
+	for _, result := range slices.Concat(named, swept) {
+		if judged[result.ID] == "" {
+			judged[result.ID] = result.Verdict
 			s.take(&survey, result, announced[result.ID])
 		}
 	}
-	// What a whole sweep no longer finds is gone, or has dropped its claim.
-	for subject := range s.known.Open {
-		if sweep && survey.Incomplete == nil && subject.Type == ResourceType && !judged[subject.Name] {
-			survey.Covered = append(survey.Covered, subject.Resource)
+	for nic, id := range attached { // So that a call on the interface can be blamed for the instance's finding.
+		if slices.ContainsFunc(survey.Findings, func(f finding.Finding) bool { return f.Name == id }) {
+			survey.Identify(nic, finding.Resource{Type: ResourceType, Name: id})
+		}
+	}
+	if sweep && survey.Incomplete == nil {
+		s.closeUnseen(&survey, judged)
+		if len(swept) == 0 {
+			s.takeEmpty(&survey, s.Site.Cluster)
 		}
 	}
 	return survey, nil
 }
 
-// named returns the instances that the hints name, with the time of each one's latest event.
-func (s *session) named() (refs []identity.Ref, announced map[string]time.Time, sweep bool) {
+func (s *session) verifyNamed(ctx context.Context, ids []string) ([]identity.Result, error) {
+	if len(ids) == 0 {
+		return nil, nil
+	}
+	slices.Sort(ids)
+	refs := make([]identity.Ref, len(ids))
+	for n, id := range ids {
+		refs[n] = identity.Ref{Provider: cluster.AWS, Name: id}
+	}
+	return s.Verify(ctx, refs)
+}
+
+// closeUnseen speaks for what a whole sweep no longer finds: that is gone, or has dropped its claim.
+func (s *session) closeUnseen(survey *plan.Survey, judged map[string]identity.Verdict) {
+	for subject := range s.known.Open {
+		if subject.Type == ResourceType && judged[subject.Name] == "" || subject == allInstances(s.Site.Cluster) {
+			survey.Covered = append(survey.Covered, subject.Resource)
+		}
+	}
+}
+
+var interfaceID = regexp.MustCompile(`^eni-[0-9a-f]{8,17}$`)
+
+// named returns the instances that the hints name, with the time of each one's latest event, and the network interfaces.
+func (s *session) named() (announced map[string]time.Time, interfaces []string, sweep bool) {
 	announced, sweep = map[string]time.Time{}, len(s.known.Hints) == 0
 	for _, hint := range s.known.Hints {
 		sweep = sweep || len(hint.Names) == 0
 		for _, name := range hint.Names {
-			ref, err := identity.ParseRef(name)
-			latest, known := announced[ref.Name]
-			if err == nil && !known {
-				refs = append(refs, ref)
+			if interfaceID.MatchString(name) {
+				interfaces = append(interfaces, name)
 			}
-			if err == nil && !hint.Ended && hint.Event.Time.After(latest) {
+			ref, err := identity.ParseRef(name)
+			if err != nil || ref.Provider != cluster.AWS {
+				continue
+			}
+			latest := announced[ref.Name]
+			if !hint.Ended && hint.Event.Time.After(latest) {
 				latest = hint.Event.Time
 			}
 			announced[ref.Name] = latest
 		}
 	}
-	return refs, announced, sweep
+	slices.Sort(interfaces)
+	return announced, slices.Compact(interfaces), sweep
 }
 
 // take turns a verdict into a finding, the end of one, or another look.
@@ -110,11 +147,11 @@ func (s *session) take(survey *plan.Survey, result identity.Result, announced ti
 	case result.Err != nil:
 		survey.Incomplete = cmp.Or(survey.Incomplete, result.Err)
 		return
-	case gone && !isOpen: // A new instance may not be listed yet.
+	case gone && !isOpen && !result.Terminated: // A new instance may not be listed yet.
 		s.lookAgain(survey, result.ID, announced)
-	case result.Has(identity.CodeInactive): // Its finding closes once it is gone.
+	case result.Has(identity.CodeInactive) && (result.Idle || isOpen): // Its finding closes once it is gone. A deletion can be made to hang.
 		return
-	case open.Before[codeWrongKey] != "" && result.HasNote(identity.CodeOutdated): // A later apply does not make its key right.
+	case stillDiffers(open, result):
 		return
 	case result.Verdict == identity.Unknown && !gone:
 		if s.lookAgain(survey, result.ID, result.Launched) || open.Severity == finding.Critical {
@@ -125,6 +162,12 @@ func (s *session) take(survey *plan.Survey, result identity.Result, announced ti
 	if isOpen {
 		survey.Covered = append(survey.Covered, resource)
 	}
+}
+
+// stillDiffers reports whether what was rejected has only become outdated. A later apply makes neither a key nor a security group right.
+func stillDiffers(open finding.Finding, result identity.Result) bool {
+	return open.Before[codeWrongKey] != "" && result.HasNote(identity.CodeOutdated) ||
+		open.Before[codeOtherRolesGroup] != "" && result.Privileged
 }
 
 // lookAgain waits as long again as the instance is old, and looks last just after its youth: about six receives.

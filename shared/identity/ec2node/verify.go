@@ -20,18 +20,18 @@ type Verifier struct {
 }
 
 // Verify implements identity.Verifier. In a sweep it may return results together
-// with an error: then some instances could not be told to claim the cluster or not.
+// with an error: then some instances could not be read, or told to claim the cluster or not.
 func (v Verifier) Verify(ctx context.Context, refs []identity.Ref) ([]identity.Result, error) {
 	c := v.Site.Cluster
 	ids := make([]string, len(refs))
 	for i, ref := range refs {
 		ids[i] = ref.Name
 	}
-	instances, err := v.Inventory.instances(ctx, v.Site, slices.Compact(slices.Sorted(slices.Values(ids))))
-	if err != nil {
-		return nil, awsapi.AsDoubt(err)
+	instances, unread := v.Inventory.instances(ctx, v.Site, slices.Compact(slices.Sorted(slices.Values(ids))))
+	if unread != nil && len(instances) == 0 {
+		return nil, awsapi.AsDoubt(unread)
 	}
-	judged, undecided := v.judgeAll(ctx, instances)
+	judged, undecided := v.judgeAll(ctx, slices.DeleteFunc(slices.Clone(instances), func(i *instance) bool { return i.terminated }))
 	if len(refs) == 0 {
 		var results []identity.Result
 		for _, i := range instances {
@@ -39,11 +39,11 @@ func (v Verifier) Verify(ctx context.Context, refs []identity.Ref) ([]identity.R
 				results = append(results, result)
 			}
 		}
-		return results, undecided.first()
+		return results, cmp.Or(awsapi.AsDoubt(unread), undecided.first())
 	}
-	exists := map[string]bool{}
+	listed := map[string]*instance{}
 	for _, i := range instances {
-		exists[i.id] = true
+		listed[i.id] = i
 	}
 	results := make([]identity.Result, len(refs))
 	for n, ref := range refs {
@@ -51,15 +51,20 @@ func (v Verifier) Verify(ctx context.Context, refs []identity.Ref) ([]identity.R
 		if !claims {
 			result = identity.NewResult(c.Name, ref.Name)
 		}
-		switch err := undecided[ref.Name]; {
+		switch i, err := listed[ref.Name], undecided[ref.Name]; {
 		case claims && ref.Zone != "" && ref.Zone != result.Zone:
 			result.Reasons = slices.Clone(result.Reasons)
 			result.Reject("wrong-zone", "The instance is in %s, not in %s.", result.Zone, ref.Zone)
 		case claims:
 		case err != nil:
 			result.Unreadable(awsapi.AsDoubt(err))
-		case exists[ref.Name]:
+		case i != nil && i.terminated:
+			result.Terminated = true
+			result.Doubt(identity.CodeGone, "It has been terminated.")
+		case i != nil:
 			result.Reject(identity.CodeNoClaim, "It has none of the tags, profiles or security groups of %s.", c.Name)
+		case unread != nil:
+			result.Unreadable(awsapi.AsDoubt(unread))
 		default:
 			result.Doubt(identity.CodeGone, "%s has no such instance: it is gone, or too new to be listed.", c.Region)
 		}

@@ -10,6 +10,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/fleetward/fleetward/shared/cluster"
 	"github.com/fleetward/fleetward/shared/ekscluster"
 	"github.com/fleetward/fleetward/shared/finding"
 	"github.com/fleetward/fleetward/shared/identity"
@@ -77,6 +78,8 @@ func (e *evidence) judge(now time.Time) []identity.Result {
 		e.checkProviderID(&r, node, now)
 		e.checkRegistration(&r, node, now)
 		e.checkAddresses(&r, node, now, holders)
+		checkOtherAddresses(&r, node)
+		checkRoleLabels(&r, node)
 		r.Remedy = e.remedy(r)
 		results = append(results, r)
 	}
@@ -138,6 +141,30 @@ func (e *evidence) checkAddresses(r *identity.Result, node kubenode.Node, now ti
 			r.Reject(codeDuplicateAddress, "The Node %s has its address, %s, too.", holders[address][other], address)
 			return
 		}
+	}
+}
+
+// checkOtherAddresses covers what else a client of the kubelet may dial. An ExternalIP can be any that a network gives out.
+func checkOtherAddresses(r *identity.Result, node kubenode.Node) {
+	for _, text := range node.External {
+		if address := nodeip.Parse(text); address == nil || nodeip.Usable(address[0]) != nil {
+			r.Reject(identity.CodeAddressUnusable, "Its ExternalIP, %.60q, cannot be a node's.", text)
+			return
+		}
+	}
+	own := nodeip.Parse(slices.Concat(node.Internal, node.External)...)
+	for _, text := range node.Names {
+		if address := nodeip.Parse(text); nodeip.IsLiteral(text) && (address == nil || !slices.Contains(own, address[0])) {
+			r.Reject(identity.CodeForeignAddress, "One of its names, %.60q, is an address, and not one of its own.", text)
+			return
+		}
+	}
+}
+
+// checkRoleLabels relies on EKS running the control plane itself, on no Node.
+func checkRoleLabels(r *identity.Result, node kubenode.Node) {
+	if index := slices.IndexFunc(node.RoleLabels, func(label kubenode.RoleLabel) bool { return label.Role != cluster.Node }); index >= 0 {
+		r.Reject(identity.CodeWrongRoleLabel, "It has the label %s, and no hybrid node is part of the control plane.", node.RoleLabels[index].Key)
 	}
 }
 

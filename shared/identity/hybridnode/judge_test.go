@@ -5,6 +5,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/fleetward/fleetward/shared/cluster"
 	"github.com/fleetward/fleetward/shared/ekscluster"
 	"github.com/fleetward/fleetward/shared/identity/kubenode"
 )
@@ -34,6 +35,12 @@ func TestJudge(t *testing.T) {
 		"out of range":          {func(_ *evidence, n *kubenode.Node) { n.Internal = []string{"10.18.0.1"} }, "rejected address-outside"},
 		"junk for an address":   {func(_ *evidence, n *kubenode.Node) { n.Internal = append(n.Internal, "x") }, "rejected address-unusable"},
 		"no address":            {func(_ *evidence, n *kubenode.Node) { n.Internal = nil }, "rejected no-address"},
+		"named by its address":  {func(_ *evidence, n *kubenode.Node) { n.Names = []string{"10.0.0.7", "rack-1"} }, "verified"},
+		"named by another":      {func(_ *evidence, n *kubenode.Node) { n.Names = []string{"10.0.0.8"} }, "rejected foreign-address"},
+		"a loopback ExternalIP": {func(_ *evidence, n *kubenode.Node) { n.External = []string{"127.0.0.1"} }, "rejected address-unusable"},
+		"the control plane's label": {func(_ *evidence, n *kubenode.Node) {
+			n.RoleLabels = []kubenode.RoleLabel{{Key: "node-role.kubernetes.io/control-plane", Role: cluster.ControlPlane}}
+		}, "rejected wrong-role-label"},
 		"no remote networks":    {func(e *evidence, _ *kubenode.Node) { e.cluster.Ranges = nil }, "rejected no-remote-networks"},
 		"a neighbour's address": {func(e *evidence, n *kubenode.Node) { e.listing.Nodes[1].Internal = n.Internal }, "rejected duplicate-address"},
 	} {

@@ -2,7 +2,9 @@
 package kubenode
 
 import (
+	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -11,7 +13,6 @@ import (
 	"github.com/fleetward/fleetward/shared/cluster"
 	"github.com/fleetward/fleetward/shared/finding"
 	"github.com/fleetward/fleetward/shared/identity"
-	"github.com/fleetward/fleetward/shared/nodeip"
 	"github.com/fleetward/fleetward/shared/printable"
 )
 
@@ -20,11 +21,11 @@ const JoinTime = 15 * time.Minute
 
 // The codes of the reasons that only a Node can have.
 const (
-	codeStale          = "stale-node"
-	codeWrongLabel     = "wrong-group-label"
-	codeForeignAddress = "foreign-address"
-	codeOtherDomain    = "other-domain"
-	codeDuplicate      = "duplicate-node"
+	codeStale       = "stale-node"
+	codeWrongLabel  = "wrong-group-label"
+	codeBastion     = "bastion-node"
+	codeOtherDomain = "other-domain"
+	codeDuplicate   = "duplicate-node"
 )
 
 // Check returns a verdict for each Node, and a finding for each Node or instance that lacks the other.
@@ -62,7 +63,8 @@ func Check(ctx context.Context, c *cluster.Cluster, verifier identity.Verifier, 
 		return instances[ref.Instance()]
 	})
 	findings := advise(results, listing)
-	return results, append(findings, withoutNodes(claimants, results, now)...), incomplete
+	unjoined := withoutNodes(claimants, results)
+	return results, append(findings, judgeUnjoined(c, unjoined, now)...), cmp.Or(incomplete, doubtAbout(unjoined))
 }
 
 func refOf(c *cluster.Cluster, node Node) (identity.Ref, error) {
@@ -90,7 +92,7 @@ func judge(c *cluster.Cluster, nodes []Node, now time.Time, instanceOf func(Node
 		case err != nil:
 			r.Reject(identity.CodeBadProviderID, "Its provider id is wrong: %v.", err)
 		default:
-			r = checkAgainst(node, instanceOf(node, ref), claims[ref.Instance()], now)
+			r = checkAgainst(c, node, instanceOf(node, ref), claims[ref.Instance()], now)
 		}
 		r.ID = node.Name
 		results[i] = r
@@ -123,7 +125,7 @@ func advise(results []identity.Result, listing Listing) (findings []finding.Find
 }
 
 // checkAgainst never judges by names: they come from addresses and DHCP options, and are reused.
-func checkAgainst(node Node, r identity.Result, rivals []string, now time.Time) identity.Result {
+func checkAgainst(c *cluster.Cluster, node Node, r identity.Result, rivals []string, now time.Time) identity.Result {
 	r.Reasons, r.Notes = slices.Clone(r.Reasons), slices.Clone(r.Notes)
 	if r.Has(identity.CodeGone) {
 		r.Reasons = nil
@@ -136,39 +138,38 @@ func checkAgainst(node Node, r identity.Result, rivals []string, now time.Time) 
 	if host, _, _ := strings.Cut(r.HostName, "."); strings.HasPrefix(node.Name, host+".") && node.Name != r.HostName {
 		r.Note(codeOtherDomain, "The cloud calls it %s. Check the domain in the VPC's DHCP options: the cloud controller may not find it by this name.", r.HostName)
 	}
-	if r.Idle { // A stopped instance has given up its public address.
-		node.External = nil
+	if group, inSpec := c.Group(r.InstanceGroup); inSpec {
+		checkRole(c, group, node, &r)
 	}
-	for _, text := range slices.Concat(node.Internal, node.External) {
-		if address := nodeip.Parse(text); len(r.Addresses) > 0 && (address == nil || !slices.Contains(r.Addresses, address[0])) {
-			judge := r.Reject
-			if recreated := r.Launched.Sub(node.Created) > time.Minute; recreated && now.Sub(r.Launched) < identity.Youth {
-				judge = r.Doubt // Its kubelet has yet to report the new address.
-			}
-			judge(codeForeignAddress, "It reports the address %.60q, which the cloud did not give its instance.", text)
-			break
-		}
-	}
+	checkAddresses(c.Provider, node, &r, now)
 	if len(rivals) > 1 {
 		other := rivals[slices.IndexFunc(rivals, func(name string) bool { return name != node.Name })]
 		r.Reject(codeDuplicate, "The Node %s claims the same instance.", other)
 	}
+	checkInternalIP(node, &r, now)
 	return r
 }
 
-// withoutNodes reports the instances that have no Node: verified ones that should by now, and rejected ones.
-func withoutNodes(instances, nodes []identity.Result, now time.Time) []finding.Finding {
+// withoutNodes returns the instances that no Node stands for.
+func withoutNodes(instances, nodes []identity.Result) []identity.Result {
 	joined := map[string]bool{}
 	for _, node := range nodes {
 		joined[node.Instance] = true
 	}
-	var findings []finding.Finding
+	return slices.DeleteFunc(slices.Clone(instances), func(r identity.Result) bool { return joined[r.Instance] })
+}
+
+// judgeUnjoined reports the rejected instances, and the verified ones that should have a Node by now.
+func judgeUnjoined(c *cluster.Cluster, instances []identity.Result, now time.Time) (findings []finding.Finding) {
 	for _, r := range instances {
+		since := r.Launched
+		if group, _ := c.Group(r.InstanceGroup); c.MayHaveWarmPool(group) {
+			since = r.LastStart()
+		}
 		switch {
-		case joined[r.Instance]:
 		case r.Verdict == identity.Rejected:
 			findings = append(findings, r.Finding("instance"))
-		case r.Verdict == identity.Verified && !r.Idle && r.Role != cluster.Bastion && now.Sub(r.Launched) > JoinTime:
+		case r.Verdict == identity.Verified && !r.Idle && r.Role != cluster.Bastion && now.Sub(since) > JoinTime:
 			findings = append(findings, finding.Finding{
 				Subject: finding.Resource{Type: "instance", Name: r.Instance}.Part("Node"), Severity: finding.Medium, SpecField: "the instance groups",
 				Summary: fmt.Sprintf("It is a verified member of %s, and has not joined the cluster after 15 minutes.", r.InstanceGroup),
@@ -177,4 +178,18 @@ func withoutNodes(instances, nodes []identity.Result, now time.Time) []finding.F
 		}
 	}
 	return findings
+}
+
+var errUndecided = errors.New("an instance has no verdict")
+
+// doubtAbout keeps an instance that has neither a Node nor a verdict from going unmentioned.
+func doubtAbout(unjoined []identity.Result) error {
+	for _, r := range unjoined {
+		leaving := r.Has(identity.CodeInactive) && r.Idle
+		if r.Verdict == identity.Unknown && !leaving {
+			text := fmt.Sprintf("%s claims the cluster, has no Node, and has no verdict yet. %s", r.Instance, r.Reasons[0].Message)
+			return identity.Doubt(errUndecided, text)
+		}
+	}
+	return nil
 }

@@ -18,6 +18,10 @@ type Node struct {
 	ComputeType string
 	// Internal and External are its InternalIP and ExternalIP addresses.
 	Internal, External []string
+	// Names are its addresses of every other type: Hostname, InternalDNS and ExternalDNS.
+	Names []string
+	// RoleLabels are those of its labels that mean a role, sorted.
+	RoleLabels []RoleLabel
 }
 
 // object is a Node as an API server sends it in JSON.
@@ -39,12 +43,15 @@ func (o object) node() Node {
 	if label, labelled := labels[cluster.GroupTag]; labelled {
 		node.GroupLabel = &label
 	}
+	node.RoleLabels = roleLabelsIn(labels)
 	for _, address := range o.Status.Addresses {
 		switch address.Type {
 		case "InternalIP":
 			node.Internal = append(node.Internal, address.Address)
 		case "ExternalIP":
 			node.External = append(node.External, address.Address)
+		default:
+			node.Names = append(node.Names, address.Address)
 		}
 	}
 	return node

@@ -1,0 +1,72 @@
+package ec2node
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/fleetward/fleetward/shared/cluster"
+	"github.com/fleetward/fleetward/shared/identity"
+)
+
+// foreignGroups returns those of an instance's security groups that the cluster has for something else than its role,
+// unless the spec gives it them too. A group that the cluster does not know, such as an organisation's, is not among them.
+func foreignGroups(c *cluster.Cluster, group cluster.InstanceGroup, i *instance) (foreign []securityGroup) {
+	for _, held := range i.groups {
+		if isClusters(c, i.vpc, held) && !isGiven(c, group, held) {
+			foreign = append(foreign, held)
+		}
+	}
+	return foreign
+}
+
+// isClusters knows kOps's own groups by their names in the VPC, and the user's by their ids. Tags count for nothing.
+func isClusters(c *cluster.Cluster, vpc string, held securityGroup) bool {
+	prefix, named := strings.CutSuffix(held.name, "."+c.Name)
+	isKops := named && held.vpc == vpc && slices.Contains([]string{"api-elb", "bastion", "bastion-elb", "masters", "nodes"}, prefix)
+	return isKops || isOverride(c, held)
+}
+
+func isOverride(c *cluster.Cluster, held securityGroup) bool {
+	return slices.ContainsFunc(c.Groups, held.overrides)
+}
+
+func (held securityGroup) overrides(group cluster.InstanceGroup) bool {
+	return group.GroupOverride != "" && string(group.GroupOverride) == held.id
+}
+
+// isGiven admits the role's own group even beside an override: older members have it, and Spotinst ignores overrides.
+func isGiven(c *cluster.Cluster, group cluster.InstanceGroup, held securityGroup) bool {
+	own := c.SecurityGroupName(group.Role)
+	isID := func(id string) bool { return strings.EqualFold(id, held.id) }
+	ofItsRole := func(g cluster.InstanceGroup) bool { return c.SecurityGroupName(g.Role) == own && held.overrides(g) }
+	servesAPI := group.Role == cluster.ControlPlane || group.Role == cluster.APIServer
+	return held.name == own || slices.ContainsFunc(c.Groups, ofItsRole) || slices.ContainsFunc(group.SecurityGroups, isID) ||
+		servesAPI && slices.ContainsFunc(c.Launch.APISecurityGroups, isID)
+}
+
+// lacksOwnGroup reports whether an instance is not in the group that the spec now has as its main one.
+func lacksOwnGroup(c *cluster.Cluster, group cluster.InstanceGroup, i *instance) bool {
+	return !slices.ContainsFunc(i.groups, func(held securityGroup) bool {
+		return held.overrides(group) || group.GroupOverride == "" && held.name == c.SecurityGroupName(group.Role)
+	})
+}
+
+// checkSecurityGroups lets a template excuse another role's group only where a change to the spec is on its way to the instance.
+// Whoever adds such a group to a template meets neither case.
+func (j *judgement) checkSecurityGroups(group cluster.InstanceGroup) {
+	for _, held := range foreignGroups(j.c, group, j.i) {
+		from, fromRead := j.template(group)
+		current := j.e.templates[j.e.currentTemplateOf(j.i).String()]
+		givenAtLaunch := slices.Contains(from.groups, held.id)
+		overrideEdited := isOverride(j.c, held) && lacksOwnGroup(j.c, group, j.i)
+		droppedByKops := current.Value.exists && !slices.Contains(current.Value.groups, held.id) && !j.madeLongAfterApply()
+		switch {
+		case !fromRead || givenAtLaunch && !j.readable(current.Err):
+		case givenAtLaunch && (overrideEdited || droppedByKops):
+			j.Privileged = true
+			j.Note(identity.CodeOutdated, "It has the security group %s of its launch template, which the spec no longer gives it.", held.id)
+		default:
+			j.Reject(codeOtherRolesGroup, "It is in the security group %s (%s), which is not for the role %s.", held.id, held.name, group.Role)
+		}
+	}
+}
