@@ -1,3 +1,6 @@
+# No grant on a project or on a state bucket may have a condition. kOps reads and writes those
+# policies at version 1, which Google refuses once they hold one.
+
 resource "google_service_account" "this" {
   for_each = toset(["verify", "invoker", "builder"])
 
@@ -8,15 +11,7 @@ resource "google_service_account" "this" {
 locals {
   role_prefix = replace(var.name, "-", "_")
   verifier    = "serviceAccount:${google_service_account.this["verify"].email}"
-
-  # All that is read of a state store. The rest holds the cluster's secrets.
-  state_files = ["config", "cluster-completed.spec", "kops-version.txt", "instancegroup/", "pki/ssh/public/admin/"]
-  state_stores = {
-    for name, url in var.state_stores : name => {
-      bucket = regex("^gs://([^/]+)", url)[0]
-      folder = trimprefix("${trim(regex("^gs://[^/]+(.*)$", url)[0], "/")}/${name}/", "/")
-    }
-  }
+  builder     = "serviceAccount:${google_service_account.this["builder"].email}"
 }
 
 resource "google_project_iam_custom_role" "verify" {
@@ -56,23 +51,6 @@ resource "google_project_iam_member" "subnets" {
   member  = local.verifier
 }
 
-resource "google_storage_bucket_iam_member" "state" {
-  for_each = local.state_stores
-
-  bucket = each.value.bucket
-  role   = "roles/storage.objectViewer"
-  member = local.verifier
-
-  # Listing is checked on the bucket, and reading on each object.
-  condition {
-    title = "fleetward reads the spec of ${each.key}"
-    expression = join(" || ", concat(
-      ["resource.name == \"projects/_/buckets/${each.value.bucket}\""],
-      [for file in local.state_files : "resource.name.startsWith(\"projects/_/buckets/${each.value.bucket}/objects/${each.value.folder}${file}\")"],
-    ))
-  }
-}
-
 resource "google_pubsub_topic_iam_member" "findings" {
   project = var.project
   topic   = google_pubsub_topic.this["findings"].name
@@ -94,19 +72,10 @@ resource "google_service_account_iam_member" "push_tokens" {
   member             = local.pubsub_agent
 }
 
-# The builder reads only the copies that Cloud Run functions makes of its source.
 resource "google_project_iam_member" "builder" {
-  for_each = toset(["roles/artifactregistry.writer", "roles/logging.logWriter", "roles/storage.objectViewer"])
+  for_each = toset(["roles/artifactregistry.writer", "roles/logging.logWriter"])
 
   project = var.project
   role    = each.key
-  member  = "serviceAccount:${google_service_account.this["builder"].email}"
-
-  dynamic "condition" {
-    for_each = each.key == "roles/storage.objectViewer" ? [1] : []
-    content {
-      title      = "Only the sources of functions"
-      expression = "resource.name.startsWith(\"projects/_/buckets/gcf-v2-\") || resource.name.startsWith(\"projects/_/buckets/run-sources-\")"
-    }
-  }
+  member  = local.builder
 }

@@ -1,6 +1,6 @@
 resource "google_monitoring_alert_policy" "findings" {
   project               = var.project
-  display_name          = "${var.name}: a node is rejected"
+  display_name          = "${var.name}: a node is rejected, or cannot be verified"
   combiner              = "OR"
   notification_channels = var.notification_channels
 

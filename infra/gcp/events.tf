@@ -4,6 +4,7 @@ data "google_project" "this" {
 
 locals {
   pubsub_agent = "serviceAccount:service-${data.google_project.this.number}@gcp-sa-pubsub.iam.gserviceaccount.com"
+  function_url = google_cloudfunctions2_function.verify.service_config[0].uri
 }
 
 resource "google_pubsub_topic" "this" {
@@ -49,10 +50,12 @@ resource "google_pubsub_subscription" "events" {
   ack_deadline_seconds = local.timeout_seconds + 10
 
   push_config {
-    push_endpoint = google_cloudfunctions2_function.verify.service_config[0].uri
+    # The functions framework's own form of a push endpoint. The token's audience must not have the path.
+    push_endpoint = "${local.function_url}/${google_pubsub_topic.this["events"].id}"
 
     oidc_token {
       service_account_email = google_service_account.this["invoker"].email
+      audience              = local.function_url
     }
   }
 

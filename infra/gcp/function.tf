@@ -53,5 +53,5 @@ resource "google_cloudfunctions2_function" "verify" {
     }
   }
 
-  depends_on = [google_project_iam_member.builder, google_project_iam_member.verify]
+  depends_on = [google_project_iam_member.builder, google_storage_bucket_iam_member.builder, google_project_iam_member.verify]
 }

@@ -11,6 +11,9 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/hashicorp/hcl/v2"
+	"github.com/hashicorp/hcl/v2/hclsyntax"
+
 	"github.com/fleetward/fleetward/events/gcp"
 	. "github.com/fleetward/fleetward/scripts/localcloud/cloudtest"
 	"github.com/fleetward/fleetward/scripts/localcloud/fixture"
@@ -31,7 +34,7 @@ func TestTheModuleAgreesWithTheCode(t *testing.T) {
 		Check(t, os.WriteFile(filepath.Join(store, name), []byte(text), 0o600))
 	}
 	for _, file := range Must(source.NewLoader(nil).Load(t.Context(), config.Cluster{Name: fixture.Cluster, State: store}))(t).Kops.Files {
-		if name := strings.TrimPrefix(file, store+"/"+fixture.Cluster+"/"); !strings.Contains(read(t, "access.tf"), `"`+name+`"`) {
+		if name := strings.TrimPrefix(file, store+"/"+fixture.Cluster+"/"); !strings.Contains(read(t, "state.tf"), `"`+name+`"`) {
 			t.Errorf("the function may not read %s", name)
 		}
 	}
@@ -41,13 +44,31 @@ func TestTheModuleAgreesWithTheCode(t *testing.T) {
 	}
 }
 
+// The module's own tests look at the grants that they name. This one finds any that is added.
+func TestOnlyAManagedFoldersPolicyHasACondition(t *testing.T) {
+	for _, file := range Must(filepath.Glob("*.tf"))(t) {
+		parsed, problems := hclsyntax.ParseConfig([]byte(read(t, file)), file, hcl.InitialPos)
+		if problems.HasErrors() {
+			t.Fatal(problems)
+		}
+		for _, resource := range parsed.Body.(*hclsyntax.Body).Blocks {
+			for _, block := range resource.Body.Blocks {
+				conditional := block.Type == "condition" || slices.Contains(block.Labels, "condition")
+				if conditional && resource.Labels[0] != "google_storage_managed_folder_iam_member" {
+					t.Errorf("%s has a condition", strings.Join(resource.Labels, "."))
+				}
+			}
+		}
+	}
+}
+
 func TestTheModuleHoldsAgainstTheRealProvidersSchema(t *testing.T) {
 	dir := t.TempDir()
 	Check(t, os.CopyFS(dir, os.DirFS(".")))
 	tofu := Tofu(t, dir)
 	tofu("fmt", "-check", "-diff", "-recursive")
 	tofu("validate")
-	if output := tofu("test"); !strings.Contains(output, "2 passed") {
+	if output := tofu("test"); !strings.Contains(output, "7 passed") {
 		t.Error(output)
 	}
 }

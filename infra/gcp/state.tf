@@ -1,0 +1,50 @@
+locals {
+  # All that is read of a state store. The rest holds the cluster's secrets.
+  state_files   = ["config", "cluster-completed.spec", "kops-version.txt"]
+  state_folders = ["instancegroup/", "pki/ssh/public/admin/"]
+
+  state_stores = {
+    for name, url in var.state_stores : name => {
+      bucket = regex("^gs://([^/]+)", url)[0]
+      folder = trimprefix("${trim(regex("^gs://[^/]+(.*)$", url)[0], "/")}/${name}/", "/")
+    }
+  }
+  state_paths = { for name, store in local.state_stores : name => "projects/_/buckets/${store.bucket}/objects/${store.folder}" }
+}
+
+# This role lists objects, and reads none.
+resource "google_storage_bucket_iam_member" "state_listing" {
+  for_each = toset([for store in local.state_stores : store.bucket])
+
+  bucket = each.key
+  role   = "roles/storage.legacyBucketReader"
+  member = local.verifier
+}
+
+# A managed folder has a policy of its own, which kOps never touches, so the condition goes there.
+resource "google_storage_managed_folder" "state" {
+  for_each = local.state_stores
+
+  bucket = each.value.bucket
+  name   = each.value.folder
+
+  # This deletes only the folder's policy. The objects in it stay.
+  force_destroy = true
+}
+
+resource "google_storage_managed_folder_iam_member" "state" {
+  for_each = google_storage_managed_folder.state
+
+  bucket         = each.value.bucket
+  managed_folder = each.value.name
+  role           = "roles/storage.objectViewer"
+  member         = local.verifier
+
+  condition {
+    title = "fleetward reads the spec"
+    expression = join(" || ", concat(
+      [for file in local.state_files : "resource.name == \"${local.state_paths[each.key]}${file}\""],
+      [for folder in local.state_folders : "resource.name.startsWith(\"${local.state_paths[each.key]}${folder}\")"],
+    ))
+  }
+}
