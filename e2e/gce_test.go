@@ -47,22 +47,37 @@ func (g *google) from(group, name, cluster, instanceGroup, account string) gce.N
 	return g.Launch(group, name, true)
 }
 
+// disown takes away all by which an instance claims the cluster.
+func disown(n gce.Node) { n.Metadata, n.Labels, n.ServiceAccounts, n.Tags = nil, nil, nil, nil }
+
 func setMetadata(key, value string) func(gce.Node) {
 	return func(n gce.Node) {
 		n.Metadata.Items[slices.IndexFunc(n.Metadata.Items, func(item *compute.MetadataItems) bool { return item.Key == key })].Value = &value
 	}
 }
 
+// serve starts the real function, as Cloud Run would, and returns its URL.
+func (g *google) serve() string {
+	if g.function == nil {
+		program := Must(g.cloud.Build(g.t.Context(), "functions/verify-gce"))(g.t)
+		variables := append(g.env, config.TopicVariable+"="+gce.Topic, "K_SERVICE=fleetward-verify-gce")
+		g.function = Must(g.cloud.Serve(g.t.Context(), program, variables...))(g.t)
+		g.t.Cleanup(g.function.Close)
+	}
+	return g.function.URL
+}
+
+// applySpec makes it seem that kOps has applied a spec with these further fields.
+func (g *google) applySpec(fields string) {
+	spec, _, _ := strings.Cut(readText(g.t, "../examples/gce.yaml"), "---")
+	g.Put(gce.StateURL+"/"+gce.Cluster+"/cluster-completed.spec", replaced(spec, "  project:", "  "+fields+"\n  project:"))
+}
+
 // push delivers a message to the real function, checks whether it was acknowledged, and returns the findings.
 func (g *google) push(message string, acknowledged bool) []finding.Finding {
 	g.t.Helper()
-	ctx := g.t.Context()
 	asCloudEvent := g.function != nil // The first is a plain push, as the module's subscription sends it.
-	if g.function == nil {
-		g.function = Must(g.cloud.Serve(ctx, Must(g.cloud.Build(ctx, "functions/verify-gce"))(g.t), append(g.env, config.TopicVariable+"="+gce.Topic)...))(g.t)
-		g.t.Cleanup(g.function.Close)
-	}
-	if Must(gce.Deliver(ctx, g.function.URL, message, asCloudEvent))(g.t) != acknowledged {
+	if Must(gce.Deliver(g.t.Context(), g.serve(), message, asCloudEvent))(g.t) != acknowledged {
 		g.t.Fatalf("acknowledged: %v, for %s\n%s", !acknowledged, message, g.function.Log())
 	}
 	return Must(g.TakeFindings())(g.t)
@@ -72,32 +87,36 @@ const templates = "projects/" + gce.Project + "/global/instanceTemplates/"
 
 func TestGoogleMembersRaiseNoAlarm(t *testing.T) {
 	g := newGoogle(t)
-	byDefault := g.from(gce.Workers, templates+"default", gce.Cluster, "workers", "default")
-	byDefault.ServiceAccounts[0].Email = gce.DefaultAccount
 	updating := g.from(gce.Workers, templates+"earlier", gce.Cluster, "workers", "earlier@example.com")
 	updating.ServiceAccounts[0].Email, updating.Member.Version.InstanceTemplate = "earlier@example.com", gce.WorkersTemplate
+	g.PutTemplate(gce.WorkersTemplate, gce.Cluster, "workers", gce.NodeAccount).CreationTimestamp = time.Now().Format(time.RFC3339)
 	want := map[string]string{
 		g.member(setMetadata("kops-k8s-io-instance-group-name", "control-plane")):                                                                           "verified workers",
 		g.from(gce.Region+"/instanceGroupManagers/workers-regional", gce.Region+"/instanceTemplates/r", gce.Cluster, "workers", gce.NodeAccount).ProviderID: "verified workers",
-		byDefault.ProviderID: "verified workers", updating.ProviderID: "verified workers outdated",
+		updating.ProviderID: "verified workers outdated",
 	}
 	preempted := g.member(func(n gce.Node) { n.Status = "TERMINATED" })
 	g.member(func(n gce.Node) { n.Member.CurrentAction, n.Member.Version = "DELETING", nil })
 	g.member(func(n gce.Node) { n.Member.CurrentAction, n.Member.Id = "RECREATING", 0 })
 	stranger := g.Launch(gce.Workers, gce.WorkersTemplate, false)
-	stranger.Metadata, stranger.Labels, stranger.ServiceAccounts = nil, nil, nil
+	disown(stranger)
 	g.cli(0, "verify", "-o", "json").judged(want)
 	g.cli(3, "verify", preempted).says("inactive", "TERMINATED")
 
-	// A shared VPC's subnet is read from its host.
-	spec, _, _ := strings.Cut(readText(t, "../examples/gce.yaml"), "---")
-	g.Put(gce.StateURL+"/"+gce.Cluster+"/cluster-completed.spec", replaced(spec, "  project:", "  networkID: host/shared\n  project:"))
-	g.cli(3, "verify").says("spec.subnets[0]", "in host")
-	g.Put(strings.Replace(gce.Subnet, gce.Project, "host", 1), &compute.Subnetwork{IpCidrRange: "10.50.0.0/20"})
-	g.cli(0, "verify", "-o", "json").judged(want)
-
 	g.cli(0, "plan").says("nothing of these kinds", "fleetward verify")
 	g.cli(0, "apply", "--yes").says("fleetward verify")
+}
+
+func TestASharedVPCsSubnetIsReadFromItsHost(t *testing.T) {
+	g := newGoogle(t)
+	g.applySpec("networkID: host/shared")
+	subnet := strings.Replace(gce.Subnet, gce.Project, "host", 1)
+	id := g.member(func(n gce.Node) {
+		n.NetworkInterfaces[0].Network, n.NetworkInterfaces[0].Subnetwork = "projects/host/global/networks/shared", subnet
+	})
+	g.cli(3, "verify").says("spec.subnets[0]", "in host")
+	g.Put(subnet, &compute.Subnetwork{IpCidrRange: "10.50.0.0/20"})
+	g.cli(0, "verify", "-o", "json").judged(map[string]string{id: "verified workers"})
 }
 
 func TestEachGoogleImpostorIsRejectedWithItsOwnReason(t *testing.T) {
@@ -204,7 +223,7 @@ func TestFromAnAuditLogEntryToAFinding(t *testing.T) {
 
 func TestTwelveHundredNodesShareTheirReads(t *testing.T) {
 	g, want := newGoogle(t), map[string]string{}
-	group := &gce.Group{}
+	group := &gce.Group{Template: gce.WorkersTemplate}
 	g.Put(gce.Workers, group)
 	var last string
 	for range 1200 {

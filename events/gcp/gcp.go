@@ -12,6 +12,7 @@ import (
 	"slices"
 	"strings"
 	"time"
+	"unicode/utf8"
 )
 
 const service = "compute.googleapis.com"
@@ -31,21 +32,21 @@ var groupMethods = []string{
 // triggers lists the methods of each of the API's resources that call for a look.
 var triggers = map[string][]string{
 	Instances: {
-		"automaticRestart", "bulkInsert", "insert", "repair.recreateInstance", "resume", "setLabels", "setMetadata", "setServiceAccount",
-		"start", "startWithEncryptionKey", "update", "updateNetworkInterface",
+		"addNetworkInterface", "automaticRestart", "bulkInsert", "deleteNetworkInterface", "insert", "repair.recreateInstance", "resume",
+		"setLabels", "setMetadata", "setServiceAccount", "setTags", "start", "startWithEncryptionKey", "update", "updateNetworkInterface",
 	},
 	"regionInstances":             {"bulkInsert"},
 	Groups:                        groupMethods,
 	"regionInstanceGroupManagers": groupMethods,
 }
 
-// methodPattern matches the triggers as v1 and beta calls, and as system events, which have no prefix.
+// methodPattern matches the triggers as calls to any version of the API, and as system events, which have no prefix.
 func methodPattern() string {
 	var alternatives []string
 	for _, resource := range slices.Sorted(maps.Keys(triggers)) {
 		alternatives = append(alternatives, resource+".("+strings.Join(triggers[resource], "|")+")")
 	}
-	return strings.ReplaceAll("^((v1|beta).)?compute.("+strings.Join(alternatives, "|")+")$", ".", "[.]")
+	return strings.ReplaceAll("^((v1|beta|alpha).)?compute.("+strings.Join(alternatives, "|")+")$", ".", "[.]")
 }
 
 var wakes = regexp.MustCompile(methodPattern())
@@ -72,6 +73,9 @@ type Hint struct {
 	Time                             time.Time
 }
 
+// IsSweep reports whether the hint comes from the schedule, and not from a call.
+func (h Hint) IsSweep() bool { return h.Method == "" }
+
 type entry struct {
 	Sweep        bool   `json:"sweep"`
 	InsertID     string `json:"insertId"`
@@ -92,7 +96,15 @@ type entry struct {
 
 var resourceName = regexp.MustCompile(`^projects/([^/]+)/(?:zones/([a-z0-9-]+)|regions/([a-z0-9-]+)|global)/(\w+)/([a-z0-9][a-z0-9-]*)$`)
 
-// DecodeMessage returns the hint in the data of a Pub/Sub CloudEvent.
+func clip(text string) string {
+	const longest = 256
+	if utf8.RuneCountInString(text) > longest {
+		return fmt.Sprintf("%.*s…", longest, text)
+	}
+	return text
+}
+
+// DecodeMessage returns the hint in the body of a Pub/Sub push request, which is also the data of its CloudEvent.
 func DecodeMessage(data []byte) (Hint, error) {
 	var published struct{ Message struct{ Data []byte } }
 	if err := json.Unmarshal(data, &published); err != nil {
@@ -114,7 +126,6 @@ func Decode(message []byte) (Hint, error) {
 	case audit.Status.Code != 0:
 		return Hint{}, fmt.Errorf("%w: %.80s failed with the code %d", ErrIrrelevant, audit.MethodName, audit.Status.Code)
 	}
-	clip := func(text string) string { return fmt.Sprintf("%.256s", text) }
 	hint := Hint{
 		Project: e.Resource.Labels.Project, ID: e.Resource.Labels.Instance, Method: clip(audit.MethodName), EntryID: clip(e.InsertID),
 		Actor: clip(audit.AuthenticationInfo.PrincipalEmail), SourceIP: clip(audit.RequestMetadata.CallerIP),

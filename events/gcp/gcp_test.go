@@ -44,7 +44,7 @@ func TestPublishedEntriesDecodeToTheirIDs(t *testing.T) {
 func TestEverySpellingOfATriggerWakesTheFunction(t *testing.T) {
 	for resource, methods := range triggers {
 		for _, method := range methods {
-			for _, prefix := range []string{"v1.", "beta.", ""} {
+			for _, prefix := range []string{"v1.", "beta.", "alpha.", ""} {
 				hint, err := Decode([]byte(gce.AuditEntry(prefix+"compute."+resource+"."+method, gce.Workers, "someone")))
 				if err != nil || hint.Project != gce.Project || hint.Actor != "someone" || (hint.Name == "") != (method == "bulkInsert") {
 					t.Errorf("%s%s.%s: got %+v, %v", prefix, resource, method, hint, err)

@@ -14,8 +14,8 @@ import (
 )
 
 func main() {
-	functions.CloudEvent(function.Name, function.New())
-	if err := os.Setenv("FUNCTION_TARGET", function.Name); err != nil { // That serves it at /.
+	functions.HTTP(function.Name, function.New())
+	if err := os.Setenv("FUNCTION_TARGET", function.Name); err != nil { // That serves it at every path.
 		log.Fatal(err)
 	}
 	host := ""

@@ -38,7 +38,7 @@ import (
 	"` + handler + `"
 )
 
-func init() { functions.CloudEvent(function.Name, function.New()) }
+func init() { functions.HTTP(function.Name, function.New()) }
 `
 
 func main() {

@@ -4,6 +4,7 @@ import (
 	"path"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/fleetward/fleetward/shared/yamlfile"
 )
@@ -16,24 +17,62 @@ const (
 
 	// MIGsAnnotation lists, on an InstanceGroup, the managed instance groups that kOps did not name.
 	MIGsAnnotation = "fleetward/migs"
+
+	// DefaultAccount stands, in a spec or a template, for the project's default service account.
+	DefaultAccount = "default"
 )
 
 // GCESpec is what the Cluster says about Google Cloud alone.
-type GCESpec struct{}
+type GCESpec struct {
+	// SharedAccount is the service account of every role, or empty where kOps makes one for each. It may be DefaultAccount.
+	SharedAccount string
+}
 
-func (*GCESpec) read(yamlfile.Document) error { return nil }
+func (s *GCESpec) read(document yamlfile.Document) error {
+	fields, err := decodeSpec[struct {
+		CloudConfig struct {
+			ServiceAccount string `yaml:"gceServiceAccount"`
+		} `yaml:"cloudConfig"`
+	}](document)
+	s.SharedAccount = strings.ToLower(fields.CloudConfig.ServiceAccount)
+	return err
+}
 
 // GroupGCE is what an InstanceGroup says about Google Cloud alone.
 type GroupGCE struct {
 	// MIGs are the names in MIGsAnnotation.
 	MIGs []string
+	// Zones are only those of spec.zones. Cluster.ZonesOf gives all.
+	Zones []string
+	// EditedAt is when its file in a state store was last written. kOps keeps no copy of the one that it last applied.
+	EditedAt time.Time
 }
 
 func (g *GroupGCE) read(document yamlfile.Document) error {
 	var h header
-	err := document.Decode(&h)
+	if err := document.Decode(&h); err != nil {
+		return err
+	}
 	g.MIGs = splitList(h.Metadata.Annotations[MIGsAnnotation])
+	fields, err := decodeSpec[struct {
+		Zones []string `yaml:"zones"`
+	}](document)
+	for _, zone := range fields.Zones {
+		g.Zones = append(g.Zones, strings.ToLower(zone))
+	}
 	return err
+}
+
+// ZonesOf returns the zones in which kOps makes an instance group's managed instance groups: its own, and its subnets'.
+func (c *Cluster) ZonesOf(group InstanceGroup) []string {
+	zones := slices.Clone(group.GroupGCE.Zones)
+	for _, subnet := range c.Subnets {
+		if subnet.Zone != "" && slices.Contains(group.Subnets, subnet.Name) {
+			zones = append(zones, strings.ToLower(subnet.Zone))
+		}
+	}
+	slices.Sort(zones)
+	return slices.Compact(zones)
 }
 
 const longestGCEName = 63
@@ -68,6 +107,28 @@ func (c *Cluster) ServiceAccount(role Role, project string) string {
 	return c.suffixed(prefix, longest) + "@" + project + ".iam.gserviceaccount.com"
 }
 
+// NetworkTags returns the tags that kOps gives a role's instances. Its firewall rules, and a Node's role labels, go by them.
+func (c *Cluster) NetworkTags(role Role) []string {
+	names := []string{strings.ToLower(string(role))}
+	if role == ControlPlane {
+		names = []string{"control-plane", "master"}
+	}
+	var tags []string
+	for _, name := range names {
+		suffix := "-k8s-io-role-" + name
+		tags = append(tags, fit(c.DashedName(), longestGCEName-len(suffix))+suffix)
+	}
+	return tags
+}
+
+// NetworkName returns the name of the cluster's network on Google Cloud.
+func (c *Cluster) NetworkName() string {
+	if c.NetworkID != "" {
+		return path.Base(c.NetworkID)
+	}
+	return fit(c.DashedName(), longestGCEName)
+}
+
 // SubnetName returns a subnet's name on Google Cloud.
 func (c *Cluster) SubnetName(subnet Subnet) string {
 	if subnet.ID != "" {
@@ -85,5 +146,5 @@ func (c *Cluster) NetworkProject() string {
 }
 
 func splitList(text string) []string {
-	return slices.Collect(strings.FieldsFuncSeq(strings.ToLower(text), func(r rune) bool { return r == ',' || r == ' ' || r == '\n' }))
+	return strings.Fields(strings.ReplaceAll(strings.ToLower(text), ",", " "))
 }

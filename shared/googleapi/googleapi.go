@@ -14,10 +14,14 @@ import (
 	"google.golang.org/api/option"
 
 	"github.com/fleetward/fleetward/shared/identity"
+	"github.com/fleetward/fleetward/shared/safely"
 )
 
 // ErrNotFound is wrapped by the error of a call for something that does not exist.
 var ErrNotFound = errors.New("not found")
+
+// ErrOddReply is what a read returns for a successful reply that lacks what every real one has.
+var ErrOddReply = errors.New("the reply is empty or incomplete")
 
 // Options connects with the caller's default credentials, or, given a local
 // stand-in's endpoint, to that: then no credentials are looked up or sent.
@@ -45,13 +49,13 @@ const (
 func Call[T any](ctx context.Context, permission string, read func(context.Context) (T, error)) (T, error) {
 	backoff := gax.Backoff{Initial: 200 * time.Millisecond}
 	for attempt := 1; ; attempt++ {
-		limited, cancel := context.WithTimeout(ctx, attemptTimeout)
-		value, err := read(limited)
-		cancel()
+		value, err := try(ctx, read)
 		answer, answered := errors.AsType[*api.Error](err)
 		switch {
 		case err == nil:
 			return value, nil
+		case errors.Is(err, ErrOddReply):
+			return value, identity.Doubt(err, fmt.Sprintf("%s failed: %v", permission, err))
 		case attempt < attempts && (!answered || isPassing(answer)) && gax.Sleep(ctx, backoff.Pause()) == nil:
 		case !answered:
 			return value, identity.Doubt(err, fmt.Sprintf("%s got no answer: %v", permission, err))
@@ -65,6 +69,20 @@ func Call[T any](ctx context.Context, permission string, read func(context.Conte
 	}
 }
 
+// try makes one attempt. The SDK decodes a null, wherever it stands, as a nil pointer, on which read panics.
+func try[T any](ctx context.Context, read func(context.Context) (T, error)) (value T, err error) {
+	ctx, cancel := context.WithTimeout(ctx, attemptTimeout)
+	defer cancel()
+	panicked := safely.Do(func() error {
+		value, err = read(ctx)
+		return nil
+	})
+	if panicked != nil {
+		return value, fmt.Errorf("%w (%w)", ErrOddReply, panicked)
+	}
+	return value, err
+}
+
 // isPassing includes the 403 with which Compute Engine throttles.
 func isPassing(answer *api.Error) bool {
 	return answer.Code == http.StatusTooManyRequests || answer.Code >= http.StatusInternalServerError ||
@@ -73,10 +91,16 @@ func isPassing(answer *api.Error) bool {
 
 // Pages calls read for each page, which returns the next one's token. Each page is tried again by itself.
 func Pages(ctx context.Context, permission string, read func(ctx context.Context, token string) (string, error)) error {
+	asked := map[string]bool{}
 	for token := ""; ; {
+		asked[token] = true
 		next, err := Call(ctx, permission, func(ctx context.Context) (string, error) { return read(ctx, token) })
-		if token = next; err != nil || token == "" {
+		if err != nil || next == "" {
 			return err
 		}
+		if asked[next] {
+			return identity.Doubt(ErrOddReply, permission+" failed: its pages repeat")
+		}
+		token = next
 	}
 }

@@ -1,4 +1,4 @@
-// Package function is verify-gce: it takes a Pub/Sub CloudEvent, verifies what that names, and publishes the rejections.
+// Package function is verify-gce: it takes a Pub/Sub message, verifies what that names, and publishes the rejections.
 package function
 
 import (
@@ -16,6 +16,7 @@ import (
 	"github.com/fleetward/fleetward/shared/finding"
 	"github.com/fleetward/fleetward/shared/identity"
 	"github.com/fleetward/fleetward/shared/identity/gcenode"
+	"github.com/fleetward/fleetward/shared/safely"
 	"github.com/fleetward/fleetward/shared/source"
 )
 
@@ -28,33 +29,29 @@ type handler struct {
 	log      *slog.Logger
 }
 
-// handle returns an error to have the message delivered again.
-func (h *handler) handle(ctx context.Context, data []byte) error {
+// handle reports whether the message is done with. If not, it is to be delivered again.
+func (h *handler) handle(ctx context.Context, data []byte) (done bool) {
 	hint, err := gcp.DecodeMessage(data)
 	if errors.Is(err, gcp.ErrIrrelevant) {
 		h.log.InfoContext(ctx, "ignoring an event", "reason", err.Error())
-		return nil
+		return true
 	} else if err != nil {
 		h.log.WarnContext(ctx, "dropping a malformed message", "error", err.Error())
-		return nil
+		return true
 	}
-	var undone []error
+	done = true
 	for _, entry := range h.clusters {
 		if entry.EKS != nil || strings.HasPrefix(strings.ToLower(entry.State), "s3://") {
 			continue
 		}
-		if err := h.check(ctx, entry, hint); err != nil {
+		err := safely.Do(func() error { return h.check(ctx, entry, hint) })
+		if err != nil {
 			h.log.WarnContext(ctx, "no verdict yet", "cluster", entry.Name, "error", err.Error())
-			undone = append(undone, err)
+			done = false
 		}
 	}
-	if len(undone) > 0 {
-		return errRedeliver // The framework prints this as it is, so it holds nobody's text.
-	}
-	return nil
+	return done
 }
-
-var errRedeliver = errors.New("no verdict yet: deliver the message again")
 
 func (h *handler) check(ctx context.Context, entry config.Cluster, hint gcp.Hint) error {
 	c, err := h.loader.Load(ctx, entry)
@@ -71,22 +68,31 @@ func (h *handler) check(ctx context.Context, entry config.Cluster, hint gcp.Hint
 	}
 	now := time.Now()
 	results, err := look(ctx, gcenode.Verifier{API: h.api, Cluster: c, Project: project, Now: now}, hint)
-	undone, counts := []error{err}, map[identity.Verdict]int{}
+	var undone []error
+	counts := map[identity.Verdict]int{}
 	for _, result := range results {
 		switch {
 		case result.Has(identity.CodeNoClaim) || result.Has(identity.CodeInactive) || result.Has(identity.CodeGone) && !awaited(hint, now):
 			continue
-		case result.Verdict == identity.Rejected || hint.Method == "" && isLasting(result, now):
-			undone = append(undone, h.announce(ctx, result, hint, now))
+		case result.Verdict == identity.Rejected || hint.IsSweep() && isLasting(result, now):
+			undone = append(undone, h.announce(ctx, c, verdictFinding(result, hint), now))
 		// A large cluster always has an instance that is starting, so a sweep leaves those to their own events.
-		case result.Verdict == identity.Unknown && (hint.Method != "" || result.Err != nil):
+		case result.Verdict == identity.Unknown && (!hint.IsSweep() || result.Err != nil):
 			undone = append(undone, fmt.Errorf("%s: %s", result.ID, result.Reasons[0].Message))
 		}
 		counts[result.Verdict]++
 	}
 	h.log.InfoContext(ctx, "verdicts", "cluster", c.Name, "about", hint.Name,
 		"verified", counts[identity.Verified], "rejected", counts[identity.Rejected], "unknown", counts[identity.Unknown])
-	return cmp.Or(undone...)
+
+	// The next sweep tries these again. Delivering this one again would repeat all its findings thirty times.
+	if gaps := gapFindings(c, results, err); hint.IsSweep() && len(gaps) > 0 {
+		for _, gap := range gaps {
+			undone = append(undone, h.announce(ctx, c, gap, now))
+		}
+		return cmp.Or(undone...)
+	}
+	return cmp.Or(err, cmp.Or(undone...))
 }
 
 func look(ctx context.Context, v gcenode.Verifier, hint gcp.Hint) ([]identity.Result, error) {
@@ -110,13 +116,9 @@ func awaited(hint gcp.Hint, now time.Time) bool {
 	return hint.Collection == gcp.Instances && strings.HasSuffix(hint.Method, ".insert") && now.Sub(hint.Time) < identity.Youth
 }
 
-func (h *handler) announce(ctx context.Context, result identity.Result, hint gcp.Hint, now time.Time) error {
-	f := result.Finding("instance").In(result.Cluster, string(config.Instance))
+func (h *handler) announce(ctx context.Context, c *cluster.Cluster, f finding.Finding, now time.Time) error {
+	f = escaped(f.In(c.Name, string(config.Instance)))
 	f.OpenedAt = now.UTC().Truncate(time.Second)
-	// Names are reused, and whoever changes a group has not made its members.
-	if hint.Collection == gcp.Instances && hint.Actor != "" && (hint.ID == "" || hint.ID == result.Serial) {
-		f.Actor, f.Event = hint.Actor, &finding.Event{Name: hint.Method, ID: hint.EntryID, Time: hint.Time.UTC(), SourceIP: hint.SourceIP}
-	}
 	h.log.ErrorContext(ctx, f.Summary, "finding", f)
 	return h.publish(ctx, f)
 }

@@ -22,6 +22,9 @@ import (
 // Topic is where findings are published.
 const Topic = "projects/" + Project + "/topics/fleetward-findings"
 
+// Age is how long ago objects, groups and templates were made, unless a test says otherwise.
+const Age = 24 * time.Hour
+
 // Call is one request to Compute Engine or Cloud Storage.
 type Call struct {
 	ID      string
@@ -30,20 +33,28 @@ type Call struct {
 
 // Cloud is a running stand-in.
 type Cloud struct {
-	server *httptest.Server
-	pubsub *pstest.Server
+	server  *httptest.Server
+	pubsub  *pstest.Server
+	started time.Time
 
 	mu          sync.Mutex
 	resources   map[string]any // by path, or by gs:// URL
 	generations map[string]int64
+	updated     map[string]time.Time
 	calls       []Call
 	faults      map[string][]int
+	replies     map[string]string
+	unreachable []string
 	made        uint64
 }
 
 // Start starts an empty cloud.
 func Start(ctx context.Context) (*Cloud, error) {
-	c := &Cloud{resources: map[string]any{}, generations: map[string]int64{}, faults: map[string][]int{}, pubsub: pstest.NewServerWithAddress("127.0.0.1:0")}
+	c := &Cloud{
+		pubsub: pstest.NewServerWithAddress("127.0.0.1:0"), started: time.Now(),
+		resources: map[string]any{}, generations: map[string]int64{}, updated: map[string]time.Time{},
+		faults: map[string][]int{}, replies: map[string]string{},
+	}
 	c.server = httptest.NewServer(c.handler())
 	_, err := c.pubsub.GServer.CreateTopic(ctx, &pubsubpb.Topic{Name: Topic})
 	return c, err
@@ -76,7 +87,33 @@ func (c *Cloud) Put(name string, resource any) {
 	}
 }
 
-// Fail answers the next calls of a method with these statuses, and replaces earlier faults.
+// Touch sets when an object was last written.
+func (c *Cloud) Touch(url string, when time.Time) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.updated[url] = when
+}
+
+// Reply answers every call of a method with 200 and this body, until the returned function is called.
+func (c *Cloud) Reply(id, body string) (restore func()) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.replies[id] = body
+	return func() {
+		c.mu.Lock()
+		defer c.mu.Unlock()
+		delete(c.replies, id)
+	}
+}
+
+// CutOff makes these zones unreachable, and no others.
+func (c *Cloud) CutOff(zones ...string) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.unreachable = zones
+}
+
+// Fail answers the next calls of a method, or to a path, with these statuses, and replaces earlier faults.
 func (c *Cloud) Fail(id string, statuses ...int) {
 	c.mu.Lock()
 	defer c.mu.Unlock()

@@ -12,6 +12,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 
 	"google.golang.org/api/compute/v1"
 	"google.golang.org/api/storage/v1"
@@ -37,6 +38,14 @@ var Routes = []Route{
 	{"compute.regionInstanceTemplates.get", "GET", "projects/{project}/regions/{region}/instanceTemplates/{instanceTemplate}", (*Cloud).resource},
 	{"compute.subnetworks.get", "GET", "projects/{project}/regions/{region}/subnetworks/{subnetwork}", (*Cloud).resource},
 	{
+		"compute.instanceGroupManagers.get", "GET",
+		"projects/{project}/zones/{zone}/instanceGroupManagers/{instanceGroupManager}", (*Cloud).group,
+	},
+	{
+		"compute.regionInstanceGroupManagers.get", "GET",
+		"projects/{project}/regions/{region}/instanceGroupManagers/{instanceGroupManager}", (*Cloud).group,
+	},
+	{
 		"compute.instanceGroupManagers.listManagedInstances", "POST",
 		"projects/{project}/zones/{zone}/instanceGroupManagers/{instanceGroupManager}/listManagedInstances", (*Cloud).listMembers,
 	},
@@ -49,6 +58,9 @@ var Routes = []Route{
 // Group is a managed instance group.
 type Group struct {
 	Members []*compute.ManagedInstance
+	// Template is the path of the template that new members get.
+	Template string
+	Created  time.Time
 	// Pageless groups return every member at once.
 	Pageless bool
 }
@@ -60,18 +72,22 @@ func (c *Cloud) handler() http.Handler {
 			c.mu.Lock()
 			defer c.mu.Unlock()
 			c.calls = append(c.calls, Call{ID: id, Request: r})
-			status, value := c.fault(id), answer(r)
+			if body, odd := c.replies[id]; odd {
+				fmt.Fprint(w, body)
+				return
+			}
+			status := cmp.Or(c.fault(id), c.fault(strings.TrimPrefix(r.URL.Path, "/compute/v1/")), c.outage(r))
+			value := answer(r)
 			if status == 0 && value == nil {
 				status = http.StatusNotFound
 			}
 			if status != 0 {
 				w.WriteHeader(status)
-				value = map[string]any{"error": map[string]any{"code": status, "message": http.StatusText(status)}}
-			}
-			if text, isMedia := value.(string); isMedia {
+				_ = json.NewEncoder(w).Encode(map[string]any{"error": map[string]any{"code": status, "message": http.StatusText(status)}})
+			} else if text, isMedia := value.(string); isMedia {
 				fmt.Fprint(w, text)
 			} else {
-				_ = json.NewEncoder(w).Encode(value)
+				_ = json.NewEncoder(w).Encode(parseMask(r.URL.Query().Get("fields")).reply(value))
 			}
 		}
 	}
@@ -88,6 +104,15 @@ func (c *Cloud) handler() http.Handler {
 	return mux
 }
 
+// outage fails a call to an unreachable zone, and a list of all zones unless the caller has asked for what there is.
+func (c *Cloud) outage(r *http.Request) (status int) {
+	needsAll := strings.Contains(r.URL.Path, "/aggregated/") && r.URL.Query().Get("returnPartialSuccess") != "true"
+	if slices.Contains(c.unreachable, r.PathValue("zone")) || needsAll && len(c.unreachable) > 0 {
+		return http.StatusServiceUnavailable
+	}
+	return 0
+}
+
 func (c *Cloud) resource(name string, _ *http.Request) any { return c.resources[name] }
 
 // page returns the page of items that the request asks for, and the next one's token.
@@ -102,15 +127,32 @@ func page[T any](r *http.Request, items []T) ([]T, string) {
 func (c *Cloud) listInstances(_ string, r *http.Request) any {
 	names := slices.DeleteFunc(slices.Sorted(maps.Keys(c.resources)), func(name string) bool {
 		matches, _ := path.Match("projects/"+r.PathValue("project")+"/zones/*/instances/*", name)
-		return !matches
+		return !matches || slices.Contains(c.unreachable, strings.Split(name, "/")[3])
 	})
-	list := &compute.InstanceAggregatedList{Items: map[string]compute.InstancesScopedList{"zones/us-east1-b": {}}}
+	list := &compute.InstanceAggregatedList{Items: map[string]compute.InstancesScopedList{
+		"zones/us-east1-b": {Warning: &compute.InstancesScopedListWarning{Code: "NO_RESULTS_ON_PAGE"}},
+	}}
+	for _, zone := range c.unreachable {
+		list.Unreachables = append(list.Unreachables, "zones/"+zone)
+		list.Items["zones/"+zone] = compute.InstancesScopedList{Warning: &compute.InstancesScopedListWarning{Code: "UNREACHABLE"}}
+	}
 	names, list.NextPageToken = page(r, names)
 	for _, name := range names {
 		scope := "zones/" + strings.Split(name, "/")[3]
 		list.Items[scope] = compute.InstancesScopedList{Instances: append(list.Items[scope].Instances, c.resources[name].(*compute.Instance))}
 	}
 	return list
+}
+
+func (c *Cloud) group(name string, _ *http.Request) any {
+	group, exists := c.resources[name].(*Group)
+	if !exists {
+		return nil
+	}
+	return &compute.InstanceGroupManager{
+		Name: path.Base(name), CreationTimestamp: group.Created.Format(time.RFC3339), TargetSize: int64(len(group.Members)),
+		InstanceTemplate: link + group.Template, Versions: []*compute.InstanceGroupManagerVersion{{InstanceTemplate: link + group.Template}},
+	}
 }
 
 func (c *Cloud) listMembers(name string, r *http.Request) any {
@@ -135,7 +177,8 @@ func (c *Cloud) listObjects(r *http.Request) any {
 				list.Prefixes = slices.Compact(append(list.Prefixes, query.Get("prefix")+folder+"/"))
 				continue
 			}
-			list.Items = append(list.Items, &storage.Object{Name: name, Generation: cmp.Or(c.generations[url], 1), Updated: "2026-11-03T09:00:00.000Z"})
+			updated := cmp.Or(c.updated[url], c.started.Add(-Age)).Format(time.RFC3339)
+			list.Items = append(list.Items, &storage.Object{Name: name, Generation: cmp.Or(c.generations[url], 1), Updated: updated})
 		}
 	}
 	if !exists {

@@ -57,6 +57,10 @@ func (d discovery) check(t *testing.T, at string, value any, s *schema) {
 		if s.Type != "string" || s.Enum != nil && !strings.Contains(strings.Join(s.Enum, " "), value) {
 			t.Errorf("%s cannot be %q", at, value)
 		}
+	case float64:
+		if s.Type != "integer" {
+			t.Errorf("%s cannot be a number", at)
+		}
 	default:
 		t.Errorf("%s is a %T", at, value)
 	}
@@ -90,5 +94,20 @@ func TestTheStandInFollowsTheDiscoveryDocument(t *testing.T) {
 		Check(t, json.Unmarshal(Must(io.ReadAll(response.Body))(t), &reply))
 		Check(t, response.Body.Close())
 		api.check(t, route.ID, reply, method.Response)
+	}
+}
+
+func TestTheStandInSendsOnlyTheFieldsThatAreAskedFor(t *testing.T) {
+	cloud := Must(gce.Start(t.Context()))(t)
+	defer cloud.Close()
+	cloud.Launch(gce.Workers, gce.WorkersTemplate, true)
+	_, endpoint, _ := strings.Cut(cloud.Variables()[0], "=")
+	const fields = "items/*/instances(name,networkInterfaces(name),tags/items),items/*/warning"
+	response := Must(http.Get(endpoint + "projects/" + gce.Project + "/aggregated/instances?fields=" + fields))(t) //nolint:bodyclose // Deferred.
+	defer response.Body.Close()
+	want := `{"items":{"zones/europe-west1-b":{"instances":[{"name":"workers-0001","networkInterfaces":[{"name":"nic0"}],` +
+		`"tags":{"items":["gce-example-com-k8s-io-role-node"]}}]},"zones/us-east1-b":{"warning":{"code":"NO_RESULTS_ON_PAGE"}}}}` + "\n"
+	if got := string(Must(io.ReadAll(response.Body))(t)); got != want {
+		t.Errorf("got %s", got)
 	}
 }

@@ -2,21 +2,26 @@ package gcenode
 
 import (
 	"cmp"
-	"context"
-	"fmt"
-	"strings"
+	"errors"
+	"slices"
 
+	"github.com/fleetward/fleetward/shared/cluster"
+	"github.com/fleetward/fleetward/shared/googleapi"
 	"github.com/fleetward/fleetward/shared/identity"
 	"github.com/fleetward/fleetward/shared/nodeip"
 )
 
 // evidence is what the cloud says about the instances that claim a cluster.
 type evidence struct {
-	project        string
-	groups         identity.Lookup[Resource, members]
+	*spec
+	listings identity.Lookup[Resource, members]
+	// listedBy has the group that lists an instance of each name.
+	listedBy map[identity.Ref]Resource
+	// managers are read only for members that differ from the spec.
+	managers       identity.Lookup[Resource, manager]
 	templates      identity.Lookup[Resource, template]
+	ranges         identity.Lookup[Resource, nodeip.Ranges]
 	defaultAccount identity.Answer[string]
-	ranges         identity.Answer[nodeip.Ranges]
 }
 
 // groupOf returns the group that an instance's created-by points to. The pointer's
@@ -24,86 +29,79 @@ type evidence struct {
 func groupOf(i *instance) (Resource, bool) {
 	group, ok := ParseResource(i.createdBy, "instanceGroupManagers")
 	group.Project = i.ref.Project
-	return group, ok && (group.Zone == i.ref.Zone || group.Region != "" && strings.HasPrefix(i.ref.Zone, group.Region+"-"))
-}
-
-// memberOf returns the instance's entry in the group that it points to, if it has exactly one.
-func (e *evidence) memberOf(i *instance) (member, bool) {
-	group, _ := groupOf(i)
-	if entries := e.groups[group].Value.byID[i.id]; len(entries) == 1 {
-		return entries[0], true
-	}
-	return member{}, false
+	return group, ok && (group.Zone == i.ref.Zone || isInRegion(i.ref.Zone, group.Region))
 }
 
 // bootedFrom returns the template that an instance says that it came from, in its own project.
 func bootedFrom(i *instance) (Resource, bool) {
-	ref, ok := ParseResource(i.template, "instanceTemplates")
+	ref, ok := parseTemplate(i.template)
 	ref.Project = i.ref.Project
 	return ref, ok
 }
 
-// gather reads each group, template and subnet once. Known holds the groups that have been read already.
-func (v Verifier) gather(ctx context.Context, instances []*instance, known identity.Lookup[Resource, members]) *evidence {
-	e := &evidence{project: v.Project}
-	var groups, templates, earlier []Resource
-	for _, i := range instances {
-		if group, ok := groupOf(i); ok && i.status == running {
-			groups = append(groups, group)
-		}
-	}
-	e.groups = identity.LookUp(groups, func(group Resource) (members, error) {
-		if answer, read := known[group]; read {
-			return answer.Value, answer.Err
-		}
-		return v.API.members(ctx, group)
-	})
-	readTemplate := func(ref Resource) (template, error) { return v.API.template(ctx, ref) }
-	intended := func(i *instance) (Resource, bool) {
-		entry, _ := e.memberOf(i)
-		return ParseResource(entry.template, "instanceTemplates")
-	}
-	for _, i := range instances {
-		if ref, ok := intended(i); ok {
-			templates = append(templates, ref)
-		}
-	}
-	e.templates = identity.LookUp(templates, readTemplate)
-
-	usesDefault := false
-	for _, i := range instances {
-		ref, listed := intended(i)
-		account := e.templates[ref].Value.serviceAccount
-		if from, ok := bootedFrom(i); listed && ok && account != i.serviceAccount && from != ref {
-			earlier = append(earlier, from)
-		}
-	}
-	for ref, answer := range identity.LookUp(earlier, readTemplate) {
-		if _, read := e.templates[ref]; !read {
-			e.templates[ref] = answer
-		}
-	}
-	for _, answer := range e.templates {
-		usesDefault = usesDefault || answer.Value.serviceAccount == defaultAccount
-	}
-	if usesDefault {
-		e.defaultAccount.Value, e.defaultAccount.Err = v.API.defaultAccount(ctx, v.Project)
-	}
-	if len(instances) > 0 {
-		e.ranges.Value, e.ranges.Err = v.readRanges(ctx)
-	}
-	return e
+// membership is an instance's entry in a group.
+type membership struct {
+	member
+	mig Resource
 }
 
-func (v Verifier) readRanges(ctx context.Context) (nodeip.Ranges, error) {
-	var ranges nodeip.Ranges
-	for n, s := range v.Cluster.Subnets {
-		subnet := Resource{Project: cmp.Or(v.Cluster.NetworkProject(), v.Project), Region: s.Region, Name: v.Cluster.SubnetName(s)}
-		cidrs, err := v.API.ranges(ctx, subnet)
-		if err != nil {
-			return nil, fmt.Errorf("spec.subnets[%d], %s in %s: %w", n, subnet.Name, subnet.Project, err)
+// membershipOf finds the group that lists an instance's id exactly once, whatever its created-by says.
+func (e *evidence) membershipOf(i *instance) (membership, bool) {
+	pointedTo, _ := groupOf(i)
+	for _, mig := range []Resource{pointedTo, e.listedBy[i.ref]} {
+		listing := e.listings[mig]
+		if entries := listing.Value.byID[i.id]; len(entries) == 1 && listing.Err == nil {
+			return membership{entries[0], mig}, true
 		}
-		ranges.Add(cidrs...)
 	}
-	return ranges, nil
+	return membership{}, false
+}
+
+// concerns reports whether an instance is to be judged. A member can erase all its claims, but not its place in its group.
+func (e *evidence) concerns(i *instance) bool {
+	if e.isClaimedBy(i) {
+		return true
+	}
+	m, listed := e.membershipOf(i)
+	return listed && slices.Contains(e.groupsIn(i.ref.Zone), m.mig)
+}
+
+// templateOf returns the template that a group gives a member. One that is not named counts as not found.
+func (e *evidence) templateOf(m membership) identity.Answer[template] {
+	ref, named := parseTemplate(m.template)
+	if !named {
+		return identity.Answer[template]{Err: googleapi.ErrNotFound}
+	}
+	return e.templates[ref]
+}
+
+// presentTemplates returns those that a group gives new members, the main one first.
+func (e *evidence) presentTemplates(mig Resource) ([]template, error) {
+	var present []template
+	failures := []error{unlessMissing(e.managers[mig].Err)}
+	for _, ref := range e.managers[mig].Value.templates {
+		found := e.templates[ref]
+		if found.Err == nil {
+			present = append(present, found.Value)
+		}
+		failures = append(failures, unlessMissing(found.Err))
+	}
+	return present, cmp.Or(failures...)
+}
+
+// isAccount reports whether an account, as a spec or template names it, is the instance's.
+func (e *evidence) isAccount(named string, i *instance) bool {
+	if named == cluster.DefaultAccount && e.defaultAccount.Value != "" {
+		named = e.defaultAccount.Value
+	}
+	return named == i.serviceAccount
+}
+
+func isMissing(err error) bool { return errors.Is(err, googleapi.ErrNotFound) }
+
+func unlessMissing(err error) error {
+	if isMissing(err) {
+		return nil
+	}
+	return err
 }

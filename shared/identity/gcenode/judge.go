@@ -2,15 +2,16 @@ package gcenode
 
 import (
 	"cmp"
-	"errors"
+	"fmt"
+	"net/netip"
 	"slices"
 	"strconv"
+	"strings"
 	"time"
 
 	"github.com/fleetward/fleetward/shared/cluster"
-	"github.com/fleetward/fleetward/shared/googleapi"
 	"github.com/fleetward/fleetward/shared/identity"
-	"github.com/fleetward/fleetward/shared/printable"
+	"github.com/fleetward/fleetward/shared/nodeip"
 )
 
 // The codes of this cloud's reasons.
@@ -23,48 +24,58 @@ const (
 	codeForeignTemplate = "foreign-template"
 	codeForeignGroup    = "foreign-group"
 	codeWrongAccount    = "wrong-service-account"
+	codeWrongTag        = "wrong-role-tag"
+	codeWrongNetwork    = "wrong-network"
 )
 
 const (
-	running        = "RUNNING"
-	noAction       = "NONE"
-	defaultAccount = "default" // in a template, the project's own
+	running  = "RUNNING"
+	noAction = "NONE"
 )
 
 var leavingActions = []string{"ABANDONING", "DELETING", "RECREATING", "STOPPING", "SUSPENDING"}
 
-func claims(c *cluster.Cluster, i *instance) bool {
-	return i.clusterName == c.Name || i.clusterLabel == c.DashedName() ||
-		slices.ContainsFunc(cluster.Roles, func(role cluster.Role) bool { return i.serviceAccount == c.ServiceAccount(role, i.ref.Project) })
-}
-
 // judgement is the case of one instance. It is pure.
 type judgement struct {
 	identity.Result
-	c   *cluster.Cluster
 	i   *instance
 	e   *evidence
 	now time.Time
 }
 
-// judge follows the chain of evidence, and stops where a link is missing.
-func judge(c *cluster.Cluster, i *instance, e *evidence, now time.Time) identity.Result {
-	j := &judgement{Result: identity.NewResult(c.Name, i.ref.Instance()), c: c, i: i, e: e, now: now}
-	j.Facts = identity.Facts{Launched: i.created, Zone: i.ref.Zone, Serial: strconv.FormatUint(i.id, 10), Addresses: i.addresses, Idle: i.status != running}
-	if j.checkStatus() {
-		if mig, entry, ok := j.checkMembership(); ok {
-			if from, ok := j.checkTemplate(entry); ok && j.checkGroup(mig, from) {
-				j.checkServiceAccount(entry, from)
-			}
-		}
-		if !j.Has(identity.CodeInactive) && j.Readable(e.ranges.Err) {
-			j.CheckAddresses(now, i.primary, e.ranges.Value, "the cluster's subnets")
-		}
+// judge returns the verdict on an instance that the evidence concerns.
+func judge(i *instance, e *evidence, now time.Time) identity.Result {
+	j := &judgement{Result: identity.NewResult(e.Name, i.ref.Instance()), i: i, e: e, now: now}
+	j.Facts = identity.Facts{
+		Launched: i.created, Zone: i.ref.Zone, Serial: strconv.FormatUint(i.id, 10), Addresses: i.addresses, Idle: i.status != running,
 	}
+	if !j.checkStatus() {
+		return j.Result
+	}
+	j.followChain()
+	if j.Has(identity.CodeInactive) {
+		return j.Result
+	}
+	if j.Role == "" && j.Verdict == identity.Unknown {
+		j.checkClaimedRole()
+	}
+	j.checkNetwork()
 	if j.Verdict == identity.Rejected {
-		j.Remedy = printable.Command("gcloud", "compute", "instances", "stop", i.ref.Name, "--zone", i.ref.Zone, "--project", i.ref.Project)
+		j.Remedy = stopCommand(i, e)
 	}
 	return j.Result
+}
+
+// followChain goes from the instance to its role, and stops where a link is missing.
+func (j *judgement) followChain() {
+	m, ok := j.checkMembership()
+	if !ok {
+		return
+	}
+	from, ok := j.checkTemplate(m)
+	if ok && j.checkGroup(m.mig, from) {
+		j.checkAccess(m, from)
+	}
 }
 
 func (j *judgement) checkStatus() bool {
@@ -79,98 +90,136 @@ func (j *judgement) checkStatus() bool {
 	return false
 }
 
-func (j *judgement) checkMembership() (Resource, member, bool) {
+func (j *judgement) checkMembership() (membership, bool) {
+	m, listed := j.e.membershipOf(j.i)
+	pointedTo, _ := groupOf(j.i)
+	switch {
+	case !listed:
+		j.explainUnlisted()
+	case slices.Contains(leavingActions, m.action):
+		j.leave(m.action)
+	case m.mig != pointedTo:
+		j.Reject(codeBadPointer, "It is in the group %s, but its created-by has been changed to %.120q.", m.mig.Name, j.i.createdBy)
+	default:
+		return m, true
+	}
+	return membership{}, false
+}
+
+func (j *judgement) leave(action string) {
+	j.Idle = true
+	j.Doubt(identity.CodeInactive, "Its group is %s it.", action)
+}
+
+// explainUnlisted judges an instance whose id no group lists exactly once.
+func (j *judgement) explainUnlisted() {
 	mig, points := groupOf(j.i)
-	listing := j.e.groups[mig]
-	entry, listedOnce := j.e.memberOf(j.i)
+	_, inSpec := j.e.ownerOf(mig)
+	listing := j.e.listings[mig]
 	namesake, hasNamesake := listing.Value.byName[j.i.ref]
 	switch {
 	case j.i.createdBy == "":
 		j.Lacks(j.now, codeNoGroup, "No managed instance group created it.")
 	case !points:
 		j.Reject(codeBadPointer, "Its created-by, %.120q, names no managed instance group in its zone or region.", j.i.createdBy)
-	case errors.Is(listing.Err, googleapi.ErrNotFound):
+	case isMissing(listing.Err):
 		j.Lacks(j.now, codeNoGroup, "Its created-by names the group %s, which does not exist.", mig.Name)
 	case !j.Readable(listing.Err):
-	case slices.Contains(leavingActions, entry.action) || slices.Contains(leavingActions, namesake.action) && namesake.id == 0 && j.isInSpec(mig):
-		j.Idle = true
-		j.Doubt(identity.CodeInactive, "Its group is %s it.", cmp.Or(entry.action, namesake.action))
-	case listedOnce:
-		return mig, entry, true
+	case slices.Contains(leavingActions, namesake.action) && namesake.id == 0 && inSpec:
+		j.leave(namesake.action)
 	case len(listing.Value.byID[j.i.id]) > 1:
 		j.Reject(codeWrongID, "The group %s lists its id, %d, more than once.", mig.Name, j.i.id)
 	case hasNamesake && namesake.id != 0 && namesake.action == noAction:
 		j.Reject(codeWrongID, "The group %s has a member of its name, but with the id %d and not %d.", mig.Name, namesake.id, j.i.id)
-	case hasNamesake && namesake.action != noAction && j.isInSpec(mig): // It may have been replaced between the two reads.
+	case hasNamesake && namesake.action != noAction && inSpec: // It may have been replaced between the two reads.
 		j.Doubt(codeWrongID, "The group %s is %s a member of its name, with another id.", mig.Name, namesake.action)
 	default:
 		j.Lacks(j.now, codeNoGroup, "Its created-by names the group %s, which does not list its id.", mig.Name)
 	}
-	return mig, entry, false
 }
 
-func (j *judgement) isOf(mig Resource, group cluster.InstanceGroup) bool {
-	return slices.Contains(group.MIGs, mig.Name) || mig.Zone != "" && mig.Name == j.c.MIGName(group, mig.Zone)
-}
-
-func (j *judgement) isInSpec(mig Resource) bool {
-	return slices.ContainsFunc(j.c.Groups, func(group cluster.InstanceGroup) bool { return j.isOf(mig, group) })
-}
-
-func (j *judgement) checkTemplate(entry member) (template, bool) {
-	ref, named := ParseResource(entry.template, "instanceTemplates")
-	found := j.e.templates[ref]
+// checkTemplate returns the template that says which cluster and instance group a member is of.
+func (j *judgement) checkTemplate(m membership) (template, bool) {
+	if m.template == "" && m.action != noAction {
+		j.Doubt(codeStarting, "Its group is %s it, and names no template yet.", m.action)
+		return template{}, false
+	}
+	from := j.e.templateOf(m)
+	if isMissing(from.Err) { // Terraform deletes a template as soon as it has made the next.
+		present, err := j.e.presentTemplates(m.mig)
+		switch {
+		case len(present) > 0:
+			from = identity.Answer[template]{Value: present[0]}
+			j.Note(identity.CodeOutdated, "Its own template is gone, so it is judged by its group's present one, %s.", from.Value.name)
+		case err != nil:
+			from.Err = err
+		}
+	}
 	switch {
-	case !named && entry.action != noAction:
-		j.Doubt(codeStarting, "Its group is %s it, and names no template yet.", entry.action)
-	case !named || errors.Is(found.Err, googleapi.ErrNotFound):
-		j.Lacks(j.now, codeNoTemplate, "The template that its group gives it, %q, does not exist.", ref.Name)
-	case !j.Readable(found.Err):
-	case found.Value.cluster != j.c.Name:
-		j.Reject(codeForeignTemplate, "Its template %s is for the cluster %.80q.", ref.Name, found.Value.cluster)
+	case isMissing(from.Err):
+		j.Lacks(j.now, codeNoTemplate, "Neither its own template nor that of its group %s exists.", m.mig.Name)
+	case !j.Readable(from.Err):
+	case from.Value.cluster != j.e.Name:
+		j.Reject(codeForeignTemplate, "Its template %s is for the cluster %.80q.", from.Value.name, from.Value.cluster)
 	default:
-		return found.Value, true
+		return from.Value, true
 	}
 	return template{}, false
 }
 
 // checkGroup takes the instance group from the template, which the instance cannot edit.
 func (j *judgement) checkGroup(mig Resource, from template) bool {
-	index := slices.IndexFunc(j.c.Groups, func(g cluster.InstanceGroup) bool { return g.Name == from.group })
-	if index < 0 {
+	group, inSpec := j.e.groupNamed(from.group)
+	if !inSpec {
 		j.Reject(codeForeignGroup, "Its template is for the instance group %.80q, which is not in the spec.", from.group)
 		return false
 	}
-	group := j.c.Groups[index]
 	j.InstanceGroup, j.Role = group.Name, group.Role
-	if !j.isOf(mig, group) {
-		j.Reject(codeForeignGroup, "Its group %s is not the one that kOps makes for %s, and the annotation %s does not list it.", mig.Name, group.Name, cluster.MIGsAnnotation)
+	if j.e.isGroupOf(mig, group) {
+		j.checkZone(mig, group)
+	} else {
+		j.Reject(codeForeignGroup, "Its group %s is not the one that kOps makes for %s, and the annotation %s does not list it.",
+			mig.Name, group.Name, cluster.MIGsAnnotation)
 	}
 	return true
 }
 
-// checkServiceAccount allows for an update: a group names the template that a member should have, not the one that it booted.
-func (j *judgement) checkServiceAccount(entry member, from template) {
-	has := func(t template) bool {
-		return t.serviceAccount == j.i.serviceAccount || t.serviceAccount == defaultAccount && j.i.serviceAccount == j.e.defaultAccount.Value && j.e.defaultAccount.Err == nil
+// checkZone holds a group to its place, since its name is free in every other.
+func (j *judgement) checkZone(mig Resource, group cluster.InstanceGroup) {
+	zone, settings := j.i.ref.Zone, j.e.managers[mig]
+	pending := j.e.hasPendingEdit(group)
+	switch {
+	case !isInRegion(zone, j.e.Region):
+		j.Reject(codeForeignGroup, "Its group %s is in %s, and the cluster in %s.", mig.Name, zone, j.e.Region)
+	case j.e.hasZone(group, zone) || slices.Contains(group.MIGs, mig.Name):
+	case pending && !j.Readable(settings.Err):
+	case pending && settings.Value.created.Before(group.EditedAt):
+		j.Note(identity.CodeOutdated, "Its zone is not one of %s, which has an edit that kOps has not applied.", group.Name)
+	default:
+		j.Reject(codeForeignGroup, "Its group %s is in %s, and the spec has %s in %s. kOps leaves the group of a zone that was dropped.",
+			mig.Name, zone, group.Name, strings.Join(j.e.ZonesOf(group), ", "))
 	}
-	if has(from) {
+}
+
+// checkNetwork looks at the network too, since any other can have the same ranges.
+func (j *judgement) checkNetwork() {
+	if len(j.i.interfaces) > 0 && j.e.isElsewhere(j.i.interfaces[0]) {
+		actual, wanted := j.i.interfaces[0].network, j.e.network
+		j.Reject(codeWrongNetwork, "It is in the network %s/%s, and the cluster in %s/%s.",
+			actual.Project, actual.Name, wanted.Project, wanted.Name)
 		return
 	}
-	ref, _ := bootedFrom(j.i)
-	earlier := j.e.templates[ref]
-	ofAnotherRole := j.i.serviceAccount != j.c.ServiceAccount(j.Role, j.e.project) &&
-		slices.ContainsFunc(cluster.Roles, func(role cluster.Role) bool { return j.i.serviceAccount == j.c.ServiceAccount(role, j.e.project) })
-	if errors.Is(earlier.Err, googleapi.ErrNotFound) {
-		earlier.Err = nil
+	var ranges nodeip.Ranges
+	var unread error
+	for n, subnet := range j.e.subnets {
+		answer := j.e.ranges[subnet]
+		ranges = append(ranges, answer.Value...)
+		if answer.Err != nil {
+			unread = cmp.Or(unread, fmt.Errorf("spec.subnets[%d], %s in %s: %w", n, subnet.Name, subnet.Project, answer.Err))
+		}
 	}
-	switch {
-	case !ofAnotherRole && !j.Readable(earlier.Err, j.e.defaultAccount.Err):
-	case !ofAnotherRole && earlier.Value.cluster == from.cluster && earlier.Value.group == from.group && has(earlier.Value) && !earlier.Value.created.After(j.i.created):
-		j.Note(identity.CodeOutdated, "It has the service account of the template %s, which it says that it booted, and no longer its group's.", ref.Name)
-	case !ofAnotherRole && entry.action != noAction:
-		j.Doubt(codeWrongAccount, "Its service account is not its template's, and its group is %s it.", entry.action)
-	default:
-		j.Reject(codeWrongAccount, "Its service account is %s, and its template's is %s.", cmp.Or(j.i.serviceAccount, "none"), cmp.Or(from.serviceAccount, "none"))
+	outside := slices.ContainsFunc(j.i.primary, func(address netip.Addr) bool { return !ranges.Contain(address) })
+	if !outside || j.Readable(unread) {
+		j.CheckAddresses(j.now, j.i.primary, ranges, "the cluster's subnets")
 	}
 }

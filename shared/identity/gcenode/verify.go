@@ -30,29 +30,32 @@ func ProjectOf(c *cluster.Cluster) (string, error) {
 	return "", errors.New("spec.project: missing, and GCP_PROJECT is not set")
 }
 
-// Verify implements identity.Verifier.
+// Verify implements identity.Verifier. Where the list is not whole, it returns the verdicts on the rest with the error.
 func (v Verifier) Verify(ctx context.Context, refs []identity.Ref) ([]identity.Result, error) {
 	if len(refs) > 0 {
 		return v.verifyNamed(ctx, refs, nil), nil
 	}
-	instances, err := v.API.instances(ctx, v.Project, func(i *instance) bool { return claims(v.Cluster, i) })
+	instances, err := v.API.instances(ctx, v.Project)
 	if err != nil {
-		return nil, fmt.Errorf("listing the instances of %s: %w", v.Project, err)
+		err = fmt.Errorf("listing the instances of %s: %w", v.Project, err)
 	}
 	e := v.gather(ctx, instances, nil)
 	var results []identity.Result
 	for _, i := range instances {
-		if result := judge(v.Cluster, i, e, v.Now); !result.Has(identity.CodeInactive) {
+		if !e.concerns(i) {
+			continue
+		}
+		if result := judge(i, e, v.Now); !result.Has(identity.CodeInactive) {
 			results = append(results, result)
 		}
 	}
-	return results, nil
+	return results, err
 }
 
 // VerifyGroup returns a result for each member of a group in the cluster's project. A group that is gone has none.
 func (v Verifier) VerifyGroup(ctx context.Context, group Resource) ([]identity.Result, error) {
 	listing, err := v.API.members(ctx, group)
-	if errors.Is(err, googleapi.ErrNotFound) {
+	if isMissing(err) {
 		return nil, nil
 	} else if err != nil {
 		return nil, fmt.Errorf("listing the members of %s: %w", group.Name, err)
@@ -64,28 +67,28 @@ func (v Verifier) VerifyGroup(ctx context.Context, group Resource) ([]identity.R
 	return v.verifyNamed(ctx, refs, identity.Lookup[Resource, members]{group: {Value: listing}}), nil
 }
 
-func (v Verifier) verifyNamed(ctx context.Context, refs []identity.Ref, groups identity.Lookup[Resource, members]) []identity.Result {
+func (v Verifier) verifyNamed(ctx context.Context, refs []identity.Ref, listings identity.Lookup[Resource, members]) []identity.Result {
 	found := v.read(ctx, slices.DeleteFunc(slices.Clone(refs), func(ref identity.Ref) bool { return ref.Project != v.Project }))
-	var claimants []*instance
+	var instances []*instance
 	for _, answer := range found {
-		if answer.Value != nil && claims(v.Cluster, answer.Value) {
-			claimants = append(claimants, answer.Value)
+		if answer.Err == nil {
+			instances = append(instances, answer.Value)
 		}
 	}
-	e := v.gather(ctx, claimants, groups)
+	e := v.gather(ctx, instances, listings)
 	results := make([]identity.Result, len(refs))
 	for n, ref := range refs {
 		r, answer := identity.NewResult(v.Cluster.Name, ref.Instance()), found[ref]
 		switch {
 		case ref.Project != v.Project:
 			r.Reject(identity.CodeWrongProject, "It is in the project %s, and the cluster in %s.", ref.Project, v.Project)
-		case answer.Value == nil && (answer.Err == nil || errors.Is(answer.Err, googleapi.ErrNotFound)):
+		case isMissing(answer.Err):
 			r.Doubt(identity.CodeGone, "%s has no such instance: it is gone, or not yet made.", ref.Zone)
 		case !r.Readable(answer.Err):
-		case !claims(v.Cluster, answer.Value):
-			r.Reject(identity.CodeNoClaim, "It has none of the metadata, labels or service accounts of %s.", v.Cluster.Name)
+		case !e.concerns(answer.Value):
+			r.Reject(identity.CodeNoClaim, "It has none of the metadata, labels, network tags or service accounts of %s.", v.Cluster.Name)
 		default:
-			r = judge(v.Cluster, answer.Value, e, v.Now)
+			r = judge(answer.Value, e, v.Now)
 		}
 		results[n] = r
 	}
@@ -98,18 +101,36 @@ func (v Verifier) read(ctx context.Context, refs []identity.Ref) identity.Lookup
 	if len(refs) <= few {
 		return identity.LookUp(refs, func(ref identity.Ref) (*instance, error) { return v.API.instance(ctx, ref) })
 	}
+	instances, err := v.API.instances(ctx, v.Project)
+	if len(instances) == 0 && err == nil {
+		err = identity.Doubt(googleapi.ErrOddReply, v.Project+" lists no instance at all")
+	}
+	listed := make(map[identity.Ref]*instance, len(instances))
+	for _, i := range instances {
+		listed[i.ref] = i
+	}
 	found := make(identity.Lookup[identity.Ref, *instance], len(refs))
 	for _, ref := range refs {
-		found[ref] = identity.Answer[*instance]{}
-	}
-	instances, err := v.API.instances(ctx, v.Project, func(i *instance) bool { _, wanted := found[i.ref]; return wanted })
-	for _, i := range instances {
-		found[i.ref] = identity.Answer[*instance]{Value: i}
-	}
-	for ref, answer := range found {
-		if answer.Value == nil {
-			found[ref] = identity.Answer[*instance]{Err: err}
+		if i, ok := listed[ref]; ok {
+			found[ref] = identity.Answer[*instance]{Value: i}
+		} else {
+			found[ref] = identity.Answer[*instance]{Err: whyUnlisted(ref, err)}
 		}
 	}
 	return found
+}
+
+// whyUnlisted tells an instance that is gone from one that is in the part of the list that is missing.
+func whyUnlisted(ref identity.Ref, listErr error) error {
+	gap, partial := errors.AsType[*UnreachableError](listErr)
+	// The API may also name a whole region.
+	covers := func(scope string) bool { return scope == ref.Zone || isInRegion(ref.Zone, scope) }
+	switch {
+	case listErr == nil || partial && !slices.ContainsFunc(gap.Zones, covers):
+		return googleapi.ErrNotFound
+	case isMissing(listErr): // It is the project that was not found.
+		return identity.Doubt(googleapi.ErrOddReply, listErr.Error())
+	default:
+		return listErr
+	}
 }

@@ -1,0 +1,94 @@
+package function
+
+import (
+	"context"
+	"encoding/json"
+	"io"
+	"log/slog"
+	"net/http"
+	"os"
+	"strings"
+	"sync"
+
+	"github.com/cloudevents/sdk-go/v2/event"
+
+	"github.com/fleetward/fleetward/shared/printable"
+)
+
+// Name is the function's entry point.
+const Name = "VerifyGCE"
+
+// largestRequest holds Pub/Sub's largest message, of 10 MB, in base64.
+const largestRequest = 16 << 20
+
+// New returns the function to register, and makes every line that the process logs JSON: the alert reads no other.
+//
+// It is an HTTP function, because the framework prints plain text around a CloudEvent function: each error, and for a push
+// to / a warning with no line break, which spoils the next line too.
+func New() http.HandlerFunc {
+	// With this set, the framework prints empty lines after each request. Only the first generation of functions needed them.
+	_ = os.Unsetenv("K_SERVICE")
+	log := slog.New(slog.NewJSONHandler(os.Stdout, &slog.HandlerOptions{ReplaceAttr: forCloudLogging}))
+	slog.SetDefault(log)
+	return (&server{log: log}).serve
+}
+
+// server connects on its first message, and again after a failure.
+type server struct {
+	log *slog.Logger
+
+	mu        sync.Mutex
+	connected *handler
+}
+
+func (s *server) serve(w http.ResponseWriter, r *http.Request) {
+	ctx := r.Context()
+	message, err := readMessage(w, r)
+	if err != nil {
+		s.log.WarnContext(ctx, "refusing a request", "error", err.Error())
+		http.Error(w, "not a Pub/Sub message", http.StatusBadRequest)
+		return
+	}
+	h, err := s.handler()
+	if err != nil {
+		s.log.ErrorContext(ctx, "cannot start", "error", err.Error())
+	}
+	if err != nil || !h.handle(ctx, message) {
+		http.Error(w, "no verdict yet: deliver the message again", http.StatusInternalServerError)
+	}
+}
+
+func (s *server) handler() (_ *handler, err error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.connected == nil {
+		s.connected, err = connect(context.Background(), s.log)
+	}
+	return s.connected, err
+}
+
+// readMessage returns the Pub/Sub message in a request. A push and a binary CloudEvent have it as their body; a structured one wraps it.
+func readMessage(w http.ResponseWriter, r *http.Request) ([]byte, error) {
+	body, err := io.ReadAll(http.MaxBytesReader(w, r.Body, largestRequest))
+	if err != nil || !strings.HasPrefix(r.Header.Get("Content-Type"), event.ApplicationCloudEventsJSON) {
+		return body, err
+	}
+	var structured event.Event
+	err = json.Unmarshal(body, &structured)
+	return structured.Data(), err
+}
+
+// forCloudLogging renames the fields that Cloud Logging lifts out of a JSON line, and keeps other people's text inert.
+func forCloudLogging(groups []string, attr slog.Attr) slog.Attr {
+	if attr.Value.Kind() == slog.KindString {
+		attr.Value = slog.StringValue(printable.Line(attr.Value.String()))
+	}
+	switch {
+	case len(groups) > 0:
+	case attr.Key == slog.MessageKey:
+		attr.Key = "message"
+	case attr.Key == slog.LevelKey:
+		return slog.String("severity", strings.Replace(attr.Value.String(), "WARN", "WARNING", 1))
+	}
+	return attr
+}
