@@ -72,6 +72,7 @@ func TestAFailedGoogleReadCostsOnlyWhatRestsOnIt(t *testing.T) {
 func TestAGoogleClusterWithNoInstanceIsNotInOrder(t *testing.T) {
 	g := newGoogle(t)
 	g.stranger()
+	g.cli(3, "verify").says("no instance")
 	findings := g.push(gcp.Sweep, true)
 	if len(findings) != 1 || findings[0].Name != gce.Cluster || findings[0].Severity != finding.Medium {
 		t.Errorf("got %+v", findings)
@@ -99,9 +100,7 @@ func TestNoOddReplyFromGooglePassesRejectsOrPanics(t *testing.T) {
 				g.t = t
 				defer g.Reply(call, body)()
 				if call == "compute.instances.aggregatedList" {
-					if findings := g.push(gcp.Sweep, body != "null"); body != "null" && len(findings) != 1 {
-						t.Errorf("got %+v", findings)
-					}
+					g.cli(3, "verify")
 					return
 				}
 				g.cli(3, "verify", n.ProviderID).says("unreadable")

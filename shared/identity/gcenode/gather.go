@@ -102,7 +102,7 @@ func (e *evidence) isAsSpecified(i *instance, m membership) bool {
 	if isMissing(from.Err) {
 		return false
 	}
-	group, inSpec := e.groupNamed(from.Value.group)
+	group, inSpec := e.Group(from.Value.group)
 	return !inSpec || e.isAccount(e.accountOf(group.Role), i) && e.hasZone(group, i.ref.Zone)
 }
 

@@ -25,6 +25,7 @@ type instance struct {
 	id      uint64
 	status  string
 	created time.Time
+	started time.Time
 	// An instance can edit its own metadata and labels, so these only claim and point.
 	clusterName, clusterLabel, createdBy, template string
 
@@ -36,7 +37,7 @@ type instance struct {
 type attachment struct{ network, subnet Resource }
 
 // instanceFields are all that newInstance reads.
-const instanceFields = "name,id,status,creationTimestamp,labels,metadata,tags,serviceAccounts,networkInterfaces"
+const instanceFields = "name,id,status,creationTimestamp,lastStartTimestamp,labels,metadata,tags,serviceAccounts,networkInterfaces"
 
 func newInstance(project, zone string, found *compute.Instance) *instance {
 	i := &instance{
@@ -45,6 +46,7 @@ func newInstance(project, zone string, found *compute.Instance) *instance {
 		id:           found.Id,
 		status:       found.Status,
 		created:      timestamp(found.CreationTimestamp),
+		started:      timestamp(found.LastStartTimestamp),
 		clusterName:  metadata(found.Metadata, cluster.ClusterMetadata),
 		clusterLabel: found.Labels[cluster.ClusterLabel],
 		createdBy:    metadata(found.Metadata, "created-by"),

@@ -47,7 +47,8 @@ type judgement struct {
 func judge(i *instance, e *evidence, now time.Time) identity.Result {
 	j := &judgement{Result: identity.NewResult(e.Name, i.ref.Instance()), i: i, e: e, now: now}
 	j.Facts = identity.Facts{
-		Launched: i.created, Zone: i.ref.Zone, Serial: strconv.FormatUint(i.id, 10), Addresses: i.addresses, Idle: i.status != running,
+		Launched: i.created, Started: i.started, Idle: i.status != running,
+		Zone: i.ref.Zone, Serial: strconv.FormatUint(i.id, 10), Addresses: i.addresses,
 	}
 	if !j.checkStatus() {
 		return j.Result
@@ -169,7 +170,7 @@ func (j *judgement) checkTemplate(m membership) (template, bool) {
 
 // checkGroup takes the instance group from the template, which the instance cannot edit.
 func (j *judgement) checkGroup(mig Resource, from template) bool {
-	group, inSpec := j.e.groupNamed(from.group)
+	group, inSpec := j.e.Group(from.group)
 	if !inSpec {
 		j.Reject(codeForeignGroup, "Its template is for the instance group %.80q, which is not in the spec.", from.group)
 		return false

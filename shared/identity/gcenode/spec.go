@@ -74,15 +74,7 @@ func (s *spec) isGroupOf(mig Resource, group cluster.InstanceGroup) bool {
 
 // ownerOf returns the instance group that a managed instance group is named for.
 func (s *spec) ownerOf(mig Resource) (cluster.InstanceGroup, bool) {
-	return s.findGroup(func(group cluster.InstanceGroup) bool { return s.isGroupOf(mig, group) })
-}
-
-func (s *spec) groupNamed(name string) (cluster.InstanceGroup, bool) {
-	return s.findGroup(func(group cluster.InstanceGroup) bool { return group.Name == name })
-}
-
-func (s *spec) findGroup(matches func(cluster.InstanceGroup) bool) (cluster.InstanceGroup, bool) {
-	index := slices.IndexFunc(s.Groups, matches)
+	index := slices.IndexFunc(s.Groups, func(group cluster.InstanceGroup) bool { return s.isGroupOf(mig, group) })
 	if index < 0 {
 		return cluster.InstanceGroup{}, false
 	}
