@@ -1,31 +1,190 @@
 package localcloud
 
 import (
+	"encoding/json"
+	"encoding/xml"
+	"errors"
+	"fmt"
+	"net/http"
+	"net/url"
+	"regexp"
 	"strings"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/service/iam"
 )
 
-var iamCorrections = corrections{}
+// IAM's quotas. Sizes are in characters, without white space.
+const (
+	maxTrustSize   = 2_048 // by default
+	maxManagedSize = 6_144
+	maxInlineSize  = 10_240 // of a role's inline policies together
+)
 
-func (n *needs) ofIAM(action string) {
-	name, profile := n.Params.Get("RoleName"), n.Params.Get("InstanceProfileName")
-	resource, keys := Scope.IAM("role/"+name), map[string][]string{"iam:PolicyARN": n.Params["PolicyArn"], "iam:PermissionsBoundary": n.Params["PermissionsBoundary"]}
-	switch {
-	case n.Action == "AddRoleToInstanceProfile":
-		n.add("iam:PassRole", resource, key("iam:PassedToService", "ec2.amazonaws.com"))
-		fallthrough
-	case profile != "":
-		resource = Scope.IAM("instance-profile/" + profile)
-	case name == "":
-		resource = n.Params.Get("PolicyArn")
-	case n.Writes() && !n.Params.Has("PermissionsBoundary"):
-		if found, err := iam.NewFromConfig(n.setup).GetRole(n.ctx, &iam.GetRoleInput{RoleName: &name}); err == nil && found.Role.PermissionsBoundary != nil {
-			keys["iam:PermissionsBoundary"] = []string{aws.ToString(found.Role.PermissionsBoundary.PermissionsBoundaryArn)}
+var iamCorrections = corrections{
+	"iam:CreatePolicy":           checkManagedPolicy,
+	"iam:CreatePolicyVersion":    checkManagedPolicy,
+	"iam:CreateRole":             checkNewRole,
+	"iam:PutRolePolicy":          checkInlinePolicy,
+	"iam:UpdateAssumeRolePolicy": checkTrustPolicy,
+	"iam:*":                      ignoreCaseOfRole,
+}
+
+func policySize(text string) int { return len([]rune(strings.Join(strings.Fields(text), ""))) }
+
+var validSid = regexp.MustCompile(`^[0-9A-Za-z]*$`)
+
+// checkSids: moto takes any Sid once, and any text for a trust policy.
+func checkSids(text string) error {
+	var one struct{ Statement struct{ Sid string } }
+	var many struct{ Statement []struct{ Sid string } }
+	if json.Unmarshal([]byte(text), &one) == nil {
+		many.Statement = append(many.Statement, one.Statement)
+	} else if json.Unmarshal([]byte(text), &many) != nil {
+		return errors.New("the policy has a syntax error")
+	}
+	seen := map[string]bool{}
+	for _, statement := range many.Statement {
+		if !validSid.MatchString(statement.Sid) || seen[statement.Sid] {
+			return errors.New("each Sid must be alphanumeric and unique")
+		}
+		seen[statement.Sid] = statement.Sid != ""
+	}
+	return nil
+}
+
+// sendIfValid passes a call on if its document is well-formed, and has no more characters than there is room for.
+func (e *exchange) sendIfValid(document string, room int) (reply, error) {
+	if err := checkSids(document); err != nil {
+		return refuse(e.Call, http.StatusBadRequest, "MalformedPolicyDocument", err.Error()), nil
+	}
+	if policySize(document) > room {
+		return refuse(e.Call, http.StatusConflict, "LimitExceeded", fmt.Sprintf("There is room for %d characters.", room)), nil
+	}
+	return ignoreCaseOfRole(e)
+}
+
+func checkManagedPolicy(e *exchange) (reply, error) {
+	return e.sendIfValid(e.Params.Get("PolicyDocument"), maxManagedSize)
+}
+
+func checkTrustPolicy(e *exchange) (reply, error) {
+	return e.sendIfValid(e.Params.Get("PolicyDocument"), maxTrustSize)
+}
+
+func checkNewRole(e *exchange) (reply, error) {
+	taken, err := e.roleAsSpelt()
+	if err != nil || taken != "" {
+		return refuse(e.Call, http.StatusConflict, "EntityAlreadyExists", "A role has that name."), err
+	}
+	return e.sendIfValid(e.Params.Get("AssumeRolePolicyDocument"), maxTrustSize)
+}
+
+func checkInlinePolicy(e *exchange) (reply, error) {
+	role := e.Params.Get("RoleName")
+	var listing struct {
+		Names []string `xml:"ListRolePoliciesResult>PolicyNames>member"`
+	}
+	if err := e.askIAM(&listing, "ListRolePolicies", "RoleName", role); err != nil {
+		return reply{}, err
+	}
+	room := maxInlineSize
+	for _, name := range listing.Names {
+		if name == e.Params.Get("PolicyName") {
+			continue
+		}
+		var other struct {
+			Document string `xml:"GetRolePolicyResult>PolicyDocument"`
+		}
+		if err := e.askIAM(&other, "GetRolePolicy", "RoleName", role, "PolicyName", name); err != nil {
+			return reply{}, err
+		}
+		text, err := url.PathUnescape(other.Document)
+		if err != nil {
+			return reply{}, err
+		}
+		room -= policySize(text)
+	}
+	return e.sendIfValid(e.Params.Get("PolicyDocument"), room)
+}
+
+// askIAM decodes the reply to another call. A refusal leaves the result empty.
+func (e *exchange) askIAM(result any, action string, pairs ...string) error {
+	answer, err := e.ask(action, pairs...)
+	if err != nil || !answer.ok() {
+		return err
+	}
+	return xml.Unmarshal(answer.body, result)
+}
+
+// roleAsSpelt returns the name of the role that the call means, in its own letter case, or nothing.
+func (e *exchange) roleAsSpelt() (string, error) {
+	var listing struct {
+		Names []string `xml:"ListRolesResult>Roles>member>RoleName"`
+	}
+	err := e.askIAM(&listing, "ListRoles", "MaxItems", "1000")
+	for _, name := range listing.Names {
+		if strings.EqualFold(name, e.Params.Get("RoleName")) {
+			return name, err
 		}
 	}
-	if n.add(action, resource, keys); strings.HasPrefix(n.Action, "Create") && n.tagged() {
+	return "", err
+}
+
+// ignoreCaseOfRole: moto tells roles apart by the case of their names.
+func ignoreCaseOfRole(e *exchange) (reply, error) {
+	answer, err := e.send()
+	if err != nil || answer.status != http.StatusNotFound || !e.Params.Has("RoleName") {
+		return answer, err
+	}
+	name, err := e.roleAsSpelt()
+	if name == "" || name == e.Params.Get("RoleName") {
+		return answer, err
+	}
+	e.Params.Set("RoleName", name)
+	return e.send()
+}
+
+func (n *needs) ofIAM(action string) {
+	resource := n.Params.Get("PolicyArn")
+	keys := map[string][]string{"iam:PolicyARN": n.Params["PolicyArn"], "iam:PermissionsBoundary": n.Params["PermissionsBoundary"]}
+	if n.Params.Has("RoleName") {
+		arn, boundary := n.namedRole()
+		resource = arn
+		if !n.Params.Has("PermissionsBoundary") {
+			keys["iam:PermissionsBoundary"] = boundary
+		}
+	}
+	if n.Action == "AddRoleToInstanceProfile" {
+		n.add("iam:PassRole", resource, key("iam:PassedToService", "ec2.amazonaws.com"))
+	}
+	if n.Params.Has("InstanceProfileName") {
+		resource, keys = n.namedProfile(), nil
+	}
+	n.add(action, resource, keys)
+	if strings.HasPrefix(n.Action, "Create") && n.tagged() {
 		n.add(strings.Replace(action, "Create", "Tag", 1), resource, nil)
 	}
+}
+
+// namedRole returns the ARN that IAM checks, which holds the path of a role that exists, and the role's boundary.
+func (n *needs) namedRole() (arn string, boundary []string) {
+	name := n.Params.Get("RoleName")
+	found, err := iam.NewFromConfig(n.setup).GetRole(n.ctx, &iam.GetRoleInput{RoleName: &name})
+	if err != nil {
+		return Scope.IAM("role/" + name), nil
+	}
+	if attached := found.Role.PermissionsBoundary; attached != nil {
+		boundary = []string{aws.ToString(attached.PermissionsBoundaryArn)}
+	}
+	return aws.ToString(found.Role.Arn), boundary
+}
+
+func (n *needs) namedProfile() (arn string) {
+	name := n.Params.Get("InstanceProfileName")
+	found, err := iam.NewFromConfig(n.setup).GetInstanceProfile(n.ctx, &iam.GetInstanceProfileInput{InstanceProfileName: &name})
+	if err != nil {
+		return Scope.IAM("instance-profile/" + name)
+	}
+	return aws.ToString(found.InstanceProfile.Arn)
 }
