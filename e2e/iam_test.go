@@ -70,8 +70,16 @@ func (b *bench) roleWhere(holds func(fixture.Role) bool) fixture.Role {
 	return b.Roles[slices.IndexFunc(b.Roles, holds)]
 }
 
+func hasAdditional(r fixture.Role) bool { return r.InlinePolicies["additional."+r.RoleName] != nil }
+
+// hasAttached passes over shared roles and those of service accounts.
+func hasAttached(r fixture.Role) bool {
+	prefix, _, _ := strings.Cut(r.RoleName, ".")
+	return len(r.AttachedPolicies) > 0 && (prefix == "masters" || prefix == "nodes")
+}
+
 func (b *bench) withAdditional() (role, policy *string) {
-	name := b.roleWhere(func(r fixture.Role) bool { return r.InlinePolicies["additional."+r.RoleName] != nil }).RoleName
+	name := b.roleWhere(hasAdditional).RoleName
 	return &name, new("additional." + name)
 }
 
@@ -109,19 +117,24 @@ var roleDrifts = []drift{
 	}},
 }
 
-var policyDrifts = []drift{
+var policyDrifts = slices.Concat(additionalDrifts, attachedDrifts)
+
+var additionalDrifts = []drift{
 	{"an altered additional policy", "tighten", func(b *bench) { role, policy := b.withAdditional(); b.putPolicy(role, policy, readsAll) }},
 	{"a Deny in the additional policy", "risky", func(b *bench) { role, policy := b.withAdditional(); b.putPolicy(role, policy, revocation) }},
 	{"a deleted additional policy", "restore", func(b *bench) { b.deletePolicy(b.withAdditional()) }},
+}
+
+var attachedDrifts = []drift{
 	{"a detached policy", "restore", func(b *bench) {
-		role := b.roleWhere(func(r fixture.Role) bool { return len(r.AttachedPolicies) > 0 })
+		role := b.roleWhere(hasAttached)
 		Must(b.intruder.IAM.DetachRolePolicy(b.t.Context(), &iam.DetachRolePolicyInput{RoleName: &role.RoleName, PolicyArn: &role.AttachedPolicies[0]}))(b.t)
 	}},
 }
 
 var boundaryDrifts = []drift{
-	{"a removed boundary", "tighten", func(b *bench) { b.unbound(b.named("nodes")) }},
-	{"a wider boundary", "tighten", func(b *bench) { b.bound(b.named("nodes"), b.managed("wide", admin)) }},
+	{"a removed boundary", "tighten", func(b *bench) { b.unbound(b.named("masters")) }},
+	{"a wider boundary", "tighten", func(b *bench) { b.bound(b.named("masters"), b.managed("wide", admin)) }},
 }
 
 func TestTheRolesThatKopsMade(t *testing.T) {
@@ -129,10 +142,13 @@ func TestTheRolesThatKopsMade(t *testing.T) {
 		b.wantEmptyPlan(onlyIAM)
 		b.cli(0, "plan", onlyIAM).says("The main inline policy was not compared")
 		b.mend(onlyIAM, roleDrifts)
-		if b.GroupID("bastion") != nil {
-			b.mend(onlyIAM, policyDrifts)
+		if slices.ContainsFunc(b.Roles, hasAdditional) {
+			b.mend(onlyIAM, additionalDrifts)
 		}
-		if b.Roles[0].PermissionsBoundary != nil {
+		if slices.ContainsFunc(b.Roles, hasAttached) {
+			b.mend(onlyIAM, attachedDrifts)
+		}
+		if b.roleWhere(func(r fixture.Role) bool { return r.RoleName == *b.named("masters") }).PermissionsBoundary != nil {
 			b.mend(onlyIAM, boundaryDrifts)
 		} else {
 			b.mend(onlyIAM, []drift{{"a boundary that the spec lacks", "risky", func(b *bench) { b.bound(b.named("masters"), b.managed("cap", readsAll)) }}})

@@ -3,6 +3,7 @@ package cluster
 import (
 	"fmt"
 	"regexp"
+	"slices"
 	"strings"
 
 	"github.com/fleetward/fleetward/shared/choice"
@@ -12,10 +13,14 @@ import (
 
 // IAMSpec is what the spec says about the cluster's roles.
 type IAMSpec struct {
+	// Additional holds the policies as kOps writes them, and Ignored what it leaves out of them.
 	Additional     map[Role]policy.Document
-	External       map[Role][]PolicyARN
-	Boundary       PolicyARN // empty for none
+	Ignored        map[Role][]policy.Ignored
+	External       map[Role][]PolicyARN // sorted, without repeats
+	Boundary       PolicyARN            // empty for none
 	AllowsRegistry bool
+	// SecretStore is the URL of the cluster's secrets, where the spec states it.
+	SecretStore string
 	// BackupStores are the URLs of etcd's backups, where the spec states them.
 	BackupStores []string
 }
@@ -43,10 +48,13 @@ func (k *roleKey) UnmarshalText(text []byte) error {
 }
 
 // statements is an entry of additionalPolicies.
-type statements struct{ policy.Document }
+type statements struct {
+	document policy.Document
+	ignored  []policy.Ignored
+}
 
 func (s *statements) UnmarshalText(text []byte) (err error) {
-	s.Document, err = policy.ParseStatements(string(text))
+	s.document, s.ignored, err = policy.ParseStatements(string(text))
 	return err
 }
 
@@ -56,7 +64,7 @@ type PolicyARN string
 // ProfileARN is the ARN of an instance profile.
 type ProfileARN string
 
-var iamARN = regexp.MustCompile(`^arn:aws[a-z-]*:iam::(?:\d+|aws):(policy|instance-profile)/(?:[\w+=,.@-]+/)*[\w+=,.@-]+$`)
+var iamARN = regexp.MustCompile(`^arn:aws[a-z-]*:iam::(?:\d+|aws):(policy|instance-profile)/(?:[!-~]+/)?[\w+=,.@-]+$`)
 
 func checkARN(text []byte, resource string) (string, error) {
 	arn := strings.TrimSpace(string(text))
@@ -86,6 +94,7 @@ func (a ProfileARN) Name() string { return string(a[strings.LastIndex(string(a),
 type iamFields struct {
 	AdditionalPolicies map[roleKey]statements  `yaml:"additionalPolicies"`
 	ExternalPolicies   map[roleKey][]PolicyARN `yaml:"externalPolicies"`
+	SecretStore        string                  `yaml:"secretStore"`
 	IAM                struct {
 		Boundary       PolicyARN `yaml:"permissionsBoundary"`
 		AllowsRegistry bool      `yaml:"allowContainerRegistry"`
@@ -100,14 +109,14 @@ type iamFields struct {
 func (spec *IAMSpec) read(document yamlfile.Document) error {
 	f, err := decodeSpec[iamFields](document)
 	*spec = IAMSpec{
-		Additional: map[Role]policy.Document{}, External: map[Role][]PolicyARN{},
-		Boundary: f.IAM.Boundary, AllowsRegistry: f.IAM.AllowsRegistry,
+		Additional: map[Role]policy.Document{}, Ignored: map[Role][]policy.Ignored{}, External: map[Role][]PolicyARN{},
+		Boundary: f.IAM.Boundary, AllowsRegistry: f.IAM.AllowsRegistry, SecretStore: f.SecretStore,
 	}
 	for key, additional := range f.AdditionalPolicies {
-		spec.Additional[Role(key)] = additional.Document
+		spec.Additional[Role(key)], spec.Ignored[Role(key)] = additional.document, additional.ignored
 	}
 	for key, arns := range f.ExternalPolicies {
-		spec.External[Role(key)] = arns
+		spec.External[Role(key)] = slices.Compact(slices.Sorted(slices.Values(arns)))
 	}
 	for _, etcd := range f.EtcdClusters {
 		if etcd.Backups.Store != "" {
@@ -128,15 +137,54 @@ func (c *Cluster) checkProfiles() error {
 		}
 		users[name] = group
 	}
+	return c.checkIgnored()
+}
+
+// checkIgnored keeps fleetward from writing a wider policy than a manifest means.
+// Beside kOps the cloud has that policy already, and a refusal would leave the cluster unguarded.
+func (c *Cluster) checkIgnored() error {
+	for _, role := range Roles {
+		for _, ignored := range c.IAM.Ignored[role] {
+			if ignored.MayNarrow && c.Kops == nil {
+				return fmt.Errorf("spec.additionalPolicies.%s: statement %d: unknown field %.40q: kOps would leave it out",
+					role.PolicyKey(), ignored.Statement, ignored.Element)
+			}
+		}
+	}
 	return nil
+}
+
+// partitions holds all but the commercial one, with the domain of each where that is not amazonaws.com.
+var partitions = []struct{ regionPrefix, name, domain string }{
+	{"cn-", "aws-cn", "amazonaws.com.cn"},
+	{"us-gov-", "aws-us-gov", ""},
+	{"eusc-", "aws-eusc", "amazonaws.eu"},
+	{"us-iso-", "aws-iso", "c2s.ic.gov"},
+	{"us-isob-", "aws-iso-b", "sc2s.sgov.gov"},
+	{"eu-isoe-", "aws-iso-e", "cloud.adc-e.uk"},
+	{"us-isof-", "aws-iso-f", "csp.hci.ic.gov"},
+}
+
+func (s Spec) partition() (name, domain string) {
+	for _, p := range partitions {
+		if strings.HasPrefix(s.Region, p.regionPrefix) {
+			return p.name, p.domain
+		}
+	}
+	return "aws", ""
 }
 
 // Partition returns the AWS partition of the cluster's region.
 func (s Spec) Partition() string {
-	for prefix, partition := range map[string]string{"cn-": "aws-cn", "us-gov-": "aws-us-gov", "eusc-": "aws-eusc"} {
-		if strings.HasPrefix(s.Region, prefix) {
-			return partition
-		}
+	name, _ := s.partition()
+	return name
+}
+
+// EC2Principals returns the names under which a role may trust EC2. The first is kOps's, which follows EC2's endpoint.
+func (s Spec) EC2Principals() []string {
+	const universal = "ec2.amazonaws.com"
+	if _, domain := s.partition(); domain != "" {
+		return []string{"ec2." + domain, universal}
 	}
-	return "aws"
+	return []string{universal}
 }

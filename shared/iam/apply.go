@@ -55,6 +55,7 @@ func iamTags(tags cluster.Tags) []types.Tag {
 }
 
 func (s *session) Apply(ctx context.Context, change plan.Change) error {
+	s.written = true
 	err := s.apply(ctx, change)
 	// IAM is eventually consistent, so these say that one of its views is behind.
 	if awsapi.HasCode(err, "NoSuchEntity", "EntityAlreadyExists", "ConcurrentModification") {

@@ -10,31 +10,33 @@ import (
 	"github.com/fleetward/fleetward/shared/finding"
 	"github.com/fleetward/fleetward/shared/guard"
 	"github.com/fleetward/fleetward/shared/plan"
-	"github.com/fleetward/fleetward/shared/policy"
 	"github.com/fleetward/fleetward/shared/printable"
 )
 
 const (
 	groupsField   = "the instance groups"
 	boundaryField = "spec.iam.permissionsBoundary"
-
-	maxTags     = 50
-	maxAttached = 20 // the most that the quota can be raised to
 )
+
+func additionalField(kind cluster.Role) string { return "spec.additionalPolicies." + kind.PolicyKey() }
+
+func externalField(kind cluster.Role) string { return "spec.externalPolicies." + kind.PolicyKey() }
 
 // differ builds a survey. It is pure.
 type differ struct {
 	plan.Draft
 	live  *live
 	known guard.Known
-	// uncompared lists the roles whose main policy had nothing to be compared with.
-	uncompared []string
+	// unpinned lists the roles whose main policy had nothing to be compared with.
+	unpinned []string
+	// inDoubt lists the resources of which some part could not be compared.
+	inDoubt []finding.Resource
 }
 
 func diff(c *cluster.Cluster, l *live, known guard.Known) (plan.Survey, error) {
 	d := &differ{Draft: plan.Draft{Cluster: c, Survey: plan.Survey{Pins: map[string]string{}}}, live: l, known: known}
-	if count := len(c.OwnedTags("")); count > maxTags {
-		return plan.Survey{}, fmt.Errorf("spec.cloudLabels: makes %d tags, and IAM allows %d", count, maxTags)
+	if err := checkCounts(c); err != nil {
+		return plan.Survey{}, err
 	}
 	var mistakes []error
 	for _, kind := range c.ManagedRoles() {
@@ -45,18 +47,33 @@ func diff(c *cluster.Cluster, l *live, known guard.Known) (plan.Survey, error) {
 	for _, name := range c.SharedProfiles() {
 		d.checkSharedProfile(name)
 	}
-	if len(d.uncompared) > 0 {
-		why := "kOps generates it, and only a deployed stack's ledger holds a pin to compare it with"
-		if known.Pins != nil {
-			why = "it had no pin yet"
-		}
-		d.Notes = append(d.Notes, fmt.Sprintf("The main inline policy was not compared on %s: %s.", strings.Join(d.uncompared, ", "), why))
-	}
+	d.noteUnpinned()
+	d.Incomplete = l.failure()
+	d.Partial = d.Incomplete != nil
+	d.Covered = slices.DeleteFunc(d.Covered, func(resource finding.Resource) bool { return slices.Contains(d.inDoubt, resource) })
 	return d.Survey, errors.Join(mistakes...)
 }
 
-func profileResource(name string) finding.Resource {
-	return finding.Resource{Type: "instance profile", Name: name}
+// hasRead reports whether a read succeeded. If not, the survey no longer speaks for the whole of the resource that needs it.
+func (d *differ) hasRead(what read, resource finding.Resource) bool {
+	if d.live.failed[what] != nil {
+		d.inDoubt = append(d.inDoubt, resource)
+	}
+	return d.live.failed[what] == nil
+}
+
+func (d *differ) noteUnpinned() {
+	if len(d.unpinned) == 0 {
+		return
+	}
+	for _, name := range d.unpinned {
+		d.Uncompared = append(d.Uncompared, "the main policy of "+name)
+	}
+	why := "kOps generates it, and only a deployed stack's ledger holds a pin to compare it with"
+	if d.known.Pins != nil {
+		why = "it had no pin yet"
+	}
+	d.Notes = append(d.Notes, fmt.Sprintf("The main inline policy was not compared on %s: %s.", strings.Join(d.unpinned, ", "), why))
 }
 
 func setTagsOn(resource finding.Resource) func(cluster.Tags) any {
@@ -67,82 +84,22 @@ func (d *differ) tagCommand(words ...string) string {
 	return printable.Command(slices.Concat([]string{"aws", "iam"}, words, d.Cluster.TagArguments())...)
 }
 
-func (d *differ) checkSharedProfile(name string) {
-	d.Covered = append(d.Covered, profileResource(name))
-	f := finding.Finding{
-		Subject: profileResource(name).Part("shared"), Severity: finding.Medium, SpecField: "spec.iam.profile",
-		Remedy: printable.Command("aws", "iam", "get-instance-profile", "--instance-profile-name="+name),
+// checkIdentity reports a role or a profile that only shares the name of the cluster's, and says why it is not written.
+// Its tags prove nothing: whoever made it chose them.
+func (d *differ) checkIdentity(resource finding.Resource, found identity, remedy string) (foreign string) {
+	if found.isPlainly(resource.Name) {
+		return ""
 	}
-	switch found := d.live.profiles[name]; {
-	case found == nil:
-		f.Summary = "This shared profile does not exist, so instances cannot launch. fleetward never writes a shared profile."
-	case len(found.roles) == 0:
-		f.Summary = "This shared profile holds no role, so its instances have no permissions. fleetward never writes a shared profile."
-	default:
-		return
+	how := "is under the path " + found.path
+	if found.path == "/" {
+		how = "is spelt " + found.name
 	}
-	d.Findings = append(d.Findings, f)
-}
-
-func (d *differ) diffProfile(r *roleDiffer) {
-	resource, found := profileResource(r.name), d.live.profiles[r.name]
-	if d.Cluster.SharesProfile(r.name) {
-		return
-	}
-	d.Covered = append(d.Covered, resource)
-	foreign := ""
-	if found == nil {
-		d.Add(d.Create(resource, r.name, groupsField, "The instance profile is missing, so instances cannot launch.", createProfile{r.name}))
-		found = &profile{}
-	} else {
-		d.DiffTags(resource, r.name, found.tags, d.tagCommand("tag-instance-profile", "--instance-profile-name", r.name), setTagsOn(resource))
-		foreign = d.NotOurs(resource, found.tags)
-	}
-	inPlace := len(found.roles) == 1 && strings.EqualFold(found.roles[0], r.name)
-	change := plan.Change{
-		Subject: resource.Part("role"), Class: plan.Restore, Action: plan.Add, Severity: finding.Medium, SpecField: groupsField,
-		Summary: "It holds no role, so its instances have no permissions.",
-		Fields:  []plan.Field{{Name: "role", Before: strings.Join(found.roles, ", "), After: r.name}},
-		Op:      setProfileRole{name: r.name, others: found.roles},
-		Effect:  plan.Effect{Puts: d.Put(inPlace, resource, "role", r.name), Needs: append(r.needs(), resource.Part(""))},
-	}
-	if len(found.roles) > 0 {
-		change.Class, change.Action, change.Severity = plan.Tighten, plan.Replace, finding.Critical
-		change.Summary = "It holds another role, whose permissions its instances now have."
-	}
-	if !inPlace {
-		d.Add(change, foreign, r.foreign)
-	}
-}
-
-// statementFields shows a change to a policy as the statements that go, and those that come.
-func statementFields(before, after policy.Document) []plan.Field {
-	const shown = 40
-	var fields []plan.Field
-	for side, statements := range [][]string{before.Beyond(after).Statements(), after.Beyond(before).Statements()} {
-		for i, statement := range statements[:min(len(statements), shown)] {
-			field := plan.Field{Name: fmt.Sprint("statement ", i+1), Before: fmt.Sprintf("%.2000s", statement)}
-			if i == shown-1 && len(statements) > shown {
-				field.Before += fmt.Sprintf(" (and %d more)", len(statements)-shown)
-			}
-			if side == 1 {
-				field.Before, field.After = "", field.Before
-			}
-			fields = append(fields, field)
-		}
-	}
-	return fields
-}
-
-// effectOf says what the live policy has gained and lost against the wanted one.
-func effectOf(live, wanted policy.Document) string {
-	extra, missing := live.Beyond(wanted), wanted.Beyond(live)
-	switch gained, lost := extra.Allows() || missing.Denies(), missing.Allows() || extra.Denies(); {
-	case gained && lost:
-		return "gained some permissions and lost others"
-	case gained:
-		return "gained permissions"
-	default:
-		return "lost permissions"
-	}
+	d.Findings = append(d.Findings, finding.Finding{
+		Subject: resource.Part("path"), Severity: finding.High, SpecField: "metadata.name", Remedy: remedy,
+		Summary: "It " + how + ", so neither kOps nor fleetward made it, and fleetward repairs nothing on it. " +
+			"Find out who did, then delete it and have it made again.",
+		Before: finding.State{"arn": found.arn, "path": found.path, "name": found.name},
+		After:  finding.State{"path": "/", "name": resource.Name},
+	})
+	return resource.Title() + " " + how
 }

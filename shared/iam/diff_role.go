@@ -1,15 +1,19 @@
 package iam
 
 import (
+	"cmp"
 	"fmt"
-	"maps"
 	"slices"
 	"strings"
 
+	"github.com/aws/aws-sdk-go-v2/aws/arn"
+
 	"github.com/fleetward/fleetward/shared/cluster"
 	"github.com/fleetward/fleetward/shared/finding"
+	"github.com/fleetward/fleetward/shared/permission"
 	"github.com/fleetward/fleetward/shared/plan"
 	"github.com/fleetward/fleetward/shared/policy"
+	"github.com/fleetward/fleetward/shared/printable"
 )
 
 const denyWarning = " It holds a Deny, which may be a response to an incident."
@@ -29,32 +33,14 @@ type roleDiffer struct {
 func (d *differ) newRoleDiffer(kind cluster.Role) *roleDiffer {
 	name := d.Cluster.RoleName(kind)
 	r := &roleDiffer{differ: d, kind: kind, name: name, resource: finding.Resource{Type: "role", Name: name}}
-	if r.role, r.exists = d.live.roles[kind]; r.exists {
-		r.foreign = d.NotOurs(r.resource, r.role.tags)
-	} else {
+	r.role, r.exists = d.live.roles[kind]
+	if !r.exists {
 		r.role = &role{trust: trustFor(d.Cluster)[0], boundary: d.Cluster.IAM.Boundary}
 	}
 	if edited := d.Cluster.Edited(); edited != nil {
 		r.edit = edited.IAM
 	}
 	return r
-}
-
-// trustFor returns the trust policy to write, and then any other that is as good.
-func trustFor(c *cluster.Cluster) []policy.Document {
-	services := [][]string{{"ec2.amazonaws.com"}}
-	if c.Partition() == "aws-cn" {
-		services = [][]string{{"ec2.amazonaws.com.cn"}, {"ec2.amazonaws.com"}, {"ec2.amazonaws.com", "ec2.amazonaws.com.cn"}}
-	}
-	forms := make([]policy.Document, len(services))
-	for i, service := range services {
-		var principal any = service
-		if len(service) == 1 {
-			principal = service[0]
-		}
-		forms[i], _ = policy.New(policy.Statement{Effect: "Allow", Principal: map[string]any{"Service": principal}, Action: "sts:AssumeRole"})
-	}
-	return forms
 }
 
 // needs lists what must be in place before the role is given anything. The boundary comes first, since it caps the rest.
@@ -69,67 +55,100 @@ func (r *roleDiffer) needs() []finding.Subject {
 func (r *roleDiffer) add(change plan.Change) { r.Add(change, r.foreign) }
 
 func (r *roleDiffer) diff() error {
-	c := r.Cluster
+	if !r.hasRead(roleRead(r.name), r.resource) {
+		r.checkUnread()
+		return nil
+	}
 	r.Covered = append(r.Covered, r.resource)
 	if r.exists {
-		r.DiffTags(r.resource, r.name, r.role.tags, r.tagCommand("tag-role", "--role-name", r.name), setTagsOn(r.resource))
+		r.checkOwnership()
 	} else {
-		fields := statementFields(policy.Document{}, r.role.trust)
-		if c.IAM.Boundary != "" {
-			fields = append(fields, plan.Field{Name: "permissionsBoundary", After: string(c.IAM.Boundary)})
-		}
-		r.Add(r.Create(r.resource, r.name, groupsField, "The role is missing.", createRole{name: r.name, trust: r.role.trust}, fields...), r.unusable(c.IAM.Boundary))
+		r.create()
 	}
 	r.diffBoundary()
-	r.diffTrust()
-	r.diffForeignInline()
-	first := len(r.Changes)
-	r.diffMain()
-	r.diffAdditional()
-	if err := r.checkSize(r.Changes[first:]); err != nil {
-		return err
+	if r.hasRead(trustRead(r.name), r.resource) {
+		r.diffTrust()
 	}
-	return r.diffAttached()
+	var mistake error
+	if r.hasRead(inlineListRead(r.name), r.resource) {
+		mistake = r.diffInline()
+	}
+	if r.hasRead(attachedListRead(r.name), r.resource) {
+		r.diffAttached()
+	}
+	return mistake
 }
 
-// unusable says why a managed policy that the spec names cannot be used, or is empty.
-func (r *roleDiffer) unusable(arn cluster.PolicyARN) string {
-	if _, exists := r.live.managed[arn]; exists || arn == "" {
-		return ""
-	}
-	return fmt.Sprintf("the policy %s does not exist", arn)
+func (r *roleDiffer) showCommand() string {
+	return printable.Command("aws", "iam", "get-role", "--role-name", r.name)
 }
 
-// mayDeny is true unless a managed policy has been read, and holds no Deny.
-func (r *roleDiffer) mayDeny(arn cluster.PolicyARN) bool {
-	document, read := r.live.managed[arn]
-	return !read || document.Beyond().Denies()
+// checkUnread says what the profile shows of a role that could not be read. A function may not read one in another letter case.
+func (r *roleDiffer) checkUnread() {
+	r.foreign = r.resource.Title() + " could not be read"
+	if found := r.live.profiles[r.name]; found != nil && len(found.roles) == 1 && r.is(found.roles[0]) {
+		r.checkIdentity(r.resource, found.roles[0], r.showCommand())
+	}
 }
 
-func (r *roleDiffer) diffBoundary() {
-	want, have := r.Cluster.IAM.Boundary, r.role.boundary
-	change := plan.Change{
-		Subject: r.resource.Part("permissions boundary"), Class: plan.Tighten, Action: plan.Update, Severity: finding.High, SpecField: boundaryField,
-		Summary: "It has another permissions boundary than the spec's.", Op: setBoundary{role: r.name, arn: want},
-		Fields: []plan.Field{{Name: "permissionsBoundary", Before: string(have), After: string(want)}},
-		Effect: plan.Effect{Disputed: have != "" && have == r.edit.Boundary},
+// is reports whether a role that a profile holds is this one.
+func (r *roleDiffer) is(held identity) bool {
+	if r.exists {
+		return held.name == r.role.name
 	}
-	if want != "" {
-		change.Puts = r.Put(r.exists && have == want, r.resource, "boundary", string(want))
+	return strings.EqualFold(held.name, r.name)
+}
+
+func (r *roleDiffer) checkOwnership() {
+	r.foreign = cmp.Or(r.checkIdentity(r.resource, r.role.identity, r.showCommand()), r.NotOurs(r.resource, r.role.tags))
+	if r.role.isPlainly(r.name) {
+		r.DiffTags(r.resource, r.name, r.role.tags, r.tagCommand("tag-role", "--role-name", r.name), setTagsOn(r.resource))
 	}
-	switch {
-	case have == want:
-		return
-	case have == "":
-		change.Action, change.Summary = plan.Add, "Its permissions boundary is gone."
-	case want == "":
-		change.Class, change.Action, change.Severity = plan.Risky, plan.Remove, finding.Low
-		change.Summary = "It has a permissions boundary that the spec lacks. Removing that can only widen its access."
-	case r.mayDeny(have):
-		change.Class = plan.Risky
-		change.Summary += denyWarning
+}
+
+func (r *roleDiffer) create() {
+	boundary := r.Cluster.IAM.Boundary
+	fields := statementFields(policy.Document{}, r.role.trust)
+	if boundary != "" {
+		fields = append(fields, plan.Field{Name: "permissionsBoundary", After: string(boundary)})
 	}
-	r.Add(change, r.foreign, r.unusable(want))
+	op := createRole{name: r.name, trust: r.role.trust}
+	r.Add(r.Create(r.resource, r.name, groupsField, "The role is missing.", op, fields...), r.unusable(boundary))
+}
+
+// escalations returns the ways to administrator access that a policy gives this role, beyond those of the others.
+func (r *roleDiffer) escalations(d policy.Document, others ...policy.Document) []policy.Escalation {
+	c := r.Cluster
+	own, _ := arn.Parse(r.role.arn) // A role that is missing has no policy to judge.
+	holder := policy.Holder{Partition: c.Partition(), Region: c.Region, Account: own.AccountID}
+	holder.Own = []string{r.role.arn, string(r.role.boundary)}
+	for _, kind := range cluster.Roles {
+		holder.Own = append(holder.Own, permission.Scope{Partition: holder.Partition, Account: holder.Account}.IAM("role/"+c.RoleName(kind)))
+	}
+	for _, attached := range r.role.attached {
+		holder.Own = append(holder.Own, string(attached))
+	}
+	return d.Escalations(holder, others...)
+}
+
+// escalate makes a change critical if its drift gives any of the ways.
+func escalate(change *plan.Change, ways []policy.Escalation) {
+	if len(ways) > 0 {
+		change.Severity = finding.Critical
+		change.Summary += escalationWarning(ways)
+	}
+}
+
+// reportUnread tells of a foreign policy whose text could not be read, and so cannot be removed safely.
+// A finding that is open already says more, and stays open.
+func (r *roleDiffer) reportUnread(part, specField string) {
+	subject := r.resource.Part(part)
+	if r.known.Open[subject].ID == "" {
+		r.Findings = append(r.Findings, finding.Finding{
+			Subject: subject, Severity: finding.High, SpecField: specField,
+			Summary: "It has a policy that the spec does not, and that could not be read.",
+		})
+	}
 }
 
 // document is a policy that the spec gives a role.
@@ -151,7 +170,7 @@ type document struct {
 //	anything else                        tighten
 func (r *roleDiffer) diffDocument(doc document) (plan.Change, bool) {
 	want := doc.forms[0]
-	inPlace := slices.ContainsFunc(doc.forms, doc.live.Equal)
+	extra, missing := doc.live.Beyond(want), want.Beyond(doc.live)
 	change := plan.Change{
 		Subject: r.resource.Part(doc.part), Class: plan.Tighten, Action: plan.Update, Severity: finding.High, SpecField: doc.specField,
 		Summary: fmt.Sprintf("Against the spec, its %s has %s.", doc.part, effectOf(doc.live, want)),
@@ -160,183 +179,28 @@ func (r *roleDiffer) diffDocument(doc document) (plan.Change, bool) {
 	// Writing a document that the live one wholly contains only takes away.
 	if want.Exists() {
 		puts := r.Put(r.exists && doc.live.Equal(want), r.resource, doc.part, want.Digest())
-		if len(want.Beyond(doc.live)) > 0 {
+		if len(missing) > 0 {
 			change.Puts = puts
 		}
 	}
-	extra := doc.live.Beyond(want)
-	change.Disputed = len(doc.live.Beyond(want, doc.edited)) < len(extra)
+	change.Disputed = doc.live.Beyond(want, doc.edited).Count() < extra.Count()
 	switch {
 	case !doc.live.Exists():
-		change.Class, change.Action, change.Severity, change.Summary = plan.Restore, plan.Add, finding.Medium, fmt.Sprintf("Its %s is missing.", doc.part)
+		change.Class, change.Action, change.Severity = plan.Restore, plan.Add, finding.Medium
+		change.Summary = fmt.Sprintf("Its %s is missing.", doc.part)
 	case !want.Exists():
 		change.Class, change.Action, change.Needs = plan.Risky, plan.Remove, nil
 		change.Summary = fmt.Sprintf("It has an %s, which the spec does not. A workload may rely on it.", doc.part)
-	case extra.Denies():
-		change.Class = plan.Risky
-		change.Summary += denyWarning
-	case len(extra) == 0 && !want.Beyond(doc.live).Denies():
+	case len(extra) == 0:
 		change.Severity = finding.Medium
 	}
-	if doc.live.AllowsAllOfIAM() && !want.AllowsAllOfIAM() {
-		change.Severity = finding.Critical
+	if missing.Denies() { // To lose a Deny is to gain access.
+		change.Severity = finding.High
 	}
-	return change, !inPlace
-}
-
-func (r *roleDiffer) diffTrust() {
-	forms := trustFor(r.Cluster)
-	// Keep the form that is in place, so that a repair adds no principal.
-	if i := slices.IndexFunc(forms, func(form policy.Document) bool { return len(form.Beyond(r.role.trust)) == 0 }); i > 0 {
-		forms[0], forms[i] = forms[i], forms[0]
+	escalate(&change, r.escalations(doc.live, want, doc.edited))
+	if extra.Denies() {
+		change.Class = plan.Risky
+		change.Summary += denyWarning
 	}
-	change, differs := r.diffDocument(document{
-		part: "trust policy", specField: groupsField, forms: forms, live: r.role.trust, op: setTrust{role: r.name, document: forms[0]},
-	})
-	if r.role.trust.Beyond(forms...).Allows() {
-		change.Severity = finding.Critical
-	} else if change.Class == plan.Tighten {
-		change.Class = plan.Restore
-	}
-	if differs {
-		r.add(change)
-	}
-}
-
-// inline returns an inline policy, under the name that it has. IAM ignores the case of names.
-func (r *roleDiffer) inline(name string) (string, policy.Document) {
-	for found, document := range r.role.inline {
-		if strings.EqualFold(found, name) {
-			return found, document
-		}
-	}
-	return name, policy.Document{}
-}
-
-func inlinePart(name string) string { return "inline policy " + name }
-
-func (r *roleDiffer) diffAdditional() {
-	wanted := r.Cluster.AdditionalPolicyName(r.kind)
-	name, live := r.inline(wanted)
-	forms := []policy.Document{r.Cluster.IAM.Additional[r.kind]}
-	if trimmed := asKopsWritesIt(forms[0]); r.Cluster.Kops != nil && !trimmed.Equal(forms[0]) {
-		forms = append(forms, trimmed)
-		r.Notes = append(r.Notes, fmt.Sprintf("kOps drops NotAction and NotResource from %s, so it is accepted with or without them.", wanted))
-	}
-	if change, differs := r.diffDocument(document{
-		part: inlinePart(wanted), specField: "spec.additionalPolicies." + r.kind.PolicyKey(), forms: forms, live: live,
-		edited: r.edit.Additional[r.kind], op: putInline{role: r.name, name: name, document: forms[0]},
-	}); differs {
-		r.add(change)
-	}
-}
-
-func asKopsWritesIt(d policy.Document) policy.Document {
-	statements := slices.Clone(d.Statements)
-	for i := range statements {
-		statements[i].Sid, statements[i].NotAction, statements[i].NotResource = "", nil, nil
-	}
-	trimmed, _ := policy.New(statements...) // Leaving elements out makes nothing unreadable.
-	return trimmed
-}
-
-func (r *roleDiffer) diffForeignInline() {
-	for _, name := range slices.Sorted(maps.Keys(r.role.inline)) {
-		if strings.EqualFold(name, r.name) || strings.EqualFold(name, r.Cluster.AdditionalPolicyName(r.kind)) {
-			continue
-		}
-		found := r.role.inline[name]
-		change := plan.Change{
-			Subject: r.resource.Part(inlinePart(name)), Class: plan.Risky, Action: plan.Remove, Severity: finding.High,
-			SpecField: "spec.additionalPolicies." + r.kind.PolicyKey(), Summary: "It has an inline policy that the spec does not.",
-			Fields: statementFields(found, policy.Document{}), Op: putInline{role: r.name, name: name},
-		}
-		if found.AllowsAllOfIAM() {
-			change.Class, change.Severity, change.Summary = plan.Tighten, finding.Critical, "It has an inline policy that makes it an administrator."
-		} else if !found.Beyond().Allows() {
-			change.Severity = finding.Low
-		}
-		if found.Beyond().Denies() {
-			change.Class = plan.Risky
-			change.Summary += denyWarning
-		}
-		r.add(change)
-	}
-}
-
-// checkSize refuses a spec that cannot fit, and makes a write wait for the foreign policies that are in its way.
-func (r *roleDiffer) checkSize(changes []plan.Change) error {
-	sizes := map[string]int{}
-	for name, document := range r.role.inline {
-		sizes[name] = policy.Size(document.Text)
-	}
-	grows := false
-	for _, change := range changes {
-		put := change.Op.(putInline)
-		grows = grows || policy.Size(put.document.Text) > sizes[put.name]
-		sizes[put.name] = policy.Size(put.document.Text)
-	}
-	main, _ := r.inline(r.name)
-	additional, _ := r.inline(r.Cluster.AdditionalPolicyName(r.kind))
-	ours, total := sizes[main]+sizes[additional], 0
-	for _, size := range sizes {
-		total += size
-	}
-	if grows && ours > policy.MaxSize {
-		err := fmt.Errorf("spec.additionalPolicies.%s: with the main policy, %s would have %d characters of inline policies, and IAM allows %d",
-			r.kind.PolicyKey(), r.name, ours, policy.MaxSize)
-		if !r.role.inline[main].AllowsAllOfIAM() { // An error would hide that finding.
-			return err
-		}
-		for i := range changes {
-			changes[i].Foreign = err.Error()
-		}
-	}
-	for name := range sizes {
-		for i := range changes {
-			if grows && total > policy.MaxSize && name != main && name != additional {
-				changes[i].Needs = append(changes[i].Needs, r.resource.Part(inlinePart(name)))
-			}
-		}
-	}
-	return nil
-}
-
-func (r *roleDiffer) diffAttached() error {
-	field := "spec.externalPolicies." + r.kind.PolicyKey()
-	wanted := slices.Compact(slices.Sorted(slices.Values(r.Cluster.IAM.External[r.kind])))
-	if len(wanted) > maxAttached {
-		return fmt.Errorf("%s: lists %d policies, and IAM attaches at most %d to a role", field, len(wanted), maxAttached)
-	}
-	for _, arn := range r.role.attached {
-		if slices.Contains(wanted, arn) {
-			continue
-		}
-		change := plan.Change{
-			Subject: r.resource.Part("attached policy " + string(arn)), Class: plan.Tighten, Action: plan.Remove, Severity: finding.High, SpecField: field,
-			Summary: "A policy that the spec does not list is attached.", Op: attach{role: r.name, arn: arn, detach: true},
-			Fields: append([]plan.Field{{Name: "policy", Before: string(arn)}}, statementFields(r.live.managed[arn], policy.Document{})...),
-			Effect: plan.Effect{Disputed: slices.Contains(r.edit.External[r.kind], arn)},
-		}
-		if r.live.managed[arn].AllowsAllOfIAM() {
-			change.Severity = finding.Critical
-		}
-		if r.mayDeny(arn) {
-			change.Class = plan.Risky
-			change.Summary += denyWarning
-		}
-		r.add(change)
-	}
-	for _, arn := range wanted {
-		inPlace := slices.Contains(r.role.attached, arn)
-		change := plan.Change{
-			Subject: r.resource.Part("attached policy " + string(arn)), Class: plan.Restore, Action: plan.Add, Severity: finding.Medium, SpecField: field,
-			Summary: "A policy that the spec lists is not attached.", Fields: []plan.Field{{Name: "policy", After: string(arn)}},
-			Op: attach{role: r.name, arn: arn}, Effect: plan.Effect{Puts: r.Put(inPlace, r.resource, "attached", string(arn)), Needs: r.needs()},
-		}
-		if !inPlace {
-			r.Add(change, r.foreign, r.unusable(arn))
-		}
-	}
-	return nil
+	return change, !slices.ContainsFunc(doc.forms, doc.live.Equal)
 }

@@ -25,10 +25,21 @@ var now = time.Date(2026, 11, 3, 9, 0, 0, 0, time.UTC)
 func inOrder() (*cluster.Cluster, *live) {
 	c := &cluster.Cluster{Name: "c", Groups: []cluster.InstanceGroup{{Role: cluster.Node}}, Kops: &cluster.Kops{Stamp: "first", TouchedAt: now}}
 	return c, &live{
-		roles:    map[cluster.Role]*role{cluster.Node: {trust: trustFor(c)[0], tags: c.OwnedTags("nodes.c"), inline: map[string]policy.Document{}}},
-		profiles: map[string]*profile{"nodes.c": {roles: []string{"nodes.c"}, tags: c.OwnedTags("nodes.c")}},
+		roles:    map[cluster.Role]*role{cluster.Node: roleInOrder(c, "nodes.c")},
+		profiles: map[string]*profile{"nodes.c": profileInOrder(c, "nodes.c")},
 		managed:  map[cluster.PolicyARN]policy.Document{},
 	}
+}
+
+func roleInOrder(c *cluster.Cluster, name string) *role {
+	return &role{
+		identity: identity{arn: "arn:aws:iam::123456789012:role/" + name, path: "/", name: name},
+		trust:    trustFor(c)[0], tags: c.OwnedTags(name), inline: map[string]policy.Document{},
+	}
+}
+
+func profileInOrder(c *cluster.Cluster, name string) *profile {
+	return &profile{identity: identity{path: "/", name: name}, roles: []identity{roleInOrder(c, name).identity}, tags: c.OwnedTags(name)}
 }
 
 // says returns a policy from words such as "Allow a", "Deny b".
@@ -69,6 +80,7 @@ func TestThePin(t *testing.T) {
 	}{
 		"is made at first sight":           {live: says("Allow b"), first: true, want: "pin"},
 		"but not of a wildcard":            {live: says("Allow *"), first: true, want: "finding"},
+		"nor of a way to administrator":    {live: says("Allow iam:PutRolePolicy"), first: true, want: "finding"},
 		"holds":                            {live: says("Allow a"), kopsRan: time.Minute},
 		"shows tampering":                  {live: says("Allow a", "Allow b"), want: "risky"},
 		"shows a deletion":                 {want: "risky"},
@@ -103,8 +115,9 @@ func TestAnAbsentMainPolicy(t *testing.T) {
 		t.Errorf("kOps gives a new role its policy: got %q", got)
 	}
 
-	c.Groups[0].Role, l.profiles["masters.c"] = cluster.ControlPlane, &profile{roles: []string{"masters.c"}, tags: c.OwnedTags("masters.c")}
-	l.roles[cluster.ControlPlane] = &role{trust: trustFor(c)[0], tags: c.OwnedTags("masters.c"), inline: map[string]policy.Document{"masters.c": says("Allow a")}}
+	c.Groups[0].Role, l.profiles["masters.c"] = cluster.ControlPlane, profileInOrder(c, "masters.c")
+	l.roles[cluster.ControlPlane] = roleInOrder(c, "masters.c")
+	l.roles[cluster.ControlPlane].inline["masters.c"] = says("Allow a")
 	known.Pins = Must(diff(c, l, known))(t).Pins
 	l.roles[cluster.ControlPlane].inline, c.Kops.Stamp = nil, "second"
 	if got := summary(Must(diff(c, l, known))(t)) + ", " + summary(Must(diff(c, l, guard.Known{}))(t)); got != "risky, finding" {
@@ -156,6 +169,8 @@ func TestTrustPerPartition(t *testing.T) {
 	for _, row := range [][3]string{
 		{"us-gov-west-1", plain, "pin"},
 		{"us-east-1", china, "tighten pin"},
+		{"eusc-de-east-1", `"ec2.amazonaws.eu"`, "pin"},
+		{"us-iso-east-1", `"ec2.c2s.ic.gov"`, "pin"},
 		{"cn-north-1", china, "pin"},
 		{"cn-north-1", plain, "pin"},
 		{"cn-north-1", china + "," + plain, "pin"},
@@ -172,7 +187,8 @@ func TestTrustPerPartition(t *testing.T) {
 
 func TestBesideKopsAPolicyMayLackItsNotElements(t *testing.T) {
 	c, l := inOrder()
-	full := Must(policy.ParseStatements(`[{"Effect": "Deny", "Action": "s3:*", "NotResource": "ours"}]`))(t)
+	full, _, err := policy.ParseStatements(`[{"Effect": "Deny", "Action": "s3:*", "NotResource": "ours"}]`)
+	Check(t, err)
 	c.IAM.Additional = map[cluster.Role]policy.Document{cluster.Node: full}
 	for _, form := range []policy.Document{full, Must(policy.Parse(`{"Statement": {"Effect": "Deny", "Action": "s3:*"}}`))(t)} {
 		l.roles[cluster.Node].inline["additional.nodes.c"] = form
@@ -185,7 +201,7 @@ func TestBesideKopsAPolicyMayLackItsNotElements(t *testing.T) {
 func TestOwnPoliciesAreDocumentedAndFit(t *testing.T) {
 	docs := string(Must(os.ReadFile("../../docs/iam.md"))(t))
 	c := &cluster.Cluster{Name: strings.Repeat("long.", 20) + "com", Spec: cluster.Spec{Region: "cn-north-1", ConfigBase: "s3://state/c", IAM: cluster.IAMSpec{AllowsRegistry: true}}}
-	for role, count := range map[cluster.Role]int{cluster.ControlPlane: 17, cluster.APIServer: 4, cluster.Node: 1, cluster.Bastion: 0} {
+	for role, count := range map[cluster.Role]int{cluster.ControlPlane: 18, cluster.APIServer: 4, cluster.Node: 1, cluster.Bastion: 0} {
 		document, note := ownPolicy(c, role, "Z1")
 		if len(document.Statements) != count || note != "" || policy.Size(document.Text) > policy.MaxSize*2/3 || document.AllowsAllOfIAM() || strings.Contains(document.Text, "arn:aws:") {
 			t.Errorf("%s: %d statements, %q: %s", role, len(document.Statements), note, document.Text)

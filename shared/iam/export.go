@@ -6,9 +6,13 @@ import (
 	"github.com/fleetward/fleetward/shared/cluster"
 	"github.com/fleetward/fleetward/shared/desired"
 	"github.com/fleetward/fleetward/shared/dnszone"
+	"github.com/fleetward/fleetward/shared/policy"
 )
 
 func export(c *cluster.Cluster, r *desired.Resources) error {
+	if err := checkCounts(c); err != nil {
+		return err
+	}
 	if c.Kops != nil && len(c.ManagedRoles()) > 0 {
 		r.Notes = append(r.Notes, "The roles lack their main inline policies, which only kOps can generate. Export a manifest to get fleetward's own.")
 	}
@@ -24,6 +28,14 @@ func export(c *cluster.Cluster, r *desired.Resources) error {
 		if additional := c.IAM.Additional[kind]; additional.Exists() {
 			role.Inline = append(role.Inline, desired.Policy{Name: c.AdditionalPolicyName(kind), Document: []byte(additional.Text)})
 		}
+		size := 0
+		for _, inline := range role.Inline {
+			size += policy.Size(string(inline.Document))
+		}
+		if err := checkInlineSize(c, kind, size); err != nil {
+			return err
+		}
+		r.Notes = append(r.Notes, ignoredNotes(c, kind)...)
 		for _, arn := range c.IAM.External[kind] {
 			role.Attached = append(role.Attached, string(arn))
 		}

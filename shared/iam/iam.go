@@ -35,16 +35,22 @@ type session struct {
 	site   *account.Site
 	client *awsiam.Client
 	known  guard.Known
+	// last is the latest observation, and written is set once a change has been tried.
+	last    *live
+	written bool
 }
 
 func (s *session) Survey(ctx context.Context) (plan.Survey, error) {
 	if !concerned(s.site.Cluster, s.known.Hints) {
 		return plan.Survey{Partial: true}, nil
 	}
-	l, err := s.observe(ctx)
-	if err != nil {
-		return plan.Survey{}, err
+	l := s.observe(ctx)
+	nothingRead := len(l.failed) > 0 && len(l.roles)+len(l.profiles) == 0
+	// After a write, a change that is missing from the survey counts as made. It must not be missing for want of a read.
+	if nothingRead || s.written && !l.failedOnlyAs(s.last) {
+		return plan.Survey{}, l.failure()
 	}
+	s.last = l
 	return diff(s.site.Cluster, l, s.known)
 }
 

@@ -1,10 +1,8 @@
 package iam
 
 import (
-	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"net/url"
 	"slices"
 	"sync"
@@ -19,34 +17,15 @@ import (
 	"github.com/fleetward/fleetward/shared/cluster"
 	"github.com/fleetward/fleetward/shared/dnszone"
 	"github.com/fleetward/fleetward/shared/policy"
+	"github.com/fleetward/fleetward/shared/safely"
 )
 
-// live is what IAM holds. What does not exist is absent from its map.
-type live struct {
-	roles    map[cluster.Role]*role
-	profiles map[string]*profile
-	// managed holds the policies that a change would attach or detach, or use as a boundary.
-	managed map[cluster.PolicyARN]policy.Document
-	zoneID  string // read only where fleetward writes the control plane's policy
-}
-
-type role struct {
-	trust    policy.Document
-	boundary cluster.PolicyARN
-	inline   map[string]policy.Document
-	attached []cluster.PolicyARN
-	tags     cluster.Tags
-}
-
-type profile struct {
-	roles []string
-	tags  cluster.Tags
-}
+// errEmptyReply is for a reply that lacks what IAM always sends. A list with nothing in it is still sent.
+var errEmptyReply = errors.New("IAM's reply is empty")
 
 // reader fills in a live from many calls at once.
 type reader struct {
 	*session
-	*errgroup.Group
 	mu   sync.Mutex
 	live live
 }
@@ -57,28 +36,31 @@ func (r *reader) locked(fill func()) {
 	fill()
 }
 
-func (s *session) observe(ctx context.Context) (*live, error) {
+// record notes that a read has failed, if it has.
+func (r *reader) record(what read, err error) {
+	if err != nil {
+		r.locked(func() { r.live.failed[what] = err })
+	}
+}
+
+func (s *session) observe(ctx context.Context) *live {
 	c := s.site.Cluster
 	r := &reader{session: s, live: live{
-		roles: map[cluster.Role]*role{}, profiles: map[string]*profile{}, managed: map[cluster.PolicyARN]policy.Document{},
+		roles: map[cluster.Role]*role{}, profiles: map[string]*profile{},
+		managed: map[cluster.PolicyARN]policy.Document{}, failed: map[read]error{},
 	}}
-	r.Group, ctx = errgroup.WithContext(ctx)
+	var reads sync.WaitGroup
 	for _, kind := range c.ManagedRoles() {
-		r.Go(func() error { return r.readRole(ctx, kind) })
+		reads.Go(func() { r.readRole(ctx, kind) })
 	}
 	for _, name := range profileNames(c) {
-		r.Go(func() error { return r.readProfile(ctx, name) })
+		reads.Go(func() { r.record(profileRead(name), r.readProfile(ctx, name)) })
 	}
 	if c.Kops == nil && usesDNS(c) && slices.Contains(c.ManagedRoles(), cluster.ControlPlane) {
-		r.Go(func() error {
-			zone, err := dnszone.Find(ctx, dnszone.NewClient(s.site.AWS), c)
-			if r.live.zoneID = zone.ID; errors.Is(err, dnszone.ErrNone) {
-				return nil
-			}
-			return err
-		})
+		reads.Go(func() { r.record(zoneRead, safely.Do(func() error { return r.readZone(ctx) })) })
 	}
-	return &r.live, r.Wait()
+	reads.Wait()
+	return &r.live
 }
 
 func profileNames(c *cluster.Cluster) []string {
@@ -98,91 +80,123 @@ func tagsOf(tags []types.Tag) cluster.Tags {
 
 // parseDocument reads a policy as IAM returns it, percent-encoded.
 func parseDocument(encoded *string) (policy.Document, error) {
-	text, err := url.PathUnescape(aws.ToString(encoded))
+	if aws.ToString(encoded) == "" {
+		return policy.Document{}, errEmptyReply
+	}
+	text, err := url.PathUnescape(*encoded)
 	if err != nil {
 		return policy.Document{}, err
 	}
 	return policy.Parse(text)
 }
 
-func (r *reader) readRole(ctx context.Context, kind cluster.Role) error {
+// readEach reads a few of the items at a time.
+func readEach[Item any](items []Item, readOne func(Item)) {
+	var reads errgroup.Group
+	reads.SetLimit(4)
+	for _, item := range items {
+		reads.Go(func() error {
+			readOne(item)
+			return nil
+		})
+	}
+	_ = reads.Wait()
+}
+
+func (r *reader) readRole(ctx context.Context, kind cluster.Role) {
 	c := r.site.Cluster
 	name, found := c.RoleName(kind), &role{inline: map[string]policy.Document{}}
 	var roleErr, inlineErr, attachedErr error
 	var reads sync.WaitGroup
-	reads.Go(func() { roleErr = r.readTrust(ctx, name, found) })
+	reads.Go(func() { roleErr = r.readAttributes(ctx, name, found) })
 	reads.Go(func() { inlineErr = r.readInline(ctx, name, found) })
 	reads.Go(func() { attachedErr = r.readAttached(ctx, name, found) })
 	reads.Wait()
-	if !isAbsent(roleErr) {
-		if err := cmp.Or(roleErr, inlineErr, attachedErr); err != nil {
-			return fmt.Errorf("reading the role %s: %w", name, err)
-		}
+	switch {
+	case isAbsent(roleErr):
+		found = &role{}
+	case roleErr != nil:
+		r.record(roleRead(name), roleErr)
+		return
+	default:
+		r.record(inlineListRead(name), inlineErr)
+		r.record(attachedListRead(name), attachedErr)
 		r.locked(func() { r.live.roles[kind] = found })
 	}
-	wanted, present := c.IAM.External[kind], found.attached
-	var differing []cluster.PolicyARN
-	for _, arn := range slices.Concat(wanted, present) {
-		if !slices.Contains(wanted, arn) || !slices.Contains(present, arn) {
-			differing = append(differing, arn)
-		}
-	}
+	readEach(differingPolicies(c, kind, found), func(arn cluster.PolicyARN) { r.record(managedRead(arn), r.readManaged(ctx, arn)) })
+}
+
+// differingPolicies returns the managed policies that only one of the spec and the role has.
+func differingPolicies(c *cluster.Cluster, kind cluster.Role, found *role) []cluster.PolicyARN {
+	wanted := c.IAM.External[kind]
+	differing := slices.DeleteFunc(slices.Concat(wanted, found.attached), func(arn cluster.PolicyARN) bool {
+		return slices.Contains(wanted, arn) && slices.Contains(found.attached, arn)
+	})
 	if found.boundary != c.IAM.Boundary {
 		differing = append(differing, found.boundary, c.IAM.Boundary)
 	}
-	for _, arn := range differing {
-		if arn != "" {
-			r.Go(func() error { return r.readManaged(ctx, arn) })
-		}
-	}
-	return nil
+	return slices.DeleteFunc(differing, func(arn cluster.PolicyARN) bool { return arn == "" })
 }
 
-func (r *reader) readTrust(ctx context.Context, name string, found *role) error {
+func (r *reader) readAttributes(ctx context.Context, name string, found *role) error {
 	reply, err := r.client.GetRole(ctx, &awsiam.GetRoleInput{RoleName: &name})
 	if err != nil {
 		return err
 	}
+	if reply.Role == nil || reply.Role.RoleName == nil {
+		return errEmptyReply
+	}
 	if boundary := reply.Role.PermissionsBoundary; boundary != nil {
 		found.boundary = cluster.PolicyARN(aws.ToString(boundary.PermissionsBoundaryArn))
 	}
+	found.identity = newIdentity(reply.Role.Arn, reply.Role.Path, reply.Role.RoleName)
 	found.tags = tagsOf(reply.Role.Tags)
 	found.trust, err = parseDocument(reply.Role.AssumeRolePolicyDocument)
-	return err
+	r.record(trustRead(name), err)
+	return nil
+}
+
+// listAll is account.All for lists that IAM always sends.
+func listAll[Page, Item any](ctx context.Context, pages account.Paginator[Page, awsiam.Options], items func(Page) []Item) ([]Item, error) {
+	whole := true
+	all, err := account.All(ctx, pages, func(page Page) []Item {
+		whole = whole && items(page) != nil
+		return items(page)
+	})
+	if err == nil && !whole {
+		return nil, errEmptyReply
+	}
+	return all, err
 }
 
 func (r *reader) readInline(ctx context.Context, name string, found *role) error {
-	names, err := account.All(ctx, awsiam.NewListRolePoliciesPaginator(r.client, &awsiam.ListRolePoliciesInput{RoleName: &name}),
-		func(page *awsiam.ListRolePoliciesOutput) []string { return page.PolicyNames })
-	if err != nil {
-		return err
-	}
-	var reads errgroup.Group
-	reads.SetLimit(4)
-	for _, policyName := range names {
-		reads.Go(func() error {
-			reply, err := r.client.GetRolePolicy(ctx, &awsiam.GetRolePolicyInput{RoleName: &name, PolicyName: &policyName})
-			if isAbsent(err) {
-				return nil // The listing was behind.
-			} else if err != nil {
-				return err
-			}
-			document, err := parseDocument(reply.PolicyDocument)
-			if err != nil {
-				return fmt.Errorf("policy %s: %w", policyName, err)
-			}
-			r.locked(func() { found.inline[policyName] = document })
-			return nil
-		})
-	}
-	return reads.Wait()
+	pages := awsiam.NewListRolePoliciesPaginator(r.client, &awsiam.ListRolePoliciesInput{RoleName: &name})
+	names, err := listAll(ctx, pages, func(page *awsiam.ListRolePoliciesOutput) []string { return page.PolicyNames })
+	readEach(names, func(policyName string) {
+		reply, err := r.client.GetRolePolicy(ctx, &awsiam.GetRolePolicyInput{RoleName: &name, PolicyName: &policyName})
+		if isAbsent(err) {
+			return // The listing was behind.
+		}
+		var document policy.Document
+		if err == nil {
+			document, err = parseDocument(reply.PolicyDocument)
+		}
+		r.record(inlineRead(name, policyName), err)
+		r.locked(func() { found.inline[policyName] = document })
+	})
+	return err
 }
 
 func (r *reader) readAttached(ctx context.Context, name string, found *role) error {
-	attached, err := account.All(ctx, awsiam.NewListAttachedRolePoliciesPaginator(r.client, &awsiam.ListAttachedRolePoliciesInput{RoleName: &name}),
-		func(page *awsiam.ListAttachedRolePoliciesOutput) []types.AttachedPolicy { return page.AttachedPolicies })
+	pages := awsiam.NewListAttachedRolePoliciesPaginator(r.client, &awsiam.ListAttachedRolePoliciesInput{RoleName: &name})
+	attached, err := listAll(ctx, pages, func(page *awsiam.ListAttachedRolePoliciesOutput) []types.AttachedPolicy {
+		return page.AttachedPolicies
+	})
 	for _, attachment := range attached {
-		found.attached = append(found.attached, cluster.PolicyARN(aws.ToString(attachment.PolicyArn)))
+		if attachment.PolicyArn == nil {
+			return errEmptyReply
+		}
+		found.attached = append(found.attached, cluster.PolicyARN(*attachment.PolicyArn))
 	}
 	slices.Sort(found.attached)
 	return err
@@ -190,34 +204,57 @@ func (r *reader) readAttached(ctx context.Context, name string, found *role) err
 
 func (r *reader) readManaged(ctx context.Context, arn cluster.PolicyARN) error {
 	reply, err := r.client.GetPolicy(ctx, &awsiam.GetPolicyInput{PolicyArn: new(string(arn))})
-	if isAbsent(err) {
+	switch {
+	case isAbsent(err):
 		return nil
-	} else if err != nil {
-		return fmt.Errorf("reading the policy %s: %w", arn, err)
+	case err != nil:
+		return err
+	case reply.Policy == nil || reply.Policy.DefaultVersionId == nil:
+		return errEmptyReply
 	}
-	var document policy.Document
-	version, err := r.client.GetPolicyVersion(ctx, &awsiam.GetPolicyVersionInput{PolicyArn: new(string(arn)), VersionId: reply.Policy.DefaultVersionId})
-	if err == nil {
-		document, err = parseDocument(version.PolicyVersion.Document)
-	}
+	input := &awsiam.GetPolicyVersionInput{PolicyArn: new(string(arn)), VersionId: reply.Policy.DefaultVersionId}
+	version, err := r.client.GetPolicyVersion(ctx, input)
 	if err != nil {
-		return fmt.Errorf("reading the policy %s: %w", arn, err)
+		return err
 	}
-	r.locked(func() { r.live.managed[arn] = document })
-	return nil
+	if version.PolicyVersion == nil {
+		return errEmptyReply
+	}
+	document, err := parseDocument(version.PolicyVersion.Document)
+	if err == nil {
+		r.locked(func() { r.live.managed[arn] = document })
+	}
+	return err
 }
 
 func (r *reader) readProfile(ctx context.Context, name string) error {
 	reply, err := r.client.GetInstanceProfile(ctx, &awsiam.GetInstanceProfileInput{InstanceProfileName: &name})
 	if isAbsent(err) {
 		return nil
-	} else if err != nil {
-		return fmt.Errorf("reading the instance profile %s: %w", name, err)
 	}
-	found := &profile{tags: tagsOf(reply.InstanceProfile.Tags)}
-	for _, held := range reply.InstanceProfile.Roles {
-		found.roles = append(found.roles, aws.ToString(held.RoleName))
+	if err != nil {
+		return err
+	}
+	p := reply.InstanceProfile
+	if p == nil || p.InstanceProfileName == nil || p.Roles == nil {
+		return errEmptyReply
+	}
+	found := &profile{identity: newIdentity(p.Arn, p.Path, p.InstanceProfileName), tags: tagsOf(p.Tags)}
+	for _, held := range p.Roles {
+		if held.RoleName == nil {
+			return errEmptyReply
+		}
+		found.roles = append(found.roles, newIdentity(held.Arn, held.Path, held.RoleName))
 	}
 	r.locked(func() { r.live.profiles[name] = found })
 	return nil
+}
+
+func (r *reader) readZone(ctx context.Context) error {
+	zone, err := dnszone.Find(ctx, dnszone.NewClient(r.site.AWS), r.site.Cluster)
+	if errors.Is(err, dnszone.ErrNone) {
+		return nil
+	}
+	r.live.zoneID = zone.ID
+	return err
 }

@@ -61,8 +61,10 @@ func stateStore(c *cluster.Cluster, role cluster.Role) []policy.Statement {
 		return nil
 	}
 	readable, backups := []string{base}, []string{base + "/backups/etcd"}
-	if keys, onS3 := objects(c.KeyStore); onS3 && !strings.HasPrefix(keys, base+"/") {
-		readable = append(readable, keys)
+	for _, store := range []string{c.KeyStore, c.IAM.SecretStore} {
+		if folder, onS3 := objects(store); onS3 && !strings.HasPrefix(folder, base+"/") {
+			readable = append(readable, folder)
+		}
 	}
 	for _, store := range c.IAM.BackupStores {
 		if backup, onS3 := objects(store); onS3 && !strings.HasPrefix(backup, backups[0]+"/") {
@@ -119,6 +121,8 @@ func cloudController(c *cluster.Cluster) []policy.Statement {
 			actions(elb, `DescribeListeners DescribeLoadBalancerAttributes DescribeLoadBalancerPolicies DescribeLoadBalancers
 				DescribeTargetGroupAttributes DescribeTargetGroups DescribeTargetHealth`),
 			actions("kms", "DescribeKey")), "*", nil),
+		allow("DescribeForLoadBalancers",
+			actions("ec2", "DescribeAccountAttributes DescribeAddresses DescribeInternetGateways GetSecurityGroupsForVpc"), "*", nil),
 		allow("CreateForServices", slices.Concat(actions("ec2", "CreateSecurityGroup"), actions(elb, "CreateListener CreateLoadBalancer CreateTargetGroup")),
 			"*", tagged(c, "aws:RequestTag")),
 		allow("CreateGroupsInVPC", actions("ec2", "CreateSecurityGroup"), ec2+"vpc/*", nil),

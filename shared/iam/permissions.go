@@ -16,7 +16,7 @@ func permissions(c *cluster.Cluster, scope permission.Scope, access guard.Access
 		if len(resources) > 0 {
 			statements = append(statements, permission.Statement{
 				Actions: actions("iam", words), Resources: resources, Conditions: conditions,
-				Wildcard: "Any profile can be shared with the cluster, and any policy attached to its roles. They are only read.",
+				Wildcard: "A role can be made again under any path, any profile shared, and any policy attached. They are only read.",
 			})
 		}
 	}
@@ -27,7 +27,8 @@ func permissions(c *cluster.Cluster, scope permission.Scope, access guard.Access
 		return arns
 	}
 	// All four, so that a role that comes into use is at least reported on.
-	allow(named("role", cluster.Roles...), nil, "GetRole GetRolePolicy ListAttachedRolePolicies ListRolePolicies")
+	readable := slices.Concat(named("role", cluster.Roles...), named("role/*", cluster.Roles...))
+	allow(readable, nil, "GetRole GetRolePolicy ListAttachedRolePolicies ListRolePolicies")
 	allow([]string{scope.IAM("instance-profile/*")}, nil, "GetInstanceProfile")
 	allow([]string{scope.IAM("policy/*"), "arn:" + scope.Partition + ":iam::aws:policy/*"}, nil, "GetPolicy GetPolicyVersion")
 	if c.Kops == nil {
@@ -39,7 +40,8 @@ func permissions(c *cluster.Cluster, scope permission.Scope, access guard.Access
 		return statements
 	}
 
-	// No condition can limit what a document says. A boundary caps it, so every grant requires the spec's.
+	// No condition can limit what a document says. A boundary caps it, so each call that sets a policy requires the spec's.
+	// IAM has no such key for passing a role or filling a profile, and a removal must not wait for the boundary.
 	var bounded permission.Conditions
 	roles := named("role", c.ManagedRoles()...)
 	if c.IAM.Boundary != "" {
@@ -50,8 +52,7 @@ func permissions(c *cluster.Cluster, scope permission.Scope, access guard.Access
 	}
 	allow(roles, bounded, "PutRolePolicy UpdateAssumeRolePolicy")
 	allow(roles, nil, "DeleteRolePolicy DetachRolePolicy")
-	allow(roles, permission.Conditions{}.With("StringEquals", "iam:PassedToService", "ec2.amazonaws.com", "ec2.amazonaws.com.cn"), "PassRole")
-	var profiles []string
+	var profiles, passed []string
 	for _, role := range c.ManagedRoles() {
 		var arns []string
 		for _, arn := range c.IAM.External[role] {
@@ -60,10 +61,12 @@ func permissions(c *cluster.Cluster, scope permission.Scope, access guard.Access
 		if len(arns) > 0 {
 			allow(named("role", role), bounded.With("ArnEquals", "iam:PolicyARN", arns...), "AttachRolePolicy")
 		}
-		if !slices.Contains(c.SharedProfiles(), c.RoleName(role)) {
+		if !c.SharesProfile(c.RoleName(role)) {
 			profiles = append(profiles, named("instance-profile", role)...)
+			passed = append(passed, named("role", role)...)
 		}
 	}
+	allow(passed, permission.Conditions{}.With("StringEquals", "iam:PassedToService", c.EC2Principals()...), "PassRole")
 	ourTags := permission.Conditions{}.With("ForAllValues:StringEquals", "aws:TagKeys", slices.Sorted(maps.Keys(c.OwnedTags("")))...)
 	allow(roles, ourTags, "TagRole")
 	allow(profiles, ourTags, "TagInstanceProfile")

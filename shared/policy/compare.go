@@ -2,102 +2,171 @@ package policy
 
 import (
 	"crypto/sha256"
-	"encoding/json"
 	"fmt"
 	"maps"
-	"path"
-	"regexp"
 	"slices"
 	"strings"
 )
 
 // Equal reports whether two documents say the same.
 func (d Document) Equal(other Document) bool {
-	return d.Exists() == other.Exists() && maps.Equal(d.permissions, other.permissions)
+	return d.Exists() == other.Exists() && len(d.Beyond(other)) == 0 && len(other.Beyond(d)) == 0
 }
 
-// Digest is the same for equal documents. The ledger stores it.
+// Digest is the same for equal documents. The ledger stores it, so it must never change:
+// it is the hash of the sorted lines ["effect" "principal" "action" "resource" "condition"].
 func (d Document) Digest() string {
-	lines := make([]string, 0, len(d.permissions))
-	for p := range d.permissions {
-		lines = append(lines, fmt.Sprintf("%q", []string{p.effect, p.principal, p.action, p.resource, p.condition}))
+	endings := map[string][][]string{} // by the start of the line, and then by clause
+	for _, c := range d.clauses {
+		var ends []string
+		for _, resource := range c.resources {
+			ends = append(ends, fmt.Sprintf("%q %q]", resource, c.condition))
+		}
+		for _, principal := range c.principals {
+			for _, action := range c.actions {
+				start := fmt.Sprintf("[%q %q %q ", c.effect, principal, action)
+				endings[start] = append(endings[start], ends)
+			}
+		}
 	}
-	slices.Sort(lines)
-	return fmt.Sprintf("%x", sha256.Sum256([]byte(strings.Join(lines, "\n"))))
+	hash, separator := sha256.New(), ""
+	var ends []string
+	var line []byte
+	for _, start := range slices.Sorted(maps.Keys(endings)) {
+		ends = ends[:0]
+		for _, ofClause := range endings[start] {
+			ends = append(ends, ofClause...)
+		}
+		slices.Sort(ends)
+		for _, end := range slices.Compact(ends) {
+			line = append(append(append(line[:0], separator...), start...), end...)
+			hash.Write(line)
+			separator = "\n"
+		}
+	}
+	return fmt.Sprintf("%x", hash.Sum(nil))
 }
 
-// Permissions is a part of what a document says.
-type Permissions map[permission]bool
+// Permissions is a part of what a document says. It is empty if it says nothing.
+type Permissions []block
+
+// block stands for each of its actions with each of its targets. No two blocks share a target.
+type block struct {
+	actions []string // sorted
+	targets []target
+}
 
 // Beyond returns what d says and none of the others does.
 func (d Document) Beyond(others ...Document) Permissions {
-	beyond := Permissions(maps.Clone(d.permissions))
+	clauses := slices.Clone(d.clauses)
 	for _, other := range others {
-		maps.DeleteFunc(beyond, func(p permission, _ bool) bool { return other.permissions[p] })
+		clauses = append(clauses, other.clauses...)
+	}
+	namedBy := map[target][]int{}
+	for i, c := range clauses {
+		for t := range c.targets {
+			if i < len(d.clauses) || namedBy[t] != nil {
+				namedBy[t] = append(namedBy[t], i)
+			}
+		}
+	}
+	// Targets that the same clauses name have the same actions, which are worked out once for them all.
+	alike := map[string][]target{}
+	for t, indexes := range namedBy {
+		key := fmt.Sprint(indexes)
+		alike[key] = append(alike[key], t)
+	}
+	var beyond Permissions
+	for _, targets := range alike {
+		var actions []string
+		for _, i := range namedBy[targets[0]] { // Those of d come first.
+			if i < len(d.clauses) {
+				actions = append(actions, clauses[i].actions...)
+			} else {
+				actions = slices.DeleteFunc(actions, clauses[i].lists)
+			}
+		}
+		if len(actions) > 0 {
+			slices.Sort(actions)
+			beyond = append(beyond, block{actions: slices.Compact(actions), targets: targets})
+		}
 	}
 	return beyond
 }
 
-func (ps Permissions) has(holds func(permission) bool) bool {
-	return slices.ContainsFunc(slices.Collect(maps.Keys(ps)), holds)
+func (c clause) lists(action string) bool {
+	_, found := slices.BinarySearch(c.actions, action)
+	return found
+}
+
+// Denies reports whether the document holds a Deny.
+func (d Document) Denies() bool { return d.has(deny) }
+
+// Allows reports whether the document holds an Allow.
+func (d Document) Allows() bool { return d.has(allow) }
+
+func (d Document) has(effect string) bool {
+	return slices.ContainsFunc(d.clauses, func(c clause) bool { return c.effect == effect })
+}
+
+// AtMost returns what the document would say if every condition held. That is only for comparing: it has no text.
+func (d Document) AtMost() Document {
+	clauses := slices.Clone(d.clauses)
+	for i := range clauses {
+		clauses[i].condition = ""
+	}
+	return Document{clauses: clauses}
 }
 
 // Denies reports whether any of the permissions is a Deny.
-func (ps Permissions) Denies() bool {
-	return ps.has(func(p permission) bool { return p.effect == deny })
-}
+func (ps Permissions) Denies() bool { return ps.has(deny) }
 
 // Allows reports whether any of the permissions is an Allow.
-func (ps Permissions) Allows() bool {
-	return ps.has(func(p permission) bool { return p.effect == allow })
+func (ps Permissions) Allows() bool { return ps.has(allow) }
+
+func (ps Permissions) has(effect string) bool {
+	return slices.ContainsFunc(ps, func(b block) bool { return b.targets[0].effect == effect })
 }
 
-// reachesIAM matches the resources that can be IAM's. People use NotAction for "all but this" on a bucket.
-var reachesIAM = regexp.MustCompile(`^(\*|` + except + `|arn:[^:]*:(iam|\*)|arn:\*)`)
-
-// AllowsAllOfIAM reports whether there is an Allow of * or iam:*, however it is spelled.
-func (d Document) AllowsAllOfIAM() bool {
-	// Only a pattern for all of IAM matches actions that do not exist, and that share no letter.
-	matchesAll := func(pattern string) bool {
-		short, _ := path.Match(pattern, "iam:zq")
-		long, _ := path.Match(pattern, "iam:xjxjxjxjxj")
-		return short && long
+// Count returns the number of permissions.
+func (ps Permissions) Count() (count int) {
+	for _, b := range ps {
+		count += len(b.actions) * len(b.targets)
 	}
-	return d.Beyond().has(func(p permission) bool {
-		var excepted []string
-		if list, isNot := strings.CutPrefix(p.action, except); isNot && json.Unmarshal([]byte(list), &excepted) == nil {
-			return p.effect == allow && !slices.ContainsFunc(excepted, matchesAll) && reachesIAM.MatchString(p.resource)
-		}
-		return p.effect == allow && matchesAll(p.action)
-	})
+	return count
 }
 
-// Statements describes the permissions in as few sentences as grouping by action and resource gives.
-func (ps Permissions) Statements() []string {
-	actions := map[permission][]string{}
-	for p := range ps {
-		key := p
-		key.action = ""
-		actions[key] = append(actions[key], p.action)
-	}
-	resources := map[permission][]string{}
-	for p, list := range actions {
-		key := p
-		key.action, key.resource = join(list), ""
-		resources[key] = append(resources[key], p.resource)
-	}
-	var sentences []string
-	for p, list := range resources {
-		words := []string{p.effect, p.action}
-		for _, clause := range [][2]string{{"on", join(list)}, {"for", p.principal}, {"if", p.condition}} {
-			if clause[1] != "" {
-				words = append(words, clause[:]...)
+// Sentences describes all the permissions, in as few sentences as grouping by action and resource gives.
+// They can be far longer than the policy, so it gives up once they have more than limit bytes.
+func (ps Permissions) Sentences(limit int) (sentences []string, whole bool) {
+	type sentence struct{ effect, actions, principal, condition string }
+	resources := map[sentence][]string{}
+	for _, b := range ps {
+		actions := strings.Join(b.actions, ", ")
+		for _, t := range b.targets {
+			s := sentence{effect: t.effect, actions: actions, principal: t.principal, condition: t.condition}
+			if resources[s] == nil {
+				limit -= len(s.effect) + len(s.actions) + len(s.principal) + len(s.condition)
 			}
+			limit -= len(t.resource)
+			if limit < 0 {
+				return nil, false
+			}
+			resources[s] = append(resources[s], t.resource)
 		}
-		sentences = append(sentences, strings.Join(words, " "))
+	}
+	for s, list := range resources {
+		slices.Sort(list)
+		on := strings.Join(list, ", ")
+		sentences = append(sentences, s.effect+" "+s.actions+phrase("on", on)+phrase("for", s.principal)+phrase("if", s.condition))
 	}
 	slices.Sort(sentences)
-	return sentences
+	return sentences, true
 }
 
-func join(values []string) string { return strings.Join(slices.Sorted(slices.Values(values)), ", ") }
+func phrase(word, value string) string {
+	if value == "" {
+		return ""
+	}
+	return " " + word + " " + value
+}

@@ -1,8 +1,10 @@
 package policy_test
 
 import (
+	"crypto/sha256"
 	"encoding/json"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 	"testing"
@@ -113,7 +115,7 @@ func TestAChangeOfMeaningAlwaysDoes(t *testing.T) {
 		}
 		after := slices.Clone(before)
 		rapid.SampledFrom(changes).Draw(t, "change")(&after[0])
-		if a, b := spell(t, before), spell(t, after); a.Equal(b) || a.Digest() == b.Digest() || len(b.Beyond(a).Statements()) == 0 {
+		if a, b := spell(t, before), spell(t, after); a.Equal(b) || a.Digest() == b.Digest() || len(b.Beyond(a)) == 0 {
 			t.Fatalf("%s\nequals\n%s", a.Text, b.Text)
 		}
 	})
@@ -131,7 +133,8 @@ func parse(t *testing.T, text string) policy.Document {
 func TestOnlyTheRealChangeIsShown(t *testing.T) {
 	before := parse(t, `{"Statement": {"Effect": "Allow", "Action": ["s3:GetObject"], "Resource": ["a", "b"]}}`)
 	after := parse(t, `{"Statement": [{"Effect": "Allow", "Action": ["s3:PutObject", "S3:getobject", "s3:DeleteObject"], "Resource": ["b", "a"]}]}`)
-	if got := after.Beyond(before).Statements(); !slices.Equal(got, []string{"Allow s3:deleteobject, s3:putobject on a, b"}) || len(before.Beyond(after)) > 0 {
+	got, _ := after.Beyond(before).Sentences(100)
+	if !slices.Equal(got, []string{"Allow s3:deleteobject, s3:putobject on a, b"}) || len(before.Beyond(after)) > 0 {
 		t.Errorf("got %q", got)
 	}
 	// The ledger holds digests, so this one must never change.
@@ -149,48 +152,55 @@ func TestTheVersionMattersOnlyToVariables(t *testing.T) {
 	}
 }
 
-func TestAllowsAllOfIAM(t *testing.T) {
-	for statement, want := range map[string]bool{
-		`"Allow", "Action": "*"`: true, `"Allow", "Action": ["s3:*", "IAM:*"]`: true, `"Allow", "Action": "*:*"`: true, `"Allow", "Action": "iam:?*"`: true,
-		`"Allow", "NotAction": "s3:*"`: true, `"Allow", "NotAction": "iam:DeleteUser"`: true, `"Allow", "NotAction": ["iam:*", "s3:*"]`: false,
-		`"Allow", "Action": "iam:Get*"`: false, `"Allow", "Action": "s3:*"`: false, `"Deny", "Action": "*"`: false,
-	} {
-		if got := parse(t, `{"Statement": {"Resource": "*", "Effect": `+statement+`}}`).AllowsAllOfIAM(); got != want {
-			t.Errorf("%s: got %v", statement, got)
-		}
+func TestOneValueDoesNotPassForTwo(t *testing.T) {
+	allBut := func(resources string) policy.Document {
+		return parse(t, `{"Statement": {"Effect": "Allow", "Action": "s3:*", "NotResource": `+resources+`}}`)
+	}
+	if allBut(`["a", "b"]`).Equal(allBut(`"a, b"`)) {
+		t.Error("they are equal")
 	}
 }
 
-func TestNotElements(t *testing.T) {
-	with := func(elements string) policy.Document {
-		return parse(t, `{"Statement": {"Effect": "Allow", `+elements+`}}`)
+// The comparison never lists a document's permissions. This does, and the two must agree.
+func TestComparingAgreesWithListingEveryPermission(t *testing.T) {
+	draw := func(t *rapid.T) (policy.Document, map[string]bool) {
+		var statements []policy.Statement
+		lines := map[string]bool{}
+		for range rapid.IntRange(1, 4).Draw(t, "statements") {
+			effect := rapid.SampledFrom([]string{"Allow", "Deny"}).Draw(t, "effect")
+			actions, resources := subset("a", "a b", "a!", `a"`).Draw(t, "actions"), subset("r", "r s", "é").Draw(t, "resources")
+			s, condition := policy.Statement{Effect: effect, Action: actions, Resource: resources}, ""
+			if rapid.Bool().Draw(t, "conditional") {
+				s.Condition, condition = map[string]map[string]any{"Null": {"k": "true"}}, `k Null ["true"]`
+			}
+			statements = append(statements, s)
+			for _, action := range actions {
+				for _, resource := range resources {
+					lines[fmt.Sprintf("%q", []string{effect, "", action, resource, condition})] = true
+				}
+			}
+		}
+		document, _ := policy.New(statements...)
+		return document, lines
 	}
-	if with(`"Action": "s3:*", "NotResource": ["a", "b"]`).Equal(with(`"Action": "s3:*", "NotResource": "a, b"`)) {
-		t.Error("one value passes for two")
-	}
-	if with(`"NotAction": "s3:DeleteObject", "Resource": "arn:aws:s3:::app/*"`).AllowsAllOfIAM() {
-		t.Error("a bucket's policy passes for an administrator's")
-	}
+	property.Check(t, func(t *rapid.T) {
+		a, ofA := draw(t)
+		b, ofB := draw(t)
+		digest := fmt.Sprintf("%x", sha256.Sum256([]byte(strings.Join(slices.Sorted(maps.Keys(ofA)), "\n"))))
+		if a.Digest() != digest || a.Equal(b) != maps.Equal(ofA, ofB) {
+			t.Fatalf("%s against %s", a.Text, b.Text)
+		}
+		maps.DeleteFunc(ofA, func(line string, _ bool) bool { return ofB[line] })
+		denies := strings.Contains(fmt.Sprint(ofA), "Deny")
+		if beyond := a.Beyond(b); beyond.Count() != len(ofA) || beyond.Denies() != denies {
+			t.Fatalf("got %v, want %v", beyond, ofA)
+		}
+	})
 }
 
-func TestParseStatements(t *testing.T) {
-	for _, none := range []string{"", " \n", "[]"} {
-		if document, err := policy.ParseStatements(none); err != nil || document.Exists() {
-			t.Errorf("%q: got %+v, %v", none, document, err)
-		}
-	}
-	for text, want := range map[string]string{
-		`{"Effect": "Allow"}`:                                    "unexpected object",
-		`[{"Effect": "Allow", "Action": "a"}]]`:                  "text after its end",
-		`[{"Effect": "Allow"}]`:                                  "give one of Action and NotAction",
-		`[null]`:                                                 "give one of Action and NotAction",
-		`[{"Effect": "Allow", "Action": []}]`:                    "give one of Action",
-		`[{"Effect": "Allow", "Action": "a"}]`:                   "give one of Resource",
-		`[{"Effect": "Allow", "Action": [{}], "Resource": "*"}]`: "neither text nor a list",
-		strings.Repeat("[", policy.MaxSize+1):                    "IAM allows",
-	} {
-		if _, err := policy.ParseStatements(text); err == nil || !strings.Contains(err.Error(), want) {
-			t.Errorf("%.40s: got %v, want %s", text, err, want)
-		}
+func TestPaddingIsNotKept(t *testing.T) {
+	const statement = `{"Effect":"Allow","Action":"a","Resource":"r"}`
+	if got := parse(t, `{"Statement":`+strings.Repeat("\n", 120_000)+statement+`}`).Text; got != `{"Statement":`+statement+`}` {
+		t.Errorf("kept %d bytes", len(got))
 	}
 }

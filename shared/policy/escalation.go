@@ -1,0 +1,192 @@
+package policy
+
+import (
+	"regexp"
+	"slices"
+	"strings"
+)
+
+// Reach says how surely a permission leads to administrator access.
+type Reach int
+
+// The reaches, from least to most.
+const (
+	Possible Reach = iota + 1 // It rests on what else the account holds, and honest workloads have it too.
+	Certain
+)
+
+// way is a known way to administrator access: an action on a type of resource.
+type way struct {
+	action string
+	// service and resource are the fixed parts of the ARNs that the action takes.
+	service, resource string
+	// onAll is the reach with every such resource, onOwn with one of the holder's own, and onSome with any other.
+	onAll, onOwn, onSome Reach
+	// cappable is set where a condition can limit which permissions the action hands out.
+	cappable bool
+}
+
+// editing is a way that changes what an identity may do, or who may act as it.
+func editing(action, resource string) way {
+	cappable := strings.HasPrefix(action, "Attach") || strings.HasPrefix(action, "Put")
+	return way{
+		action: "iam:" + action, service: "iam", resource: resource + "/",
+		onAll: Certain, onOwn: Certain, onSome: Possible, cappable: cappable,
+	}
+}
+
+// borrowing is a way that acts with the role of something else.
+func borrowing(action, service, resource string) way {
+	return way{action: action, service: service, resource: resource, onAll: Possible}
+}
+
+// ways are listed in docs/iam.md.
+var ways = []way{
+	editing("AttachRolePolicy", "role"),
+	editing("PutRolePolicy", "role"),
+	editing("UpdateAssumeRolePolicy", "role"),
+	editing("PutRolePermissionsBoundary", "role"),
+	editing("DeleteRolePermissionsBoundary", "role"),
+	editing("CreatePolicyVersion", "policy"),
+	editing("SetDefaultPolicyVersion", "policy"),
+	editing("AttachUserPolicy", "user"),
+	editing("PutUserPolicy", "user"),
+	editing("PutUserPermissionsBoundary", "user"),
+	editing("DeleteUserPermissionsBoundary", "user"),
+	editing("CreateAccessKey", "user"),
+	editing("CreateLoginProfile", "user"),
+	editing("UpdateLoginProfile", "user"),
+	editing("AttachGroupPolicy", "group"),
+	editing("PutGroupPolicy", "group"),
+	editing("AddUserToGroup", "group"),
+	editing("UpdateSAMLProvider", "saml-provider"),
+	{action: "iam:PassRole", service: "iam", resource: "role/", onAll: Certain},
+	borrowing("sts:AssumeRole", "iam", "role/"),
+	borrowing("ssm:SendCommand", "ec2", "instance/i-"),
+	borrowing("ssm:StartSession", "ec2", "instance/i-"),
+	borrowing("ec2-instance-connect:SendSSHPublicKey", "ec2", "instance/i-"),
+	borrowing("lambda:UpdateFunctionCode", "lambda", "function:"),
+	borrowing("lambda:UpdateFunctionConfiguration", "lambda", "function:"),
+	borrowing("cloudformation:UpdateStack", "cloudformation", "stack/"),
+	borrowing("codebuild:StartBuild", "codebuild", "project/"),
+	borrowing("glue:UpdateDevEndpoint", "glue", "devEndpoint/"),
+	borrowing("sagemaker:CreatePresignedNotebookInstanceUrl", "sagemaker", "notebook-instance/"),
+}
+
+// Holder is the role that has a policy.
+type Holder struct {
+	Partition, Region, Account string
+	// Own holds the ARNs through which a change comes back to the holder: its own, and those of its managed policies.
+	Own []string
+}
+
+// Escalation is an action by which a role can become an administrator.
+type Escalation struct {
+	Action string
+	Reach  Reach
+}
+
+// Escalations returns the ways to administrator access that d allows more surely than any of the others, the certain ones first.
+// A Deny is not counted against them: whoever can use the way can often remove it.
+func (d Document) Escalations(holder Holder, others ...Document) []Escalation {
+	var found []Escalation
+	for _, w := range ways {
+		reach := d.reach(w, holder)
+		if reach > 0 && !slices.ContainsFunc(others, func(other Document) bool { return other.reach(w, holder) >= reach }) {
+			found = append(found, Escalation{Action: w.action, Reach: reach})
+		}
+	}
+	slices.SortStableFunc(found, func(a, b Escalation) int { return int(b.Reach - a.Reach) })
+	return found
+}
+
+// AllowsAllOfIAM reports whether there is an Allow of * or iam:* on anything, however it is spelled.
+func (d Document) AllowsAllOfIAM() bool {
+	// Only a pattern for all of IAM matches actions that do not exist, and that share no letter.
+	matchesAll := func(pattern string) bool { return matches(pattern, "iam:zq") && matches(pattern, "iam:xjxjxjxjxj") }
+	return slices.ContainsFunc(d.clauses, func(c clause) bool { return c.effect == allow && slices.ContainsFunc(c.actions, matchesAll) })
+}
+
+var cappingKey = regexp.MustCompile(`(^| and )iam:(policyarn|permissionsboundary) (Arn|String)(Equals|Like) `)
+
+func (d Document) reach(w way, holder Holder) (most Reach) {
+	action := strings.ToLower(w.action)
+	for _, c := range d.clauses {
+		actions, isNot := patterns(c.actions)
+		if c.effect != allow || matchesAny(actions, action) == isNot {
+			continue
+		}
+		reach := w.reachOn(c.resources, holder)
+		if w.cappable && cappingKey.MatchString(c.condition) {
+			reach = min(reach, Possible)
+		}
+		most = max(most, reach)
+	}
+	return most
+}
+
+// anyName stands for every resource of a type: only a pattern for all of them matches it.
+const anyName = "zqxjzqxjzqxj"
+
+// roleVariable matches a policy variable that a role may have a value for. It has no user name.
+var roleVariable = regexp.MustCompile(`(?i)\$\{aws:(principal|resource|userid)[^}]*}`)
+
+func (w way) reachOn(resources []string, holder Holder) Reach {
+	listed, isNot := patterns(resources)
+	var wildcards []string
+	for _, pattern := range listed {
+		if !isNot && strings.Contains(pattern, "${") {
+			pattern = roleVariable.ReplaceAllString(pattern, "*")
+		}
+		wildcards = append(wildcards, pattern)
+	}
+	region := holder.Region
+	if w.service == "iam" {
+		region = ""
+	}
+	start := strings.Join([]string{"arn", holder.Partition, w.service, region, holder.Account, w.resource}, ":")
+	covers := func(arn string) bool { return strings.HasPrefix(arn, start) && matchesAny(wildcards, arn) != isNot }
+	// A pattern fits some resource of the type if it fits the one that is named as the pattern ends.
+	fitsSome := func(pattern string) bool {
+		_, name, hasPath := strings.Cut(pattern, "/")
+		if !hasPath {
+			name = pattern[strings.LastIndex(pattern, ":")+1:]
+		}
+		return matches(pattern, start+name)
+	}
+	switch {
+	case covers(start + anyName):
+		return w.onAll
+	case slices.ContainsFunc(holder.Own, covers):
+		return w.onOwn
+	case !isNot && slices.ContainsFunc(wildcards, fitsSome):
+		return w.onSome
+	default:
+		return 0
+	}
+}
+
+func matchesAny(patterns []string, text string) bool {
+	return slices.ContainsFunc(patterns, func(pattern string) bool { return matches(pattern, text) })
+}
+
+// matches knows IAM's two wildcards. Unlike in a path, * goes past a slash, and no other character is special.
+func matches(pattern, text string) bool {
+	p, t := 0, 0
+	afterStar, resumeAt := -1, 0
+	for t < len(text) {
+		switch {
+		case p < len(pattern) && pattern[p] == '*':
+			p++
+			afterStar, resumeAt = p, t
+		case p < len(pattern) && (pattern[p] == '?' || pattern[p] == text[t]):
+			p, t = p+1, t+1
+		case afterStar >= 0:
+			resumeAt++
+			p, t = afterStar, resumeAt
+		default:
+			return false
+		}
+	}
+	return strings.Trim(pattern[p:], "*") == ""
+}
