@@ -20,6 +20,7 @@ import (
 	"github.com/fleetward/fleetward/shared/finding/snstopic"
 	"github.com/fleetward/fleetward/shared/guard"
 	"github.com/fleetward/fleetward/shared/ledger"
+	"github.com/fleetward/fleetward/shared/printable"
 	"github.com/fleetward/fleetward/shared/source"
 	"github.com/fleetward/fleetward/shared/source/s3store"
 )
@@ -27,7 +28,7 @@ import (
 // Start runs a Lambda function, whose handler is made from its surroundings. It does not return.
 // The guard has no kind yet.
 func Start(newHandler func(settings *config.Config, g guard.Guard) any) {
-	log := slog.New(slog.NewJSONHandler(os.Stdout, nil))
+	log := slog.New(slog.NewJSONHandler(printable.JSONLines{To: os.Stdout}, nil))
 	settings, g, err := connect(context.Background(), log)
 	if err != nil {
 		log.Error("cannot start", "error", err.Error())

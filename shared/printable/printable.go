@@ -5,10 +5,12 @@ import (
 	"bytes"
 	"encoding/json"
 	"fmt"
+	"io"
 	"strconv"
 	"strings"
 	"unicode"
 	"unicode/utf16"
+	"unicode/utf8"
 
 	"al.essio.dev/pkg/shellescape"
 )
@@ -32,8 +34,7 @@ func Command(words ...string) string {
 	return Line(shellescape.QuoteCommand(words))
 }
 
-// JSON returns value as indented JSON. It also escapes the control characters
-// beyond ASCII, which JSON allows and some terminals obey.
+// JSON returns value as indented JSON, escaped as by EscapeJSON.
 func JSON(value any) ([]byte, error) {
 	var plain bytes.Buffer
 	encoder := json.NewEncoder(&plain)
@@ -42,15 +43,37 @@ func JSON(value any) ([]byte, error) {
 	if err := encoder.Encode(value); err != nil {
 		return nil, err
 	}
-	var escaped []byte
-	for _, r := range plain.String() {
+	return EscapeJSON(plain.Bytes()), nil
+}
+
+// CompactJSON is json.Marshal, escaped as by EscapeJSON.
+func CompactJSON(value any) ([]byte, error) {
+	plain, err := json.Marshal(value)
+	return EscapeJSON(plain), err
+}
+
+// EscapeJSON takes what an encoder wrote, and escapes the control characters and direction
+// overrides that JSON allows and that terminals and mail programs obey. The value stays the same.
+func EscapeJSON(plain []byte) []byte {
+	escaped := make([]byte, 0, len(plain))
+	for _, r := range string(plain) {
 		if r == '\n' || unicode.IsPrint(r) {
-			escaped = append(escaped, string(r)...)
+			escaped = utf8.AppendRune(escaped, r)
 			continue
 		}
 		for _, unit := range utf16.AppendRune(nil, r) {
 			escaped = fmt.Appendf(escaped, `\u%04x`, unit)
 		}
 	}
-	return escaped, nil
+	return escaped
+}
+
+// JSONLines is a log's destination. It escapes each write, which must be whole JSON, as by EscapeJSON.
+type JSONLines struct{ To io.Writer }
+
+func (w JSONLines) Write(line []byte) (int, error) {
+	if _, err := w.To.Write(EscapeJSON(line)); err != nil {
+		return 0, err
+	}
+	return len(line), nil
 }

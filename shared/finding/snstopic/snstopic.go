@@ -3,7 +3,6 @@ package snstopic
 
 import (
 	"context"
-	"encoding/json"
 	"fmt"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
@@ -11,6 +10,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/sns/types"
 
 	"github.com/fleetward/fleetward/shared/finding"
+	"github.com/fleetward/fleetward/shared/printable"
 )
 
 // HeartbeatTag is the key that Beat sets.
@@ -35,7 +35,7 @@ func (t *Topic) Beat(ctx context.Context) error {
 
 // Announce publishes f.
 func (t *Topic) Announce(ctx context.Context, f finding.Finding) error {
-	message, err := json.Marshal(f)
+	message, err := printable.CompactJSON(f)
 	if err != nil {
 		return err
 	}
