@@ -126,7 +126,7 @@ func TestAPausedGuardReportsAndAPersonCanStillRepair(t *testing.T) {
 	if text := b.cli(2, "status").says("paused", "key pair").stdout; strings.Contains(text, "\x1b") {
 		t.Error("the reason reached the terminal as it is")
 	}
-	b.cli(0, "invoke", "apply", "--only", "sshkey").says("✓ replace key pair", "1 change applied and confirmed")
+	b.cli(0, "invoke", "apply", "--yes", "--only", "sshkey").says("✓ replace key pair", "1 change applied and confirmed")
 	b.deliver().done().wrote().told(repaired)
 
 	b.swapKey()
@@ -162,7 +162,7 @@ func TestOnlyAPolicyAsItWasAnnouncedIsAccepted(t *testing.T) {
 	remove()
 	b.retry()
 	b.cli(1, "accept", "nodes").says("out of " + *main)
-	b.cli(0, "accept", *main).says("+ statement 1 = Allow s3:getobject on *")
+	b.cli(0, "accept", *main, "--yes").says("+ statement 1 = Allow s3:getobject on *")
 	b.sweep().done().wrote().told(resolved)
 	b.cli(0, "invoke", "plan", onlyIAM).says("iam is in order")
 }
@@ -180,8 +180,8 @@ func TestInvokePrintsAsTheOtherCommandsDo(t *testing.T) {
 	}
 	b.cli(1, "invoke", "destroy").failsInOneLine("valid: plan, apply, verify")
 	b.cli(1, "invoke", "verify", "x").says("the function in us-east-1 answered", "names no instance")
-	b.cli(2, "invoke", "apply", onlyBastion).says("--force")
-	b.cli(0, "invoke", "apply", onlyBastion, "--force")
+	b.cli(2, "invoke", "apply", "--yes", onlyBastion).says("--force")
+	b.cli(0, "invoke", "apply", "--yes", onlyBastion, "--force")
 	b.wantRestored()
 }
 
@@ -204,7 +204,7 @@ func TestRemediateMayMakeEveryChangeToIAM(t *testing.T) {
 	b := operate(t, "repair: {iam: manual}", config.IAM, bounded)
 	for _, d := range slices.Concat(roleDrifts, policyDrifts, boundaryDrifts) {
 		d.damage(b)
-		b.cli(0, "invoke", "apply", onlyIAM, "--force").says("applied and confirmed")
+		b.cli(0, "invoke", "apply", "--yes", onlyIAM, "--force").says("applied and confirmed")
 	}
 	b.wantRestored()
 }

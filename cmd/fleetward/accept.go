@@ -3,6 +3,8 @@ package main
 import (
 	"context"
 	"errors"
+	"slices"
+	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -12,19 +14,23 @@ import (
 	"github.com/fleetward/fleetward/shared/deployment"
 	"github.com/fleetward/fleetward/shared/guard"
 	"github.com/fleetward/fleetward/shared/iam"
+	"github.com/fleetward/fleetward/shared/ledger"
 	"github.com/fleetward/fleetward/shared/plan"
 )
 
 func newAccept(console *console) *cobra.Command {
 	var s selection
+	var yes bool
 	cmd := &cobra.Command{
 		Use:   "accept [ROLE...]",
 		Short: "Pin a role's main policy as it is now",
-		Long: `Pin a role's main inline policy as it is now, so that its finding closes at the next
-sweep. Only a policy that is still as it was announced can be accepted. IAM is not written.`,
+		Long: `Show a role's main inline policy whole, ask, and pin it, so that its finding closes at the
+next sweep. Only a policy that is still as it was announced can be accepted. IAM is not written.
+
+Exit codes: 0 it is pinned, 1 error, 2 you declined.`,
 		Example: `  fleetward accept masters.prod.example.com --name prod.example.com`,
 		RunE: func(cmd *cobra.Command, roles []string) error {
-			accepted, err := accept(cmd.Context(), console, &s, roles)
+			accepted, err := accept(cmd.Context(), console, &s, roles, !yes)
 			if err != nil {
 				return err
 			}
@@ -32,47 +38,107 @@ sweep. Only a policy that is still as it was announced can be accepted. IAM is n
 				return console.out.json(map[string]any{"accepted": accepted})
 			}
 			for _, change := range accepted {
-				console.out.line(bold, "Pinned %s:", change.Title())
-				for i, field := range change.Fields { // A change leads to the old pin, and this leads away from it.
-					change.Fields[i].Before, change.Fields[i].After = field.After, field.Before
-				}
-				printFields(console.out, change.Fields)
+				console.out.line(bold, "Pinned %s.", change.Title())
 			}
 			return nil
 		},
 	}
 	s.register(cmd)
 	cmd.Args = cobra.ArbitraryArgs
+	cmd.Flags().BoolVarP(&yes, "yes", "y", false, "pin without asking")
 	return cmd
 }
 
-func accept(ctx context.Context, console *console, s *selection, roles []string) ([]plan.Change, error) {
-	entries, err := s.clusters()
-	if err != nil {
-		return nil, err
-	} else if len(entries) > 1 || entries[0].State == "" {
-		return nil, errors.New("pins belong to one cluster with a state store: pick it with --name")
-	}
-	config, err := awsapi.Load(ctx, s.profile)
+// accept takes the lease only after the question, which may stand for longer than a lease lasts.
+func accept(ctx context.Context, console *console, s *selection, roles []string, ask bool) ([]plan.Change, error) {
+	review, pins, err := findPins(ctx, s)
 	if err != nil {
 		return nil, err
 	}
-	c, err := newLoader(config).Load(ctx, entries[0])
+	cluster, kind := review.Entry.Name, string(review.Kind.Name)
+	page, err := pins.Peek(ctx, cluster, kind)
 	if err != nil {
 		return nil, err
 	}
-	site, err := account.Find(ctx, config, c)
+	changes, err := review.Acceptable(ctx, page, roles)
 	if err != nil {
 		return nil, err
 	}
-	stack, err := deployment.Find(ctx, site.AWS)
-	if err != nil {
-		return nil, err
+	for _, change := range changes {
+		if err := printPin(console.proposals(s.output), change); err != nil {
+			return nil, err
+		}
 	}
-	lease, err := stack.Ledger().Await(ctx, c.Name, string(iam.Kind.Name), (&operator{console: console}).Wait)
+	if ask {
+		if err := askToPin(ctx, console); err != nil {
+			return nil, err
+		}
+	}
+	lease, err := pins.Await(ctx, cluster, kind, (&operator{console: console}).Wait)
 	if err != nil {
 		return nil, err
 	}
 	defer lease.Release(ctx)
-	return guard.Review{Kind: iam.Kind, Entry: entries[0], Site: site, Now: time.Now}.Accept(ctx, lease, roles)
+	return changes, review.Accept(ctx, lease, changes)
+}
+
+// findPins returns the review of the selected cluster's roles, and the ledger that holds their pins.
+func findPins(ctx context.Context, s *selection) (none guard.Review, _ *ledger.Ledger, _ error) {
+	entries, err := s.sources()
+	if err != nil {
+		return none, nil, err
+	} else if len(entries) > 1 || entries[0].State == "" {
+		return none, nil, errors.New("pins belong to one cluster with a state store: pick it with --name")
+	}
+	config, err := awsapi.Load(ctx, s.profile)
+	if err != nil {
+		return none, nil, err
+	}
+	c, err := newLoader(config).Load(ctx, entries[0])
+	if err != nil {
+		return none, nil, err
+	}
+	site, err := account.Find(ctx, config, c)
+	if err != nil {
+		return none, nil, err
+	}
+	stack, err := deployment.Find(ctx, site.AWS)
+	if err != nil {
+		return none, nil, err
+	}
+	return guard.Review{Kind: iam.Kind, Entry: entries[0], Site: site, Now: time.Now}, stack.Ledger(), nil
+}
+
+// printPin prints the very text that would be pinned, since a change's fields may be cut, and then how it differs.
+func printPin(s screen, change plan.Change) error {
+	policy, err := iam.PinnedPolicy(change.Pins[change.Name])
+	if err != nil {
+		return err
+	}
+	s.line(bold, "To be pinned as the %s:", change.Title())
+	if policy == "" {
+		s.line(plain, "  No policy.")
+	}
+	for line := range strings.Lines(policy) {
+		s.line(plain, "  %s", strings.TrimRight(line, "\r\n"))
+	}
+	s.line(bold, "Against the old pin:")
+	fields := slices.Clone(change.Fields)
+	for i, field := range fields { // A change leads to the old pin, and this leads away from it.
+		fields[i].Before, fields[i].After = field.After, field.Before
+	}
+	printFields(s, fields)
+	return nil
+}
+
+func askToPin(ctx context.Context, console *console) error {
+	if !console.interactive {
+		return errors.New("there is no terminal to ask on: read the policy above, then pass --yes")
+	}
+	agreed, err := console.confirm(ctx, "Pin this?")
+	if err != nil || agreed {
+		return err
+	}
+	console.progress("Nothing was pinned.")
+	return exitError(exitDrift)
 }

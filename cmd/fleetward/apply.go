@@ -2,7 +2,6 @@ package main
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"slices"
 	"time"
@@ -28,17 +27,21 @@ Exit codes: 0 all is well, 1 error, 2 a change or a finding remains.`,
 		Example: `  # Review, then confirm
   fleetward apply --name prod.example.com
 
+  # One finding, and nothing else
+  fleetward apply --name prod.example.com --finding bastion-0123456789abcdef
+
   # In a pipeline
   fleetward apply --state s3://kops-state --name prod.example.com --only sshkey --yes`,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			if !yes && !console.interactive {
-				return errors.New("there is no terminal to ask on: review with `fleetward plan`, then pass --yes")
+				return errNoTerminal
 			}
-			jobs, err := planAll(cmd.Context(), console, &s, guard.Planner{Force: force, Ledger: (&stackFinder{console: console}).ledger})
+			finder := &stackFinder{missing: func(why error) { console.progress("Taking no lease: %v.", why) }}
+			jobs, err := planAll(cmd.Context(), console, &s, finder, force)
 			if err != nil {
 				return err
 			}
-			planned := report.Of(jobs)
+			planned := report.Of(jobs).About(s.finding)
 			if planned.Count(guard.Planned) == 0 {
 				return finish(console, s.output, planned)
 			}
@@ -46,11 +49,12 @@ Exit codes: 0 all is well, 1 error, 2 a change or a finding remains.`,
 				return err
 			}
 			applyAll(cmd.Context(), console, jobs)
-			return finishApply(console, s.output, report.Of(jobs))
+			return finishApply(console, s.output, report.Of(jobs).About(s.finding))
 		},
 	}
 	s.register(cmd)
 	s.registerKinds(cmd)
+	s.registerFinding(cmd, findingUsage)
 	cmd.Flags().BoolVarP(&yes, "yes", "y", false, "apply without asking")
 	cmd.Flags().BoolVar(&force, "force", false, "also make risky changes")
 	return cmd
@@ -66,11 +70,7 @@ func finishApply(console *console, output string, result report.Result) error {
 
 // propose shows a plan, and returns an error unless it is to be applied.
 func propose(ctx context.Context, console *console, output string, planned report.Result, ask bool) error {
-	if output == jsonOutput {
-		printPlan(console.err, planned)
-	} else {
-		printPlan(console.out, planned)
-	}
+	printPlan(console.proposals(output), planned)
 	if !ask {
 		return nil
 	}

@@ -31,6 +31,14 @@ func isTerminal(file *os.File) bool { return term.IsTerminal(int(file.Fd())) }
 
 func (c *console) progress(format string, args ...any) { c.err.line(faint, format, args...) }
 
+// proposals returns the screen for what is shown before a question. JSON keeps out to itself.
+func (c *console) proposals(output string) screen {
+	if output == jsonOutput {
+		return c.err
+	}
+	return c.out
+}
+
 // fail prints each error on a line of its own.
 func (c *console) fail(err error) {
 	for _, line := range errorLines(err) {
@@ -48,6 +56,8 @@ func errorLines(err error) []string {
 		return strings.Split(strings.TrimSpace(text), "\n")
 	}
 }
+
+var errNoTerminal = errors.New("there is no terminal to ask on: review with `fleetward plan`, then pass --yes")
 
 // confirm asks a question, and takes only "yes" or "y" as consent.
 func (c *console) confirm(ctx context.Context, question string) (bool, error) {

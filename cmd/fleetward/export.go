@@ -60,7 +60,7 @@ an existing key pair or a shared profile, is referred to and never defined.`,
 // desire fails whole: a pipeline would delete what a partial export leaves out.
 func desire(ctx context.Context, console *console, s *selection) (clusters []*desired.Resources, err error) {
 	selected, badKind := s.kinds()
-	entries, badCluster := s.clusters()
+	entries, badCluster := s.sources()
 	config, badProfile := awsapi.Load(ctx, s.profile)
 	if err := cmp.Or(badKind, badCluster, badProfile); err != nil {
 		return nil, err

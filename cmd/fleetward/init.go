@@ -18,8 +18,6 @@ import (
 	"github.com/fleetward/fleetward/shared/printable"
 )
 
-const schemaName = "fleetward.schema.json"
-
 //go:generate go run ../../scripts/schema fleetward.schema.json
 //go:embed fleetward.schema.json
 var schema []byte
@@ -54,7 +52,8 @@ and beside it a JSON Schema for editors. An existing configuration is never over
 			if s.config != config.DefaultPath {
 				next = append(next, "--config", s.config)
 			}
-			console.out.line(plain, "Wrote %s and %s, for %s. Next, run `%s`.", s.config, schemaName, strings.Join(names, ", "), printable.Command(next...))
+			console.out.line(plain, "Wrote %s and %s, for %s. Next, run `%s`.",
+				s.config, config.SchemaName, strings.Join(names, ", "), printable.Command(next...))
 			return nil
 		},
 	}
@@ -65,8 +64,8 @@ and beside it a JSON Schema for editors. An existing configuration is never over
 }
 
 func writeConfig(path, state string, names []string) (err error) {
-	if strings.EqualFold(filepath.Base(path), schemaName) {
-		return fmt.Errorf("--config: %s is the name of the schema", schemaName)
+	if strings.EqualFold(filepath.Base(path), config.SchemaName) {
+		return fmt.Errorf("--config: %s is the name of the schema", config.SchemaName)
 	}
 	if folder, local := config.LocalPath(state); local && filepath.Dir(path) != "." { // A relative path would start at the file.
 		if state, err = filepath.Abs(folder); err != nil {
@@ -80,12 +79,13 @@ func writeConfig(path, state string, names []string) (err error) {
 		return err
 	}
 	_, err = file.WriteString(configText(state, names))
-	return errors.Join(err, file.Close(), os.WriteFile(filepath.Join(filepath.Dir(path), schemaName), schema, 0o644)) //nolint:gosec // Likewise.
+	schemaPath := filepath.Join(filepath.Dir(path), config.SchemaName)
+	return errors.Join(err, file.Close(), os.WriteFile(schemaPath, schema, 0o644)) //nolint:gosec // Likewise.
 }
 
 func configText(state string, names []string) string {
 	var text strings.Builder
-	text.WriteString(`# yaml-language-server: $schema=` + schemaName + `
+	text.WriteString(`# yaml-language-server: $schema=` + config.SchemaName + `
 
 # email: ops@example.com # Gets the findings and alarms of a stack on AWS.
 # trail: true            # Only if the account has no CloudTrail trail.

@@ -1,7 +1,6 @@
 package main
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"reflect"
@@ -26,13 +25,13 @@ func newInvoke(console *console) *cobra.Command {
 		Use:   "invoke plan|apply|verify [NODE...]",
 		Short: "Plan, apply or verify with the deployed stack's permissions",
 		Long: `Have the remediate function plan, apply or verify. It writes only the kinds set to
-manual or auto, and announces what it did. On a terminal, apply shows the plan and asks first.
+manual or auto, and announces what it did. apply shows the plan, and asks unless it has --yes.
 
 The output and the exit codes are those of plan, apply and verify.`,
 		Example: `  fleetward invoke apply --name prod.example.com --only bastion
   fleetward invoke verify i-0123456789abcdef0`,
 		RunE: func(cmd *cobra.Command, args []string) error {
-			request := remediate.Request{Only: s.only, Force: force}
+			request := remediate.Request{Only: s.only, Force: force, Finding: s.finding}
 			if len(args) > 0 {
 				request.Action, request.Nodes = args[0], args[1:]
 			}
@@ -43,7 +42,10 @@ The output and the exit codes are those of plan, apply and verify.`,
 			case remediate.Verify:
 				return invokeVerify(cmd.Context(), console, &s, request)
 			case remediate.Apply:
-				return invokeApply(cmd.Context(), console, &s, request, !yes && console.interactive)
+				if !yes && !console.interactive {
+					return errNoTerminal
+				}
+				return invokeApply(cmd.Context(), console, &s, request, !yes)
 			default:
 				planned, _ := invokeResult(cmd.Context(), console, &s, request)
 				return finish(console, s.output, planned)
@@ -52,6 +54,7 @@ The output and the exit codes are those of plan, apply and verify.`,
 	}
 	s.registerStacks(cmd)
 	s.registerKinds(cmd)
+	s.registerFinding(cmd, findingUsage)
 	cmd.Args, cmd.ValidArgs, cmd.ValidArgsFunction = cobra.ArbitraryArgs, []string{remediate.Plan, remediate.Apply, remediate.Verify}, nil
 	cmd.Flags().BoolVarP(&yes, "yes", "y", false, "apply without asking")
 	cmd.Flags().BoolVar(&force, "force", false, "also make risky changes")
@@ -108,17 +111,20 @@ func preview(ctx context.Context, console *console, s *selection, request remedi
 }
 
 func invokeApply(ctx context.Context, console *console, s *selection, request remediate.Request, ask bool) error {
-	if ask {
-		planned := preview(ctx, console, s, request)
-		if planned.Count(guard.Planned) == 0 || planned.Err() != nil {
-			return finish(console, s.output, planned)
+	planned := preview(ctx, console, s, request)
+	if planned.Count(guard.Planned) == 0 {
+		return finish(console, s.output, planned)
+	}
+	if err := propose(ctx, console, s.output, planned, ask); err != nil {
+		return err
+	}
+	if ask { // The function plans afresh, and the question may have stood for long.
+		again := preview(ctx, console, s, request)
+		if len(again.Failures) > len(planned.Failures) {
+			return again.Err()
 		}
-		if err := propose(ctx, console, s.output, planned, true); err != nil {
-			return err
-		}
-		// The function plans afresh, and the question may have stood for long.
-		if again := preview(ctx, console, s, request); again.Err() != nil || !reflect.DeepEqual(again.Outcomes(guard.Planned), planned.Outcomes(guard.Planned)) {
-			return cmp.Or(again.Err(), errors.New("the plan has changed since it was shown, so nothing was applied: run this again"))
+		if !reflect.DeepEqual(again.Outcomes(guard.Planned), planned.Outcomes(guard.Planned)) {
+			return errors.New("the plan has changed since it was shown, so nothing was applied: run this again")
 		}
 	}
 	applied, _ := invokeResult(ctx, console, s, request)

@@ -2,6 +2,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -11,9 +12,10 @@ import (
 	"syscall"
 
 	"github.com/spf13/cobra"
-	"github.com/spf13/pflag"
 
+	"github.com/fleetward/fleetward/shared/choice"
 	"github.com/fleetward/fleetward/shared/config"
+	"github.com/fleetward/fleetward/shared/safely"
 )
 
 // The exit codes.
@@ -44,16 +46,17 @@ func main() {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	context.AfterFunc(ctx, stop) // A second Ctrl-C ends the program at once.
 	console := newConsole()
-	err := newRoot(console).ExecuteContext(ctx)
+	root := newRoot(console, os.Args[1:])
+	err := safely.Do(func() error { return root.ExecuteContext(ctx) }) // A panic's own exit code would read as drift.
 	if code, ok := errors.AsType[exitError](err); ok {
 		os.Exit(int(code))
 	} else if err != nil {
-		console.fail(err)
+		console.fail(suggestCommand(root, err))
 		os.Exit(exitFailure)
 	}
 }
 
-func newRoot(console *console) *cobra.Command {
+func newRoot(console *console, args []string) *cobra.Command {
 	root := &cobra.Command{
 		Use:   "fleetward",
 		Short: "Guard the cloud edge of a Kubernetes cluster",
@@ -63,11 +66,13 @@ brings them back to it, and verifies that its nodes are what they claim to be.
 Exit codes: 0 all is well, 1 error, 2 something is wrong, 3 no verdict yet.`,
 		Example: `  fleetward plan --state s3://kops-state --name prod.example.com
   fleetward apply --only sshkey`,
-		Version:           version(),
-		SilenceErrors:     true,
-		SilenceUsage:      true,
-		PersistentPreRunE: refuseEmptyFlags,
+		Version:            version(),
+		SilenceErrors:      true,
+		SilenceUsage:       true,
+		DisableSuggestions: true,
+		PersistentPreRunE:  func(cmd *cobra.Command, _ []string) error { return checkFlags(cmd, args) },
 	}
+	root.SetArgs(args)
 	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
 		return fmt.Errorf("%w: see `%s --help`", err, cmd.CommandPath())
 	})
@@ -85,14 +90,20 @@ func addGroup(root *cobra.Command, title string, commands ...*cobra.Command) {
 	}
 }
 
-// refuseEmptyFlags keeps an unset shell variable from widening a command, or skipping a check.
-func refuseEmptyFlags(cmd *cobra.Command, _ []string) (err error) {
-	cmd.Flags().Visit(func(flag *pflag.Flag) {
-		if flag.Value.String() == "" {
-			err = fmt.Errorf("--%s is empty: give it a value, or leave it out", flag.Name)
+// suggestCommand rewrites cobra's error for a mistyped command, which has no type to match. Other errors stay as they are.
+func suggestCommand(root *cobra.Command, err error) error {
+	var typed string
+	if _, other := fmt.Sscanf(err.Error(), `unknown command %q for "fleetward"`, &typed); other != nil {
+		return err
+	}
+	var names []string
+	for _, cmd := range root.Commands() {
+		if cmd.IsAvailableCommand() {
+			names = append(names, cmd.Name())
 		}
-	})
-	return err
+	}
+	name, unknown := choice.Pick("command", typed, names...)
+	return cmp.Or(unknown, fmt.Errorf("unknown command %q: did you mean %q?", typed, name)) // It differs only in letter case.
 }
 
 // version adds the commit, where the toolchain has recorded one.

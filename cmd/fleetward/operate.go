@@ -12,6 +12,7 @@ import (
 
 	"github.com/fleetward/fleetward/shared/config"
 	"github.com/fleetward/fleetward/shared/deployment"
+	"github.com/fleetward/fleetward/shared/guard"
 	"github.com/fleetward/fleetward/shared/plan"
 )
 
@@ -68,6 +69,9 @@ reported, and apply and invoke still work.`,
 		Example: `  fleetward pause 2h --name prod.example.com --only bastion --reason "kOps upgrade"`,
 		RunE: func(cmd *cobra.Command, args []string) (err error) {
 			pause, timed := plan.Pause{Since: time.Now().UTC().Truncate(time.Second), Reason: fmt.Sprintf("%.200s", reason)}, len(args) > 0
+			if timed && cmd.Flags().Changed("for") {
+				return errors.New("give DURATION or --for, and not both")
+			}
 			if timed {
 				length, err = time.ParseDuration(args[0])
 			}
@@ -103,6 +107,9 @@ func newResume(console *console) *cobra.Command {
 		Long:    "End a pause, and close the breaker. Repair starts again at the next event or sweep.",
 		Example: `  fleetward resume --name prod.example.com --only bastion`,
 		RunE: func(cmd *cobra.Command, _ []string) error {
+			if s.finding != "" {
+				return closeBreaker(cmd.Context(), console, &s)
+			}
 			return eachRepairer(cmd.Context(), console, &s, func(stack *deployment.Stack, g deployment.Guard) (string, error) {
 				switch paused, tripped, err := stack.Resume(cmd.Context(), g, (&operator{console: console}).Wait); {
 				case tripped:
@@ -117,7 +124,34 @@ func newResume(console *console) *cobra.Command {
 	}
 	s.registerStacks(cmd)
 	s.registerKinds(cmd)
+	s.registerFinding(cmd, "only close the breaker whose finding has this `id`, and leave any pause")
 	return cmd
+}
+
+// closeBreaker is the remedy for a breaker's finding. Whoever paused the guard had a reason of their own.
+func closeBreaker(ctx context.Context, console *console, s *selection) error {
+	var deeds []deed
+	err := s.eachStack(ctx, console, func(t target) error {
+		i := slices.IndexFunc(t.guards, func(g deployment.Guard) bool { return s.finding.Names(g.Cluster, guard.BreakerSubject(g.Cluster)) })
+		if i < 0 {
+			return fmt.Errorf("--finding: %s is not the finding for a breaker of the selected clusters", s.finding)
+		}
+		g := t.guards[i]
+		paused, tripped, err := t.CloseBreaker(ctx, g, (&operator{console: console}).Wait)
+		if err != nil {
+			return err
+		}
+		result := "the breaker was not open"
+		if tripped {
+			result = "the breaker is closed"
+		}
+		if paused {
+			result += ", and repair stays paused"
+		}
+		deeds = append(deeds, deed{g.Cluster, g.Kind, result})
+		return nil
+	})
+	return finishDeeds(console, s.output, deeds, err)
 }
 
 func newRedrive(console *console) *cobra.Command {

@@ -33,19 +33,20 @@ Exit codes: 0 no difference, 1 error, 2 a change or a finding.`,
   # A cluster that is only a manifest, as JSON
   fleetward plan -f lab.yaml --ssh-public-key ~/.ssh/id_ed25519.pub -o json`,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			jobs, err := planAll(cmd.Context(), console, &s, guard.Planner{})
+			jobs, err := planAll(cmd.Context(), console, &s, &stackFinder{}, false)
 			if err != nil {
 				return err
 			}
-			return finish(console, s.output, report.Of(jobs))
+			return finish(console, s.output, report.Of(jobs).About(s.finding))
 		},
 	}
 	s.register(cmd)
 	s.registerKinds(cmd)
+	s.registerFinding(cmd, findingUsage)
 	return cmd
 }
 
-func planAll(ctx context.Context, console *console, s *selection, planner guard.Planner) ([]guard.Job, error) {
+func planAll(ctx context.Context, console *console, s *selection, finder *stackFinder, force bool) ([]guard.Job, error) {
 	selected, err := s.kinds()
 	if err != nil {
 		return nil, err
@@ -61,8 +62,10 @@ func planAll(ctx context.Context, console *console, s *selection, planner guard.
 	for _, entry := range entries {
 		console.progress("Reading %s…", cmp.Or(entry.Name, entry.Manifest))
 	}
-	planner.AWS, planner.Kinds, planner.Now = aws, selected, time.Now
-	planner.Loader = newLoader(aws)
+	planner := guard.Planner{
+		Request: guard.Request{Force: force, Finding: s.finding},
+		AWS:     aws, Loader: newLoader(aws), Kinds: selected, Now: time.Now, Ledger: finder.ledger,
+	}
 	jobs := planner.Plan(ctx, entries)
 	return jobs, ctx.Err()
 }

@@ -2,26 +2,30 @@ package main
 
 import (
 	"cmp"
-	"errors"
 	"fmt"
-	"io/fs"
-	"os"
-	"slices"
+	"io"
 	"strings"
 
 	"github.com/spf13/cobra"
 
 	"github.com/fleetward/fleetward/shared/choice"
 	"github.com/fleetward/fleetward/shared/config"
+	"github.com/fleetward/fleetward/shared/finding"
 	"github.com/fleetward/fleetward/shared/guard"
 	"github.com/fleetward/fleetward/shared/kinds"
+	"github.com/fleetward/fleetward/shared/yamlfile"
 )
 
 // selection holds the flags that say which clusters and kinds to work on, and how to print the result.
 type selection struct {
-	config, name, state, manifest, sshPublicKey string
-	only                                        []string
-	profile, output, region                     string
+	config, name, state, sshPublicKey string
+	manifests, only                   []string
+	finding                           finding.ID
+	profile, output, region           string
+
+	stdin io.Reader
+	// documents holds the manifest, once it has been read.
+	documents []yamlfile.Document
 
 	// wholeStack takes in the clusters that a stack guards and the configuration lacks, unless one is named.
 	wholeStack, fromFile bool
@@ -40,11 +44,13 @@ func (s *selection) register(cmd *cobra.Command) {
 }
 
 func (s *selection) registerSources(cmd *cobra.Command) {
+	s.stdin = cmd.InOrStdin()
 	flags := cmd.Flags()
 	flags.StringVar(&s.config, "config", "", "the configuration `file` (default "+config.DefaultPath+")")
 	flags.StringVar(&s.name, "name", "", "the `cluster` to work on (default all in the configuration)")
 	flags.StringVar(&s.state, "state", "", "a kOps state store `URL`, in place of a configuration (or set KOPS_STATE_STORE)")
-	flags.StringVarP(&s.manifest, "filename", "f", "", "a `manifest` from \"kops get all -o yaml\", in place of a configuration")
+	flags.StringArrayVarP(&s.manifests, "filename", "f", nil,
+		"a `manifest` from \"kops get all -o yaml\", in place of a configuration: a file, a folder or -, and may be repeated")
 	flags.StringVar(&s.sshPublicKey, "ssh-public-key", "", "the `file` with the manifest's SSH public key")
 	cobra.CheckErr(cmd.RegisterFlagCompletionFunc("name", s.completeName))
 	s.registerProfile(cmd)
@@ -71,6 +77,21 @@ func (s *selection) registerKinds(cmd *cobra.Command) {
 	cobra.CheckErr(cmd.RegisterFlagCompletionFunc("only", cobra.FixedCompletions(kinds.Names(), cobra.ShellCompDirectiveNoFileComp)))
 }
 
+const findingUsage = "only the change for the finding with this `id`, and what that needs"
+
+// registerFinding comes after registerOutput, whose check it adds to.
+func (s *selection) registerFinding(cmd *cobra.Command, usage string) {
+	typed, checkOutput := cmd.Flags().String("finding", "", usage), cmd.PreRunE
+	cmd.PreRunE = func(cmd *cobra.Command, args []string) error {
+		if *typed != "" {
+			if err := s.finding.UnmarshalText([]byte(*typed)); err != nil {
+				return fmt.Errorf("--finding: %w", err)
+			}
+		}
+		return checkOutput(cmd, args)
+	}
+}
+
 func (s *selection) completeName(*cobra.Command, []string, string) ([]string, cobra.ShellCompDirective) {
 	settings, err := config.Load(cmp.Or(s.config, config.DefaultPath))
 	if err != nil {
@@ -80,59 +101,8 @@ func (s *selection) completeName(*cobra.Command, []string, string) ([]string, co
 }
 
 func (s *selection) kinds() ([]guard.Kind, error) {
-	selected, err := kinds.Select(s.only)
-	if err != nil {
+	if _, err := kinds.Select(s.only); err != nil {
 		return nil, fmt.Errorf("--only: %w", err)
 	}
-	return selected, nil
-}
-
-// unnamedError means that nothing says which cluster to work on.
-type unnamedError string
-
-func (e unnamedError) Error() string { return string(e) }
-
-// clusters prefers flags to the configuration file, and that to kOps's variables.
-func (s *selection) clusters() ([]config.Cluster, error) {
-	given := slices.DeleteFunc([]string{s.config, s.state, s.manifest}, func(flag string) bool { return flag == "" })
-	switch {
-	case len(given) > 1:
-		return nil, errors.New("give only one of --config, --state and -f")
-	case s.sshPublicKey != "" && s.manifest == "":
-		return nil, errors.New("--ssh-public-key goes only with -f; a state store holds its own key")
-	case s.manifest != "":
-		return []config.Cluster{{Name: strings.ToLower(s.name), Manifest: s.manifest, SSHPublicKey: s.sshPublicKey}}, nil
-	case s.state != "":
-		return s.fromState(s.state)
-	}
-	settings, err := config.Load(cmp.Or(s.config, config.DefaultPath))
-	if errors.Is(err, fs.ErrNotExist) && s.config == "" {
-		if state := os.Getenv("KOPS_STATE_STORE"); state != "" {
-			return s.fromState(state)
-		}
-		return nil, unnamedError("there is no " + config.DefaultPath + " here: give --state URL --name CLUSTER, -f MANIFEST, or --config FILE")
-	}
-	if err != nil {
-		return nil, err
-	}
-	s.configured, s.fromFile = settings.Kops().Names(), true
-	entries, err := settings.Select(s.name)
-	if err != nil {
-		return nil, fmt.Errorf("--name: %w", err)
-	}
-	return entries, nil
-}
-
-func (s *selection) fromState(state string) ([]config.Cluster, error) {
-	name := strings.ToLower(cmp.Or(s.name, os.Getenv("KOPS_CLUSTER_NAME")))
-	if name == "" {
-		return nil, unnamedError("a state store can hold many clusters: pick one with --name")
-	}
-	if err := config.CheckName(name); err != nil {
-		return nil, fmt.Errorf("--name: %w", err)
-	}
-	if err := config.CheckState(state); err != nil {
-		return nil, fmt.Errorf("--state: %w", err)
-	}
-	return []config.Cluster{{Name: name, State: state}}, nil
+	return kinds.SelectFor(s.only, s.finding)
 }

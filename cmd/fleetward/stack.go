@@ -22,17 +22,20 @@ import (
 
 // stackFinder finds the ledger of the stack in each region, once.
 type stackFinder struct {
-	console *console
+	// missing, if set, is told why a region has no ledger.
+	missing func(why error)
 	found   sync.Map
 }
 
-// ledger returns nil, and says so, where there is no stack or the caller may not look for one.
+// ledger returns a guard.NoLedgerError where there is no stack or the caller may not look for one.
 func (f *stackFinder) ledger(ctx context.Context, region aws.Config) (*ledger.Ledger, error) {
 	find, _ := f.found.LoadOrStore(region.Region, sync.OnceValues(func() (*ledger.Ledger, error) {
 		stack, err := deployment.Find(ctx, region)
 		if errors.Is(err, deployment.ErrNone) || errors.Is(err, deployment.ErrDenied) {
-			f.console.progress("Taking no lease: %v.", err)
-			return nil, nil
+			if f.missing != nil {
+				f.missing(err)
+			}
+			return nil, guard.NoLedgerError{Cause: err}
 		} else if err != nil {
 			return nil, err
 		}
@@ -83,16 +86,22 @@ func (s *selection) eachStack(ctx context.Context, console *console, do func(tar
 
 // byRegion returns the selected clusters by their region. Without a configuration, that is one region, with none.
 func (s *selection) byRegion(ctx context.Context, console *console, base aws.Config) (map[string][]config.Cluster, error) {
+	if s.region != "" && s.name == "" && (s.state != "" || s.manifests != nil) {
+		return nil, errors.New("--region takes the place of --state and -f, and alone means every cluster of its stack: give --name too")
+	}
 	if s.region != "" {
 		return map[string][]config.Cluster{s.region: nil}, config.CheckRegion(s.region)
 	}
-	entries, err := s.clusters()
+	entries, err := s.sources()
 	if _, unnamed := errors.AsType[unnamedError](err); unnamed && base.Region != "" {
 		return map[string][]config.Cluster{base.Region: nil}, nil
 	} else if unnamed {
 		return nil, fmt.Errorf("there is no %s here: give --config FILE, or --region REGION", config.DefaultPath)
 	} else if err != nil {
 		return nil, err
+	}
+	if s.finding != "" && len(entries) > 1 {
+		return nil, errors.New("--finding: give the finding's cluster too, with --name")
 	}
 	regions, loader := map[string][]config.Cluster{}, newLoader(base)
 	for _, entry := range entries {
@@ -140,7 +149,8 @@ func (s *selection) findTarget(ctx context.Context, region aws.Config, entries [
 	}
 	selected, _ := s.kinds()
 	t := target{stack, slices.DeleteFunc(slices.Clone(stack.Guards), func(g deployment.Guard) bool {
-		return !slices.Contains(names, g.Cluster) || s.only != nil && !slices.ContainsFunc(selected, func(kind guard.Kind) bool { return kind.Name == g.Kind })
+		isSelected := slices.ContainsFunc(selected, func(kind guard.Kind) bool { return kind.Name == g.Kind })
+		return !slices.Contains(names, g.Cluster) || (s.only != nil || s.finding != "") && !isSelected
 	})}
 	for _, name := range names {
 		if !slices.Contains(stack.Clusters(), name) {

@@ -1,7 +1,6 @@
 package main
 
 import (
-	"cmp"
 	"fmt"
 	"maps"
 	"slices"
@@ -47,12 +46,14 @@ func printHeading(s screen, report guard.Report) {
 	switch {
 	case report.Kind == "":
 		s.line(bold, "%s", report.Cluster)
-	case !report.Checked:
-		s.line(yellow, "%s: %s was not checked", report.Cluster, report.Kind)
-	case len(report.Outcomes)+len(report.Findings) == 0:
+	case report.InOrder():
 		s.line(green, "%s: %s is in order", report.Cluster, report.Kind)
-	default:
+	case len(report.Outcomes)+len(report.Findings)+report.Others > 0:
 		s.line(bold, "%s: %s differs from the spec", report.Cluster, report.Kind)
+	case report.Checked:
+		s.line(yellow, "%s: %s was compared only in part, and that part does not differ", report.Cluster, report.Kind)
+	default:
+		s.line(yellow, "%s: %s was not checked", report.Cluster, report.Kind)
 	}
 }
 
@@ -111,6 +112,9 @@ func printFinding(s screen, f finding.Finding) {
 }
 
 func printNotes(s screen, report guard.Report) {
+	for _, what := range report.Uncompared {
+		s.line(yellow, "  Not compared: %s.", what)
+	}
 	for _, note := range report.Notes {
 		s.line(faint, "  Note: %s", note)
 	}
@@ -131,7 +135,11 @@ func planSummary(r report.Result) string {
 		}
 		parts = append(parts, fmt.Sprintf("%s (%s)", plural(len(changes), "change"), strings.Join(classes, ", ")))
 	}
-	return "Plan: " + cmp.Or(strings.Join(append(parts, remainder(r)...), ", "), "no changes") + "."
+	parts = append(parts, remainder(r)...)
+	if len(parts) == 0 {
+		parts = []string{"no changes"}
+	}
+	return "Plan: " + strings.Join(append(parts, omissions(r)...), ", ") + "."
 }
 
 // remainder counts what stands between the cloud and the spec, apart from planned changes.
@@ -147,6 +155,18 @@ func remainder(r report.Result) []string {
 	add(r.Count(guard.Failed), fmt.Sprintf("%d failed", r.Count(guard.Failed)))
 	add(r.Findings(), plural(r.Findings(), "finding"))
 	add(len(r.Failures), "incomplete after "+plural(len(r.Failures), "error"))
+	return parts
+}
+
+// omissions counts what the result does not speak for.
+func omissions(r report.Result) []string {
+	var parts []string
+	if count := r.Uncompared(); count > 0 {
+		parts = append(parts, plural(count, "thing")+" not compared")
+	}
+	if count := r.Others(); count > 0 {
+		parts = append(parts, plural(count, "other difference")+" left out")
+	}
 	return parts
 }
 
@@ -169,7 +189,7 @@ func printApplied(s screen, r report.Result) {
 		}
 	}
 	applied := plural(r.Count(guard.Applied), "change") + " applied and confirmed"
-	s.line(bold, "Result: %s.", strings.Join(append([]string{applied}, remainder(r)...), ", "))
+	s.line(bold, "Result: %s.", strings.Join(slices.Concat([]string{applied}, remainder(r), omissions(r)), ", "))
 }
 
 func plural(count int, noun string) string {

@@ -16,6 +16,7 @@ import (
 	"github.com/fleetward/fleetward/shared/awsapi"
 	"github.com/fleetward/fleetward/shared/config"
 	"github.com/fleetward/fleetward/shared/guard"
+	"github.com/fleetward/fleetward/shared/safely"
 )
 
 const (
@@ -118,7 +119,8 @@ func (h *Handler) checkAll(ctx context.Context, hints []guard.Hint) (summaries [
 	passes.SetLimit(parallelClusters)
 	for i, cluster := range h.Clusters {
 		passes.Go(func() error {
-			if summaries[i], errs[i] = check(ctx, cluster, hints); errs[i] != nil {
+			summaries[i], errs[i] = safely.Get(func() (guard.Summary, error) { return check(ctx, cluster, hints) })
+			if errs[i] != nil {
 				h.Log.ErrorContext(ctx, "the pass failed", "cluster", cluster.Name, "error", awsapi.Explain(errs[i]))
 			}
 			return nil

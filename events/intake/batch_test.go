@@ -80,3 +80,25 @@ func TestABareEventIsNotMistakenForAnEmptyBatch(t *testing.T) {
 		t.Error("no error")
 	}
 }
+
+func TestAPanicFailsOnlyItsOwnClustersPass(t *testing.T) {
+	var passes atomic.Int32
+	check := func(_ context.Context, cluster config.Cluster, _ []guard.Hint) (guard.Summary, error) {
+		if cluster.Name == "a" {
+			panic("an empty reply")
+		}
+		passes.Add(1)
+		return guard.Summary{Done: true}, nil
+	}
+	handler := intake.Handler{
+		Clusters: []config.Cluster{{Name: "a"}, {Name: "b"}}, Now: time.Now, Log: slog.New(slog.DiscardHandler),
+		Measure:  func(events.Metrics) {},
+		NewCheck: func() intake.Check { return check },
+		Delay:    func(context.Context, lambdaevents.SQSMessage, time.Duration) error { return nil },
+	}
+	sweep := lambdaevents.SQSMessage{Body: `{"detail-type": "Scheduled Event"}`}
+	response, err := handler.Handle(t.Context(), lambdaevents.SQSEvent{Records: []lambdaevents.SQSMessage{sweep}})
+	if err != nil || passes.Load() != 1 || len(response.BatchItemFailures) != 1 {
+		t.Errorf("%d passes, %+v, %v", passes.Load(), response, err)
+	}
+}

@@ -5,6 +5,7 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"strings"
 
 	"github.com/aws/aws-lambda-go/lambdacontext"
 	"github.com/aws/aws-sdk-go-v2/aws"
@@ -16,7 +17,9 @@ import (
 	"github.com/fleetward/fleetward/shared/identity/ec2node"
 	"github.com/fleetward/fleetward/shared/kinds"
 	"github.com/fleetward/fleetward/shared/ledger"
+	"github.com/fleetward/fleetward/shared/printable"
 	"github.com/fleetward/fleetward/shared/report"
+	"github.com/fleetward/fleetward/shared/safely"
 	"github.com/fleetward/fleetward/shared/verification"
 )
 
@@ -27,34 +30,47 @@ type Handler struct {
 }
 
 // Handle fails for a bad request, or if nothing could be read. Other failures are in the reply.
-func (h Handler) Handle(ctx context.Context, payload json.RawMessage) (any, error) {
+func (h Handler) Handle(ctx context.Context, payload json.RawMessage) (json.RawMessage, error) {
 	ctx, cancel := intake.WindDown(ctx)
 	defer cancel()
+	answer, err := safely.Get(func() (any, error) { return h.answer(ctx, payload) })
+	if err != nil { // The runtime logs it as it is.
+		lines := strings.Split(awsapi.Explain(err), "\n")
+		for i, line := range lines {
+			lines[i] = printable.Line(line)
+		}
+		return nil, errors.New(strings.Join(lines, "\n"))
+	}
+	return printable.CompactJSON(answer)
+}
+
+func (h Handler) answer(ctx context.Context, payload json.RawMessage) (any, error) {
 	request, err := Parse(payload)
 	if err != nil {
 		return nil, err
 	}
 	entries, badCluster := h.Settings.Select(request.Cluster)
-	selected, badKind := kinds.Select(request.Only)
+	selected, badKind := kinds.SelectFor(request.Only, request.Finding)
 	if err := errors.Join(badCluster, badKind); err != nil {
 		return nil, err
 	}
 	h.Guard.Log.InfoContext(ctx, "request", "request", request)
+	asked := guard.Request{Force: request.Force, Finding: request.Finding}
 	var jobs []guard.Job
 	switch request.Action {
 	case Verify:
 		return h.verify(ctx, entries, request.Nodes)
 	case Plan:
 		jobs = guard.Planner{
-			AWS: h.Guard.AWS, Loader: h.Guard.Loader, Now: h.Guard.Now, Kinds: selected, Force: request.Force,
+			Request: asked, AWS: h.Guard.AWS, Loader: h.Guard.Loader, Now: h.Guard.Now, Kinds: selected,
 			Ledger: func(context.Context, aws.Config) (*ledger.Ledger, error) { return h.Guard.Ledger, nil },
 		}.Plan(ctx, entries)
 	case Apply:
-		jobs = h.apply(ctx, entries, selected, request.Force)
+		jobs = h.apply(ctx, entries, selected, asked)
 	}
-	result := report.Of(jobs)
+	result := report.Of(jobs).About(request.Finding)
 	if len(result.Reports) == 0 && result.Err() != nil {
-		return nil, errors.New(awsapi.Explain(result.Err()))
+		return nil, result.Err()
 	}
 	return result.JSON(), nil
 }
@@ -65,12 +81,12 @@ func (h Handler) verify(ctx context.Context, entries []config.Cluster, nodes []s
 		Inventory: &ec2node.Inventory{Clusters: h.Settings.Kops().Names(), MemoryMB: lambdacontext.MemoryLimitInMB},
 	}.Verify(ctx, entries, nodes)
 	if mistakes != nil && len(verdicts.Nodes) == 0 {
-		return nil, errors.New(awsapi.Explain(mistakes))
+		return nil, mistakes
 	}
 	return verdicts, nil
 }
 
-func (h Handler) apply(ctx context.Context, entries []config.Cluster, selected []guard.Kind, force bool) []guard.Job {
+func (h Handler) apply(ctx context.Context, entries []config.Cluster, selected []guard.Kind, asked guard.Request) []guard.Job {
 	var jobs []guard.Job
 	for _, entry := range entries {
 		if entry.EKS != nil {
@@ -79,7 +95,8 @@ func (h Handler) apply(ctx context.Context, entries []config.Cluster, selected [
 		}
 		for _, kind := range selected {
 			h.Guard.Kind = kind
-			done, err := h.Guard.Remediate(ctx, entry, force)
+			done, err := safely.Get(func() (guard.Report, error) { return h.Guard.Remediate(ctx, entry, asked) })
+			done.Cluster = entry.Name                 // Even after a panic.
 			if err != nil && len(done.Outcomes) > 0 { // It wrote, and then could not announce that.
 				jobs = append(jobs, guard.Job{Report: done})
 			}

@@ -4,6 +4,7 @@ import (
 	"errors"
 
 	"github.com/fleetward/fleetward/shared/choice"
+	"github.com/fleetward/fleetward/shared/finding"
 	"github.com/fleetward/fleetward/shared/yamlfile"
 )
 
@@ -21,6 +22,8 @@ type Request struct {
 	Only    []string `json:"only,omitzero"     yaml:"only"`
 	Nodes   []string `json:"nodes,omitempty"   yaml:"nodes"`
 	Force   bool     `json:"force,omitempty"   yaml:"force"`
+	// Finding is left out unless it is set. A function from before it refuses the key, as it does any unknown one.
+	Finding finding.ID `json:"finding,omitempty" yaml:"finding"`
 }
 
 // Parse decodes a request like fleetward.yaml, since JSON is YAML.
@@ -40,8 +43,8 @@ func (r *Request) Check() (err error) {
 	switch r.Action, err = choice.Pick("action", r.Action, Plan, Apply, Verify); {
 	case err != nil:
 		return err
-	case r.Action == Verify && (len(r.Only) > 0 || r.Force):
-		return errors.New("only and force go with plan and apply, not with verify")
+	case r.Action == Verify && (len(r.Only) > 0 || r.Force || r.Finding != ""):
+		return errors.New("finding, only and force go with plan and apply, not with verify")
 	case r.Action != Verify && len(r.Nodes) > 0:
 		return errors.New("nodes go only with verify")
 	default:

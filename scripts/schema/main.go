@@ -43,6 +43,14 @@ func write(output string) error {
 	return os.WriteFile(output, append(text, '\n'), 0o644)
 }
 
+func oneOf[Word ~string](words []Word) *jsonschema.Schema {
+	schema := &jsonschema.Schema{}
+	for _, word := range words {
+		schema.Enum = append(schema.Enum, word)
+	}
+	return schema
+}
+
 // describe covers the types that are read from text.
 func describe(t reflect.Type) *jsonschema.Schema {
 	switch t {
@@ -50,11 +58,14 @@ func describe(t reflect.Type) *jsonschema.Schema {
 		return &jsonschema.Schema{Type: "string", Examples: []any{"0s", "2m"}}
 	case reflect.TypeFor[config.Date]():
 		return &jsonschema.Schema{Type: "string", Examples: []any{"2027-01-31", "2027-01-31T18:00:00Z"}}
+	case reflect.TypeFor[config.GuardedKind]():
+		return oneOf(config.GuardedKinds)
+	case reflect.TypeFor[config.ResourceType]():
+		return oneOf(config.ResourceTypes)
 	case reflect.TypeFor[map[config.Kind]config.Mode]():
-		repair, mode := &jsonschema.Schema{Type: "object", Properties: jsonschema.NewProperties(), AdditionalProperties: jsonschema.FalseSchema}, &jsonschema.Schema{Default: config.Report}
-		for _, each := range config.Modes {
-			mode.Enum = append(mode.Enum, each)
-		}
+		repair := &jsonschema.Schema{Type: "object", Properties: jsonschema.NewProperties(), AdditionalProperties: jsonschema.FalseSchema}
+		mode := oneOf(config.Modes)
+		mode.Default = config.Report
 		for _, kind := range config.Repairable {
 			repair.Properties.Set(string(kind), mode)
 		}

@@ -18,8 +18,14 @@ func ParseManifest(file string, data []byte) (*Cluster, error) {
 	if err != nil {
 		return nil, err
 	}
+	return FromDocuments(file, documents)
+}
+
+// FromDocuments is ParseManifest for documents that may come from several files. The name stands for them all in errors.
+func FromDocuments(name string, documents []yamlfile.Document) (*Cluster, error) {
+	type claim struct{ file, owner string }
 	var c Cluster
-	var owners []string
+	var claims []claim
 	var credentials []yamlfile.Document
 	for _, document := range documents {
 		if addon, err := isAddon(document); err != nil {
@@ -31,11 +37,11 @@ func ParseManifest(file string, data []byte) (*Cluster, error) {
 		if err != nil {
 			return nil, err
 		}
-		owners = append(owners, h.Metadata.Labels[clusterLabel])
+		claims = append(claims, claim{document.File, h.Metadata.Labels[clusterLabel]})
 		switch h.Kind {
 		case kindCluster:
 			if c.Name != "" {
-				return nil, fmt.Errorf("%s: holds more than one Cluster; give each its own file", file)
+				return nil, fmt.Errorf("%s: a second Cluster, after %s; a manifest may not hold more than one Cluster", document.File, c.Name)
 			}
 			c.Name, c.Spec, err = ParseSpec(document)
 		case kindInstanceGroup:
@@ -50,11 +56,11 @@ func ParseManifest(file string, data []byte) (*Cluster, error) {
 		}
 	}
 	if c.Name == "" {
-		return nil, fmt.Errorf("%s: holds no Cluster; make it with `kops get all -o yaml`", file)
+		return nil, fmt.Errorf("%s: holds no Cluster; make it with `kops get all -o yaml`", name)
 	}
-	for _, owner := range owners {
-		if owner != "" && !strings.EqualFold(owner, c.Name) {
-			return nil, fmt.Errorf("%s: an object's label %s is %.80q, but the Cluster is %s", file, clusterLabel, owner, c.Name)
+	for _, claim := range claims {
+		if claim.owner != "" && !strings.EqualFold(claim.owner, c.Name) {
+			return nil, fmt.Errorf("%s: an object's label %s is %.80q, but the Cluster is %s", claim.file, clusterLabel, claim.owner, c.Name)
 		}
 	}
 	for _, document := range credentials {
@@ -63,7 +69,7 @@ func ParseManifest(file string, data []byte) (*Cluster, error) {
 		}
 	}
 	if err := c.CheckGroups(); err != nil {
-		return nil, fmt.Errorf("%s: %w", file, err)
+		return nil, fmt.Errorf("%s: %w", name, err)
 	}
 	return &c, nil
 }

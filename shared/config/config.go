@@ -14,6 +14,9 @@ import (
 // DefaultPath is where the CLI and the CDK app look for the file.
 const DefaultPath = "fleetward.yaml"
 
+// SchemaName is the name of its JSON Schema, which `fleetward init` puts beside it.
+const SchemaName = "fleetward.schema.json"
+
 // DefaultSettle is how old drift must be before something is put back unattended.
 const DefaultSettle = 2 * time.Minute
 
@@ -37,6 +40,9 @@ type Cluster struct {
 	Repair       map[Kind]Mode `yaml:"repair,omitempty"`       // who may repair each kind
 	Settle       *Duration     `yaml:"settle,omitempty"`       // how long something must be missing before it is put back
 	Exemptions   []Exemption   `yaml:"exemptions,omitempty"`   // drift to accept for a time
+
+	// Documents are a manifest that the command line gave, and has read. Manifest then only names it.
+	Documents []yamlfile.Document `yaml:"-"`
 }
 
 // EKS describes an EKS cluster with hybrid nodes.
@@ -46,15 +52,6 @@ type EKS struct {
 	// Subnets and SecurityGroups put the function in a VPC, to reach a private endpoint.
 	Subnets        []string `yaml:"subnets,omitempty"`
 	SecurityGroups []string `yaml:"securityGroups,omitempty"`
-}
-
-// Exemption accepts a resource's drift for a time. With a source, it accepts
-// only the security group rules for that source.
-type Exemption struct {
-	Resource string `yaml:"resource"`
-	Source   Source `yaml:"source,omitempty"`
-	Until    Date   `yaml:"until"`
-	Reason   string `yaml:"reason,omitempty"`
 }
 
 // Load reads and checks the file at path. Paths in the result no longer depend on where the file is.

@@ -79,6 +79,8 @@ func TestMistakesNameTheFileAndKey(t *testing.T) {
 
 		entry + "  exemptions: [{resource: r}]":                    "clusters[0].exemptions[0].until: missing",
 		entry + "  exemptions: [{resource: r, until: 01/02/2027}]": "is not a date such as",
+		entry + "  exemptions: [{kind: aim}]":                      `unknown kind "aim": did you mean "iam"?`,
+		entry + "  exemptions: [{resourceType: group}]":            `did you mean "security group"?`,
 		entry + "  exemptions: [{source: 10.0.0.1}]":               "is not a CIDR",
 		"clusters: [{state: s3://bucket}]":                         "clusters[0].name: missing",
 		"clusters: [{name: '*', state: s3://bucket}]":              "is not a cluster name",

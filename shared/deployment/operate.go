@@ -3,9 +3,9 @@ package deployment
 import (
 	"context"
 	"encoding/json"
-	"errors"
 	"fmt"
 	"strconv"
+	"strings"
 	"time"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
@@ -42,8 +42,16 @@ func (s *Stack) AwaitPass(ctx context.Context, g Guard, wait Wait) error {
 
 // Resume ends a guard's pause and closes its breaker, and returns what it was before.
 func (s *Stack) Resume(ctx context.Context, g Guard, wait Wait) (paused, tripped bool, err error) {
-	book := s.Ledger()
-	lease, err := book.Await(ctx, g.Cluster, string(g.Kind), wait)
+	paused, tripped, err = s.CloseBreaker(ctx, g, wait)
+	if err != nil {
+		return paused, tripped, err
+	}
+	return paused, tripped, s.Ledger().SetPause(ctx, g.Cluster, string(g.Kind), nil)
+}
+
+// CloseBreaker is Resume, but leaves a pause.
+func (s *Stack) CloseBreaker(ctx context.Context, g Guard, wait Wait) (paused, tripped bool, err error) {
+	lease, err := s.Ledger().Await(ctx, g.Cluster, string(g.Kind), wait)
 	if err != nil {
 		return false, false, err
 	}
@@ -54,7 +62,7 @@ func (s *Stack) Resume(ctx context.Context, g Guard, wait Wait) (paused, tripped
 	}
 	paused, tripped = page.Pause.Holds(time.Now()), page.Memory.Breaker.Trip != nil
 	page.Memory.Breaker = page.Memory.Breaker.Resumed(time.Now())
-	return paused, tripped, errors.Join(lease.SaveMemory(ctx, page.Memory), book.SetPause(ctx, g.Cluster, string(g.Kind), nil))
+	return paused, tripped, lease.SaveMemory(ctx, page.Memory)
 }
 
 // DeadLetters counts a queue's dead letters, roughly.
@@ -104,8 +112,14 @@ func (s *Stack) Invoke(ctx context.Context, request, answer any) error {
 		return err
 	}
 	var failure struct{ ErrorMessage string }
-	if _ = json.Unmarshal(reply.Payload, &failure); reply.FunctionError != nil || failure.ErrorMessage != "" {
+	_ = json.Unmarshal(reply.Payload, &failure) // An answer has no such field.
+	switch {
+	case strings.HasPrefix(failure.ErrorMessage, "request:1: unknown key"):
+		return fmt.Errorf("the function in %s is older than this program, and did nothing: run `cdk deploy --all` (%s)",
+			s.AWS.Region, failure.ErrorMessage)
+	case reply.FunctionError != nil || failure.ErrorMessage != "":
 		return fmt.Errorf("the function in %s answered: %s", s.AWS.Region, failure.ErrorMessage)
+	default:
+		return json.Unmarshal(reply.Payload, answer)
 	}
-	return json.Unmarshal(reply.Payload, answer)
 }

@@ -9,16 +9,17 @@ import (
 	"strings"
 	"time"
 
+	"github.com/fleetward/fleetward/shared/cluster"
 	"github.com/fleetward/fleetward/shared/config"
 	"github.com/fleetward/fleetward/shared/finding"
 	"github.com/fleetward/fleetward/shared/ledger"
 	"github.com/fleetward/fleetward/shared/plan"
-	"github.com/fleetward/fleetward/shared/printable"
 )
 
 // author writes the findings of one kind and cluster. Its methods are pure.
 type author struct {
 	entry config.Cluster
+	spec  *cluster.Cluster // nil until it is read, and for a cluster that has none
 	kind  config.Kind
 	hints []Hint
 	ids   map[string]finding.Resource
@@ -26,7 +27,7 @@ type author struct {
 
 // describe completes what a kind found.
 func (a author) describe(f finding.Finding) finding.Finding {
-	f.Remedy = cmp.Or(f.Remedy, a.check())
+	f.Remedy = cmp.Or(f.Remedy, a.check(f.Subject))
 	return f.In(a.entry.Name, string(a.kind))
 }
 
@@ -35,62 +36,36 @@ func (a author) describeChange(change plan.Change) finding.Finding {
 	switch {
 	case change.Foreign != "":
 	case change.Class == plan.Risky:
-		f.Remedy = a.command("apply", "--force")
+		f.Remedy = a.command("apply", f.Subject, "--force")
 	default:
-		f.Remedy = a.command("apply")
+		f.Remedy = a.command("apply", f.Subject)
 	}
 	return a.describe(f)
 }
 
-// describeFindings returns a survey's findings, and a note in place of each that is exempt.
-func (a author) describeFindings(survey plan.Survey, now time.Time) (findings []finding.Finding, notes []string) {
-	facts := plan.Facts{Now: now, Exemptions: a.entry.Exemptions}
+func (a author) exemptions(now time.Time) exemptions {
+	return exemptions{all: a.entry.Exemptions, spec: a.spec, kind: a.kind, now: now}
+}
+
+// describeFindings returns the findings that no change can mend, and apart from them those that are exempt.
+func (a author) describeFindings(survey plan.Survey, now time.Time) (findings, exempt []finding.Finding) {
+	exemptions := a.exemptions(now)
+	facts := plan.Facts{Now: now, Exemptions: exemptions.inForce()}
 	for _, f := range survey.Findings {
-		if hold := facts.Exemption(f.Resource, ""); hold != nil {
-			notes = append(notes, exemptNote(f, hold))
+		if facts.Exemption(f.Resource, "") != nil {
+			exempt = append(exempt, f)
 		} else {
 			findings = append(findings, a.describe(f))
 		}
 	}
-	return findings, notes
+	for _, f := range exemptions.findings() {
+		findings = append(findings, a.describe(f))
+	}
+	return findings, exempt
 }
 
 func exemptNote(f finding.Finding, hold *plan.Hold) string {
 	return fmt.Sprintf("%s: %s It is %s.", f.Title(), f.Summary, hold.Reason)
-}
-
-// command returns a fleetward command for this kind and cluster. A local path
-// may be one inside a function's package, so then it relies on fleetward.yaml.
-func (a author) command(verb string, flags ...string) string {
-	return printable.Command(slices.Concat([]string{"fleetward", verb}, a.clusterFlags(), []string{"--only", string(a.kind)}, flags)...)
-}
-
-// check returns the command that shows how things stand.
-func (a author) check() string {
-	if a.kind.Verifies() {
-		return printable.Command(append([]string{"fleetward", "verify"}, a.clusterFlags()...)...)
-	}
-	return a.command("plan")
-}
-
-func (a author) clusterFlags() []string {
-	if _, local := config.LocalPath(a.entry.State); local {
-		return []string{"--name", a.entry.Name}
-	}
-	return []string{"--name", a.entry.Name, "--state", a.entry.State}
-}
-
-// replacement returns the kOps command that previews replacing the instances.
-func (a author) replacement(instances []string) string {
-	const few = 5
-	if len(instances) > few {
-		return printable.Command(append([]string{"kops", "rolling-update", "cluster", "--force"}, a.clusterFlags()...)...)
-	}
-	commands := make([]string, len(instances))
-	for i, id := range instances {
-		commands[i] = printable.Command(append([]string{"kops", "delete", "instance", id}, a.clusterFlags()...)...)
-	}
-	return strings.Join(commands, "; ")
 }
 
 // update returns the entry for a finding that holds now, given the stored one, if any.
@@ -107,6 +82,7 @@ func (a author) update(stored ledger.Entry, f finding.Finding, class plan.Class,
 	unchanged := old.ID != "" && maps.Equal(old.Before, f.Before)
 	hint, found := a.blame(f.Resource, ids)
 	switch {
+	case f.Type == exemptionType: // No call to the cloud edits the configuration.
 	case unchanged && (old.Actor != "" || !found || hint.Event.Time.After(entry.Since)):
 		f.Actor, f.Event = old.Actor, old.Event
 	case found:
@@ -156,7 +132,7 @@ func (a author) closed(entry ledger.Entry, reason string, now time.Time) finding
 		f = entry.Attempt.Finding
 		f.Status, f.Instances = finding.Repaired, entry.Finding.Instances
 	}
-	f.Reason, f.Remedy, f.ClosedAt = reason, a.check(), now.UTC().Truncate(time.Second)
+	f.Reason, f.Remedy, f.ClosedAt = reason, a.check(f.Subject), now.UTC().Truncate(time.Second)
 	if len(f.Instances) > 0 {
 		f.Remedy = a.replacement(f.Instances)
 	}

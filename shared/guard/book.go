@@ -106,8 +106,9 @@ func (b *book) tell(ctx context.Context, survey plan.Survey, outcomes []Outcome)
 		b.memory.Pins[name] = pin
 	}
 	var failures []error
-	open := map[finding.Subject]bool{}
+	open, applied := map[finding.Subject]bool{}, map[finding.Subject]bool{}
 	for _, outcome := range outcomes {
+		applied[outcome.Subject] = outcome.Status == Applied
 		if outcome.Status == Applied || outcome.Exempt() {
 			continue
 		}
@@ -138,7 +139,7 @@ func (b *book) tell(ctx context.Context, survey plan.Survey, outcomes []Outcome)
 	}
 	for _, entry := range slices.SortedFunc(maps.Values(b.stored.Entries), byAge) {
 		subject := entry.Finding.Subject
-		checked := survey.Covers(subject.Resource) || subject == b.breakerSubject()
+		checked := survey.Covers(subject.Resource) || applied[subject] || b.isOwn(subject)
 		if subject == b.wholeCluster() { // Only a pass that would have met the failure shows that it is over.
 			checked = survey.Incomplete == nil && (!survey.Partial || slices.ContainsFunc(b.hints, func(h Hint) bool { return len(h.Names) == 0 }))
 		}
@@ -174,10 +175,13 @@ func (b *book) whyUnchecked(entry ledger.Entry, survey plan.Survey, outcomes []O
 			return "the drift remains, and is " + outcome.Hold.Reason
 		}
 	}
-	if hold := (plan.Facts{Now: b.Now(), Exemptions: b.entry.Exemptions}).Exemption(f.Resource, ""); hold != nil {
+	if b.isOwn(f.Subject) {
+		return ""
+	}
+	if hold := b.exemptions(b.Now()).holdFor(f.Resource); hold != nil {
 		return "it is " + hold.Reason
 	}
-	if entry.Attempt == nil && f.Subject != b.wholeCluster() && f.Subject != b.breakerSubject() && !slices.Contains(survey.Covered, f.Resource) {
+	if entry.Attempt == nil && !slices.Contains(survey.Covered, f.Resource) {
 		return "fleetward no longer checks this resource: it is gone, or the spec has stopped naming it"
 	}
 	return ""
@@ -201,8 +205,16 @@ func (b *book) tellUnchecked(ctx context.Context, cause error) error {
 	return errors.Join(b.saveMemory(ctx), b.keepOpen(ctx, entry, tell))
 }
 
-func (b *book) wholeCluster() finding.Subject {
-	return finding.Resource{Type: "cluster", Name: b.entry.Name}.Part("")
+// clusterSubject is what the finding for a cluster that cannot be checked is about.
+func clusterSubject(cluster string) finding.Subject {
+	return finding.Resource{Type: "cluster", Name: cluster}.Part("")
+}
+
+func (b *book) wholeCluster() finding.Subject { return clusterSubject(b.entry.Name) }
+
+// isOwn reports whether a subject is a part of fleetward, and so in no survey.
+func (b *book) isOwn(subject finding.Subject) bool {
+	return subject == b.wholeCluster() || subject == BreakerSubject(b.entry.Name) || subject.Type == exemptionType
 }
 
 // keepOpen stores an entry, and announces it unless people have had that news.

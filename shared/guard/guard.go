@@ -62,6 +62,7 @@ func (g *Guard) Check(ctx context.Context, entry config.Cluster, hints []Hint) (
 	if errors.Is(err, ledger.ErrBusy) || errors.Is(err, errOutOfTime) {
 		return Summary{Again: Again{"": g.Now().Add(lookAgain)}}, nil
 	}
+	err = errors.Join(err, survey.Incomplete)
 	summary, failures := Summary{Again: Again{}, Done: err == nil}, []error{err}
 	if b := p.book; b != nil {
 		summary.Tripped, summary.Open, summary.Repairs, summary.Latencies = b.memory.Breaker.Trip != nil, len(b.stored.Entries), b.repairs, b.latencies
@@ -80,16 +81,22 @@ func (g *Guard) Check(ctx context.Context, entry config.Cluster, hints []Hint) (
 
 // Remediate makes one pass because a person asked a function to. Like an
 // unattended pass, it announces what it did, and waits only for the lease.
-func (g *Guard) Remediate(ctx context.Context, entry config.Cluster, force bool) (Report, error) {
-	p, patience := &pass{Guard: g, entry: entry, byHand: true, force: force}, g.Now().Add(ledger.LeaseTime+lookAgain)
+func (g *Guard) Remediate(ctx context.Context, entry config.Cluster, request Request) (Report, error) {
+	nothing := Report{Cluster: entry.Name, Kind: g.Kind.Name}
+	focus, err := focusOn(request.Finding, entry.Name)
+	if err != nil {
+		return nothing, err
+	}
+	p := &pass{Guard: g, entry: entry, byHand: true, force: request.Force, focus: focus}
+	patience := g.Now().Add(ledger.LeaseTime + lookAgain)
 	survey, outcomes, err := p.runAndTell(ctx, nil, func(context.Context, string) bool {
 		time.Sleep(time.Second)
 		return g.Now().Before(patience)
 	})
 	if p.site == nil {
-		return Report{Cluster: entry.Name, Kind: g.Kind.Name}, err
+		return nothing, err
 	}
-	return Review{Kind: g.Kind, Entry: entry, Site: p.site, Now: g.Now}.report(survey, outcomes), err
+	return Review{Kind: g.Kind, Entry: entry, Site: p.site, Now: g.Now}.report(survey, outcomes, focus), err
 }
 
 func nextCheck(outcomes []Outcome, now time.Time) time.Time {

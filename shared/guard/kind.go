@@ -73,7 +73,7 @@ const (
 // Session reads and writes one kind of one cluster.
 type Session interface {
 	// Survey compares the cloud with the spec. It is called again after writes,
-	// and must then read afresh whatever they touched. A failed read fails it whole.
+	// and must then read afresh whatever they touched. A failed read fails it whole, or sets Incomplete.
 	Survey(ctx context.Context) (plan.Survey, error)
 	// Apply makes one change of the latest survey.
 	Apply(ctx context.Context, change plan.Change) error

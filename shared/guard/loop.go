@@ -8,6 +8,7 @@ import (
 	"github.com/fleetward/fleetward/shared/awsapi"
 	"github.com/fleetward/fleetward/shared/finding"
 	"github.com/fleetward/fleetward/shared/plan"
+	"github.com/fleetward/fleetward/shared/safely"
 )
 
 // Status is what became of a change.
@@ -77,8 +78,9 @@ type attempts struct {
 // leaves nothing more to do. It returns that read, and what became of each change.
 func converge(ctx context.Context, session Session, d driver) (plan.Survey, []Outcome, error) {
 	tried := attempts{errors: map[finding.Subject]error{}}
+	var last lastRead
 	for rounds := 0; ; {
-		survey, err := session.Survey(ctx)
+		survey, err := surveyOf(ctx, session)
 		if err != nil {
 			return survey, nil, errors.Join(tried.failures(), err)
 		}
@@ -86,10 +88,12 @@ func converge(ctx context.Context, session Session, d driver) (plan.Survey, []Ou
 		if err != nil {
 			return survey, nil, errors.Join(tried.failures(), err)
 		}
-		ready := tried.ready(decisions)
+		last = last.next(survey, decisions)
+		ready := tried.ready(last.decisions)
 		if len(ready) == 0 || rounds == maxRounds {
-			outcomes := tried.outcomes(decisions)
-			if len(ready) > 0 || !slices.ContainsFunc(outcomes, func(o Outcome) bool { return o.Status == Waiting }) || !d.wait(ctx) {
+			outcomes := tried.outcomes(last.decisions)
+			catchingUp := slices.ContainsFunc(outcomes, func(o Outcome) bool { return o.Status == Waiting && !last.unread[o.Subject] })
+			if len(ready) > 0 || !catchingUp || !d.wait(ctx) {
 				return survey, outcomes, nil
 			}
 			tried.forgetUnready()
@@ -97,7 +101,9 @@ func converge(ctx context.Context, session Session, d driver) (plan.Survey, []Ou
 			continue
 		}
 		for _, change := range ready {
-			err := d.write(ctx, change, func(ctx context.Context) error { return tried.record(change, session.Apply(ctx, change)) })
+			err := d.write(ctx, change, func(ctx context.Context) error {
+				return tried.record(change, safely.Do(func() error { return session.Apply(ctx, change) }))
+			})
 			if err != nil {
 				return survey, nil, errors.Join(tried.failures(), err)
 			}

@@ -95,11 +95,8 @@ func TestConverge(t *testing.T) {
 	} {
 		w := &world{drift: []plan.Change{change("revoke", "grant"), change("grant"), change("other")}, apply: row.apply, waits: row.waits}
 		_, outcomes, err := converge(t.Context(), w, w)
-		var result []string
-		for _, outcome := range outcomes {
-			result = append(result, fmt.Sprint(outcome.Name, " ", outcome.Status))
-		}
-		if err != nil || strings.Join(w.writes, " ") != row.writes || strings.Join(result, ", ") != row.result {
+		result := describeOutcomes(outcomes)
+		if err != nil || strings.Join(w.writes, " ") != row.writes || result != row.result {
 			t.Errorf("%s: wrote %v, with %q, %v", name, w.writes, result, err)
 		}
 	}
@@ -113,5 +110,26 @@ func TestEndlessNewDriftEndsThePass(t *testing.T) {
 	_, outcomes, err := converge(t.Context(), w, w)
 	if err != nil || len(w.writes) != maxRounds || outcomes[len(outcomes)-1].Status == Applied {
 		t.Errorf("%d writes, %v", len(w.writes), err)
+	}
+}
+
+func describeOutcomes(outcomes []Outcome) string {
+	var words []string
+	for _, outcome := range outcomes {
+		words = append(words, fmt.Sprint(outcome.Name, " ", outcome.Status))
+	}
+	return strings.Join(words, ", ")
+}
+
+func TestAPanicInOneChangeStopsNoOther(t *testing.T) {
+	w := &world{drift: []plan.Change{change("odd"), change("other")}, apply: func(w *world, name string) error {
+		if name == "odd" {
+			panic("an empty reply")
+		}
+		return w.mend(name)
+	}}
+	_, outcomes, err := converge(t.Context(), w, w)
+	if got := describeOutcomes(outcomes); err != nil || got != "other applied, odd failed" {
+		t.Errorf("got %q, %v", got, err)
 	}
 }

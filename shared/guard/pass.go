@@ -12,6 +12,7 @@ import (
 	"github.com/fleetward/fleetward/shared/config"
 	"github.com/fleetward/fleetward/shared/finding"
 	"github.com/fleetward/fleetward/shared/plan"
+	"github.com/fleetward/fleetward/shared/safely"
 )
 
 // writeTime is the least time in which a write is begun, so that a function's end cuts no replacement in half.
@@ -25,6 +26,7 @@ type pass struct {
 	entry config.Cluster
 	book  *book
 	site  *account.Site
+	focus *focus // set by hand
 
 	// written holds what the cloud took, even if the pass then fails, or the drift is back before the next read.
 	written []finding.Subject
@@ -51,18 +53,28 @@ func (p *pass) runAndTell(ctx context.Context, hints []Hint, wait func(context.C
 		}
 	}
 	p.book = newBook(p.Guard, p.entry, lease, page, hints)
-	survey, outcomes, err := p.run(ctx, hints)
-	if p.count(outcomes); errors.Is(err, errOutOfTime) {
+	var survey plan.Survey
+	var outcomes []Outcome
+	err = safely.Do(func() (err error) {
+		survey, outcomes, err = p.run(ctx, hints)
+		return err
+	})
+	p.count(outcomes)
+	if errors.Is(err, errOutOfTime) {
 		return survey, nil, errors.Join(err, p.book.saveMemory(ctx))
 	} else if err != nil {
 		return survey, nil, errors.Join(err, p.book.tellUnchecked(ctx, err))
 	}
-	for _, note := range survey.Notes {
+	notes := survey.Notes
+	if !survey.Partial {
+		notes = slices.Concat(notes, p.book.exemptions(p.Now()).notes(survey))
+	}
+	for _, note := range notes {
 		p.Log.InfoContext(ctx, "note", "cluster", p.entry.Name, "kind", p.Kind.Name, "text", note)
 	}
 	err = p.book.tell(ctx, survey, outcomes)
 	if survey.Incomplete != nil {
-		err = errors.Join(err, survey.Incomplete, p.book.tellUnchecked(ctx, survey.Incomplete))
+		err = errors.Join(err, p.book.tellUnchecked(ctx, survey.Incomplete))
 	}
 	return survey, outcomes, err
 }
@@ -82,7 +94,7 @@ func (p *pass) count(outcomes []Outcome) {
 func (p *pass) run(ctx context.Context, hints []Hint) (plan.Survey, []Outcome, error) {
 	known := knownFrom(p.book.stored, hints, p.Now())
 	if p.entry.EKS != nil {
-		survey, err := p.Kind.OpenEKS(p.AWS, p.entry, known).Survey(ctx)
+		survey, err := surveyOf(ctx, p.Kind.OpenEKS(p.AWS, p.entry, known))
 		return survey, nil, err
 	}
 	c, err := p.Loader.Load(ctx, p.entry)
@@ -93,6 +105,7 @@ func (p *pass) run(ctx context.Context, hints []Hint) (plan.Survey, []Outcome, e
 		// The other region's stack has its own ledger, so no lease would keep the two apart.
 		return plan.Survey{}, nil, fmt.Errorf("the cluster is in %s, and this function in %s: run `cdk deploy --all` again", c.Region, p.AWS.Region)
 	}
+	p.book.spec = c
 	session, err := p.open(ctx, c, known)
 	if err != nil {
 		return plan.Survey{}, nil, err
@@ -113,10 +126,14 @@ func (p *pass) decide(ctx context.Context, survey plan.Survey) ([]plan.Decision,
 
 func (p *pass) applyRules(ctx context.Context, survey plan.Survey) ([]plan.Decision, error) {
 	decisions := plan.Decide(survey.Changes, p.facts(survey.Changes))
+	if p.byHand {
+		p.focus.narrow(decisions)
+		return decisions, nil
+	}
 
 	// Whether kOps is deleting the cluster costs a call, so ask only when the answer matters.
 	restores := slices.ContainsFunc(decisions, func(d plan.Decision) bool { return d.Hold == nil && d.Class == plan.Restore })
-	if !restores || p.byHand || p.askedForGroups || p.site.Cluster.Kops == nil {
+	if !restores || p.askedForGroups || p.site.Cluster.Kops == nil {
 		return decisions, nil
 	}
 	live, err := p.site.HasLiveGroup(ctx)
@@ -129,7 +146,8 @@ func (p *pass) applyRules(ctx context.Context, survey plan.Survey) ([]plan.Decis
 
 func (p *pass) facts(changes []plan.Change) plan.Facts {
 	facts := plan.Facts{
-		Now: p.Now(), Exemptions: p.entry.Exemptions, Mode: p.entry.Mode(p.Kind.Name), ByHand: p.byHand, Force: p.force,
+		Now: p.Now(), Exemptions: p.book.exemptions(p.Now()).inForce(),
+		Mode: p.entry.Mode(p.Kind.Name), ByHand: p.byHand, Force: p.force,
 		Pause: p.book.stored.Pause, Trip: p.book.memory.Breaker.Trip, Drift: p.book.drift(changes),
 	}
 	if kops := p.site.Cluster.Kops; kops != nil {

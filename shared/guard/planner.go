@@ -12,15 +12,16 @@ import (
 	"github.com/fleetward/fleetward/shared/cluster"
 	"github.com/fleetward/fleetward/shared/config"
 	"github.com/fleetward/fleetward/shared/ledger"
+	"github.com/fleetward/fleetward/shared/safely"
 	"github.com/fleetward/fleetward/shared/source"
 )
 
 // Planner plans several kinds of several clusters for a person.
 type Planner struct {
+	Request
 	AWS    aws.Config
 	Loader *source.Loader
 	Kinds  []Kind
-	Force  bool
 	Now    Clock
 	// Ledger is as in Review.
 	Ledger func(ctx context.Context, region aws.Config) (*ledger.Ledger, error)
@@ -41,7 +42,11 @@ func (p Planner) Plan(ctx context.Context, entries []config.Cluster) []Job {
 	clusters.SetLimit(parallelClusters)
 	for i, entry := range entries {
 		clusters.Go(func() error {
-			jobs[i] = p.planCluster(ctx, entry)
+			planned, err := safely.Get(func() ([]Job, error) { return p.planCluster(ctx, entry), nil })
+			if err != nil {
+				planned = []Job{{Report: Report{Cluster: entry.Name}, Err: err}}
+			}
+			jobs[i] = planned
 			return nil
 		})
 	}
@@ -72,7 +77,7 @@ func (p Planner) planCluster(ctx context.Context, entry config.Cluster) []Job {
 	for i, kind := range p.Kinds {
 		plans.Go(func() {
 			job := &jobs[i]
-			job.Review = Review{Kind: kind, Entry: entry, Site: site, Force: p.Force, Now: p.Now, Ledger: p.Ledger}
+			job.Review = Review{Request: p.Request, Kind: kind, Entry: entry, Site: site, Now: p.Now, Ledger: p.Ledger}
 			job.Report, job.Err = job.Review.Plan(ctx)
 		})
 	}

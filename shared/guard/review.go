@@ -2,87 +2,118 @@ package guard
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
 
 	"github.com/fleetward/fleetward/shared/account"
+	"github.com/fleetward/fleetward/shared/awsapi"
 	"github.com/fleetward/fleetward/shared/config"
 	"github.com/fleetward/fleetward/shared/finding"
 	"github.com/fleetward/fleetward/shared/ledger"
 	"github.com/fleetward/fleetward/shared/plan"
+	"github.com/fleetward/fleetward/shared/safely"
 )
+
+// Request is what a person has asked for, beside the clusters and kinds.
+type Request struct {
+	// Force allows risky changes.
+	Force bool
+	// Finding, if set, allows only that finding's change and what it needs.
+	Finding finding.ID
+}
 
 // Review reconciles one kind of one cluster for a person: Plan, then perhaps Apply.
 type Review struct {
+	Request
 	Kind  Kind
 	Entry config.Cluster
 	Site  *account.Site
-	Force bool
 	Now   Clock
-	// Ledger returns the ledger in a region, or nil where no stack is deployed. It may be nil itself.
+	// Ledger returns the ledger in a region, or a NoLedgerError. It may be nil itself.
 	Ledger func(ctx context.Context, region aws.Config) (*ledger.Ledger, error)
 }
 
+// NoLedgerError says why a person goes on without a ledger: no stack is deployed, or they may not look for one.
+type NoLedgerError struct{ Cause error }
+
+func (e NoLedgerError) Error() string { return e.Cause.Error() }
+
 func (r Review) findLedger(ctx context.Context) (*ledger.Ledger, error) {
 	if r.Ledger == nil {
-		return nil, nil
+		return nil, NoLedgerError{errors.New("no ledger was looked for")}
 	}
 	return r.Ledger(ctx, r.Site.AWS)
 }
 
-func (r Review) open(ctx context.Context) (Session, error) {
+// recall returns what the ledger holds for a kind with pins. With an error, it returns what is known without the ledger.
+func (r Review) recall(ctx context.Context) (Known, error) {
 	known := Known{Now: r.Now()}
-	if r.Kind.Pins && r.Site.Cluster.Kops != nil {
-		stack, err := r.findLedger(ctx)
-		if err != nil {
-			return nil, err
-		}
-		if stack != nil {
-			page, err := stack.Peek(ctx, r.Entry.Name, string(r.Kind.Name))
-			if err != nil {
-				return nil, err
-			}
-			known = knownFrom(page, nil, known.Now)
-		}
+	if !r.Kind.Pins || r.Site.Cluster.Kops == nil {
+		return known, nil
 	}
-	return r.Kind.Open(r.Site, known), nil
+	stackLedger, err := r.findLedger(ctx)
+	if err != nil {
+		return known, err
+	}
+	page, err := stackLedger.Peek(ctx, r.Entry.Name, string(r.Kind.Name))
+	if err != nil {
+		return known, err
+	}
+	return knownFrom(page, nil, known.Now), nil
+}
+
+// work is a plan or an apply. It returns its last survey, and what became of each change.
+type work func(Session, *focus) (plan.Survey, []Outcome, error)
+
+// run reports on some work in a new session. Pins that cannot be read cost only what rests on them.
+func (r Review) run(ctx context.Context, do work) (Report, error) {
+	report, err := safely.Get(func() (Report, error) {
+		focus, err := focusOn(r.Finding, r.Entry.Name)
+		if err != nil {
+			return Report{}, err
+		}
+		known, noPins := r.recall(ctx)
+		survey, outcomes, err := do(r.Kind.Open(r.Site, known), focus)
+		if err != nil {
+			return Report{}, err
+		}
+		if _, none := errors.AsType[NoLedgerError](noPins); none || awsapi.IsDenied(noPins) {
+			survey.Notes = append(survey.Notes, fmt.Sprintf("No pin was read: %s.", awsapi.Explain(noPins)))
+		} else if noPins != nil {
+			survey.Incomplete = errors.Join(survey.Incomplete, noPins)
+		}
+		return r.report(survey, outcomes, focus), nil
+	})
+	if err != nil {
+		return r.failed(err)
+	}
+	return report, nil
 }
 
 func (r Review) failed(err error) (Report, error) {
 	return Report{Cluster: r.Entry.Name, Kind: r.Kind.Name}, err
 }
 
-// Report is what a person is shown about one kind of one cluster.
-type Report struct {
-	Cluster  string
-	Kind     config.Kind
-	Checked  bool // false if the spec names nothing of the kind
-	Outcomes []Outcome
-	Findings []finding.Finding // those that no change can mend
-	Notes    []string
-}
-
 // Plan compares the cloud with the spec, and writes nothing.
 func (r Review) Plan(ctx context.Context) (Report, error) {
-	session, err := r.open(ctx)
-	if err != nil {
-		return r.failed(err)
-	}
-	survey, err := session.Survey(ctx)
-	if err != nil {
-		return r.failed(err)
-	}
-	var outcomes []Outcome
-	for _, decision := range r.decide(survey) {
-		outcome := Outcome{Decision: decision, Status: Planned}
-		if decision.Hold != nil {
-			outcome.Status = Held
+	return r.run(ctx, func(session Session, focus *focus) (plan.Survey, []Outcome, error) {
+		survey, err := surveyOf(ctx, session)
+		if err != nil {
+			return survey, nil, err
 		}
-		outcomes = append(outcomes, outcome)
-	}
-	return r.report(survey, outcomes), nil
+		var outcomes []Outcome
+		for _, decision := range r.decide(survey, focus) {
+			outcome := Outcome{Decision: decision, Status: Planned}
+			if decision.Hold != nil {
+				outcome.Status = Held
+			}
+			outcomes = append(outcomes, outcome)
+		}
+		return survey, outcomes, nil
+	})
 }
 
 // Operator is the person's side of an apply.
@@ -104,61 +135,37 @@ func (r Review) Apply(ctx context.Context, approved Report, operator Operator) (
 		}
 	}
 	stackLedger, err := r.findLedger(ctx)
-	if err != nil {
+	if _, none := errors.AsType[NoLedgerError](err); err != nil && !none {
 		return r.failed(err)
 	}
 	if stackLedger != nil {
-		if hand.lease, err = stackLedger.Await(ctx, r.Entry.Name, string(r.Kind.Name), operator.Wait); err != nil {
+		hand.lease, err = stackLedger.Await(ctx, r.Entry.Name, string(r.Kind.Name), operator.Wait)
+		if err != nil {
 			return r.failed(err)
 		}
 		defer hand.lease.Release(ctx)
 	}
-	session, err := r.open(ctx)
-	if err != nil {
-		return r.failed(err)
-	}
-	survey, outcomes, err := converge(ctx, session, hand)
-	if err != nil {
-		return r.failed(err)
-	}
-	return r.report(survey, outcomes), nil
+	return r.run(ctx, func(session Session, focus *focus) (plan.Survey, []Outcome, error) {
+		hand.focus = focus
+		return converge(ctx, session, hand)
+	})
 }
 
-func (r Review) decide(survey plan.Survey) []plan.Decision {
-	facts := plan.Facts{Now: r.Now(), Exemptions: r.Entry.Exemptions, ByHand: true, Force: r.Force}
+func (r Review) decide(survey plan.Survey, focus *focus) []plan.Decision {
+	facts := plan.Facts{Now: r.Now(), Exemptions: r.author().exemptions(r.Now()).inForce(), ByHand: true, Force: r.Force}
 	if kops := r.Site.Cluster.Kops; kops != nil {
 		facts.Kops = &plan.KopsFacts{EditPending: kops.Edit != nil}
 	}
-	return plan.Decide(survey.Changes, facts)
-}
-
-func (r Review) report(survey plan.Survey, outcomes []Outcome) Report {
-	a := author{entry: r.Entry, kind: r.Kind.Name}
-	findings, exempt := a.describeFindings(survey, r.Now())
-	report := Report{Cluster: r.Entry.Name, Kind: r.Kind.Name, Checked: len(survey.Covered) > 0, Findings: findings, Notes: slices.Concat(survey.Notes, exempt)}
-	if kops := r.Site.Cluster.Kops; kops != nil && kops.AppliedAt.IsZero() {
-		report.Notes = append(report.Notes, "kOps has written no completed spec for this cluster, so it was compared with the unapplied one.")
-	} else if kops != nil && kops.Edit != nil {
-		report.Notes = append(report.Notes, "The cluster has an edit that kOps has not applied. It was compared with the spec that kOps last applied.")
-	}
-	for _, outcome := range outcomes {
-		if outcome.Exempt() {
-			report.Notes = append(report.Notes, exemptNote(outcome.Finding(), outcome.Hold))
-			continue
-		}
-		report.Outcomes = append(report.Outcomes, outcome)
-		if outcome.Status == Applied && len(outcome.Instances) > 0 {
-			report.Notes = append(report.Notes, fmt.Sprintf(
-				"Running instances keep what they were launched with. To replace them: %s", a.replacement(outcome.Instances)))
-		}
-	}
-	return report
+	decisions := plan.Decide(survey.Changes, facts)
+	focus.narrow(decisions)
+	return decisions
 }
 
 // byHand drives the loop for a person.
 type byHand struct {
 	Review
 	operator Operator
+	focus    *focus
 	approved map[finding.Subject]plan.Change
 	begun    bool
 	then     []finding.Resource
@@ -166,7 +173,7 @@ type byHand struct {
 }
 
 func (h *byHand) decide(_ context.Context, survey plan.Survey) ([]plan.Decision, error) {
-	decisions := h.Review.decide(survey)
+	decisions := h.Review.decide(survey, h.focus)
 	for i, decision := range decisions {
 		follows := decision.Class != plan.Risky && slices.Contains(h.then, decision.Resource)
 		// Until the first write, each change must be exactly as it was shown. After it, new resources bring new values.

@@ -16,7 +16,8 @@ func (p *pass) open(ctx context.Context, c *cluster.Cluster, known Known) (sessi
 	if kept, ok := p.Sites.Load(c.Name); ok && len(known.Hints) > 0 && !slices.ContainsFunc(known.Hints, Hint.IsSweep) {
 		if p.site, ok = kept.(*account.Site).Again(c); ok {
 			first = &surveyed{Session: p.Kind.Open(p.site, known)}
-			if first.survey, first.err = first.Session.Survey(ctx); first.err == nil && hasNoNews(first.survey, known) {
+			first.survey, first.err = surveyOf(ctx, first.Session)
+			if first.err == nil && hasNoNews(first.survey, known) {
 				return first, nil
 			}
 		}
@@ -36,7 +37,7 @@ func (p *pass) open(ctx context.Context, c *cluster.Cluster, known Known) (sessi
 // hasNoNews reports whether a survey leads to no write, and opens or closes no finding.
 func hasNoNews(s plan.Survey, known Known) bool {
 	closes := len(known.Open) > 0 && (len(s.Covered) > 0 || !s.Partial)
-	return len(s.Changes)+len(s.Findings)+len(s.Notices)+len(s.Pins) == 0 && !closes
+	return s.Incomplete == nil && len(s.Changes)+len(s.Findings)+len(s.Notices)+len(s.Pins) == 0 && !closes
 }
 
 // surveyed is a session whose first survey has been made.

@@ -4,11 +4,14 @@ package kinds
 
 import (
 	"errors"
+	"fmt"
 	"slices"
 	"strings"
 
 	"github.com/fleetward/fleetward/shared/bastion"
 	"github.com/fleetward/fleetward/shared/choice"
+	"github.com/fleetward/fleetward/shared/config"
+	"github.com/fleetward/fleetward/shared/finding"
 	"github.com/fleetward/fleetward/shared/guard"
 	"github.com/fleetward/fleetward/shared/iam"
 	"github.com/fleetward/fleetward/shared/identity/ec2node"
@@ -42,6 +45,26 @@ func Select(typed []string) ([]guard.Kind, error) {
 		picked[name] = true
 	}
 	return slices.DeleteFunc(slices.Clone(All), func(kind guard.Kind) bool { return !picked[string(kind.Name)] }), nil
+}
+
+// SelectFor is Select, narrowed to the kind of a finding if one is given.
+func SelectFor(typed []string, id finding.ID) ([]guard.Kind, error) {
+	selected, err := Select(typed)
+	if err != nil || id == "" {
+		return selected, err
+	}
+	if config.Kind(id.Kind()).Verifies() {
+		return nil, fmt.Errorf("%s is a finding about a node, which no change mends: see `fleetward verify`", id)
+	}
+	name, err := choice.Pick("kind", id.Kind(), Names()...)
+	if err != nil {
+		return nil, fmt.Errorf("the finding %s: %w", id, err)
+	}
+	i := slices.IndexFunc(selected, func(kind guard.Kind) bool { return string(kind.Name) == name })
+	if i < 0 {
+		return nil, fmt.Errorf("the finding %s is of the kind %s, which is not among those named", id, name)
+	}
+	return selected[i : i+1], nil
 }
 
 // All is in the order in which kinds are shown and applied.

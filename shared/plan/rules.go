@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"maps"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/fleetward/fleetward/shared/config"
@@ -14,7 +13,8 @@ import (
 
 // Facts are all that the safety rules know, apart from the changes.
 type Facts struct {
-	Now        time.Time
+	Now time.Time
+	// Exemptions are those for the kind.
 	Exemptions []config.Exemption
 
 	// ByHand is set when a person asked for the changes, and Force when they allowed risky ones.
@@ -76,6 +76,7 @@ const (
 	Settling    HoldCode = "settling"
 	Blocked     HoldCode = "blocked"
 	Unapproved  HoldCode = "unapproved"
+	Unread      HoldCode = "unread"
 )
 
 type rule func(Change, Facts) *Hold
@@ -132,6 +133,22 @@ func HoldDependents(decisions []Decision) {
 	}
 }
 
+// WithNeeds returns the subjects, and all that their changes need, however indirectly.
+func WithNeeds(decisions []Decision, subjects []finding.Subject) map[finding.Subject]bool {
+	needs := make(map[finding.Subject][]finding.Subject, len(decisions))
+	for _, decision := range decisions {
+		needs[decision.Subject] = decision.Needs
+	}
+	all := map[finding.Subject]bool{}
+	for queue := slices.Clone(subjects); len(queue) > 0; queue = queue[1:] {
+		if subject := queue[0]; !all[subject] {
+			all[subject] = true
+			queue = append(queue, needs[subject]...)
+		}
+	}
+	return all
+}
+
 func holdIf(condition bool, code HoldCode, reason string) *Hold {
 	if !condition {
 		return nil
@@ -142,7 +159,7 @@ func holdIf(condition bool, code HoldCode, reason string) *Hold {
 // Exemption returns the hold for drift that the configuration accepts for now, or nil.
 func (f Facts) Exemption(resource finding.Resource, source config.Source) *Hold {
 	for _, e := range f.Exemptions {
-		if strings.EqualFold(e.Resource, resource.Name) && (e.Source == "" || e.Source == source) && !f.Now.After(e.Until.End) {
+		if e.Names(resource.Type, resource.Name) && (e.Source == "" || e.Source == source) && !f.Now.After(e.Until.End) {
 			until := e.Until.End.UTC().Format(time.RFC3339)
 			return &Hold{Code: Exempt, Reason: fmt.Sprintf("exempt until %s (%s)", until, cmp.Or(e.Reason, "no reason given"))}
 		}

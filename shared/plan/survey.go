@@ -23,6 +23,7 @@ type Survey struct {
 	// Again holds when to look again at what events have named, by that name.
 	Again map[string]time.Time
 	// Incomplete is why some resources could not be judged. The rest of the survey holds.
+	// Its text must change when another read fails, unless the survey then fails whole.
 	Incomplete error
 	// Uncompared names what there is nothing to compare with, such as "the main policy of nodes.example.com".
 	Uncompared []string

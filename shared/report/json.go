@@ -20,13 +20,22 @@ type JSON struct {
 	Errors   []string          `json:"errors"`
 	// Compared lists what was looked at, so that an empty plan can be told from no plan.
 	Compared []Scope `json:"compared"`
+	// Uncompared names what there was nothing to compare with.
+	Uncompared []Note `json:"uncompared"`
 }
 
 // Scope is one kind of one cluster.
 type Scope struct {
 	Cluster string      `json:"cluster"`
 	Kind    config.Kind `json:"kind"`
+	// Incomplete is set when a read failed, and only the rest was compared. The errors say why.
+	Incomplete bool `json:"incomplete,omitempty"`
+	// Others counts the differences that are left out because one finding was asked for.
+	Others int `json:"otherDifferences,omitempty"`
 }
+
+// errIncomplete stands for the cause of an incomplete report, which JSON has only among the errors.
+var errIncomplete = errors.New("a read failed")
 
 // Change is a change with what became of it.
 type Change struct {
@@ -47,7 +56,10 @@ type Note struct {
 
 // JSON returns the result in its public format.
 func (r Result) JSON() JSON {
-	out := JSON{Changes: []Change{}, Findings: []finding.Finding{}, Notes: []Note{}, Errors: []string{}, Compared: []Scope{}}
+	out := JSON{
+		Changes: []Change{}, Findings: []finding.Finding{}, Notes: []Note{}, Errors: []string{},
+		Compared: []Scope{}, Uncompared: []Note{},
+	}
 	for _, report := range r.Reports {
 		for _, outcome := range report.Outcomes {
 			out.Changes = append(out.Changes, Change{
@@ -56,7 +68,12 @@ func (r Result) JSON() JSON {
 			})
 		}
 		if report.Checked {
-			out.Compared = append(out.Compared, Scope{report.Cluster, report.Kind})
+			out.Compared = append(out.Compared, Scope{
+				Cluster: report.Cluster, Kind: report.Kind, Incomplete: report.Incomplete != nil, Others: report.Others,
+			})
+		}
+		for _, what := range report.Uncompared {
+			out.Uncompared = append(out.Uncompared, Note{Cluster: report.Cluster, Kind: report.Kind, Text: what})
 		}
 		out.Findings = append(out.Findings, report.Findings...)
 		for _, note := range report.Notes {
@@ -79,7 +96,15 @@ func (j JSON) Result() (r Result) {
 		return &r.Reports[i]
 	}
 	for _, scope := range j.Compared {
-		of(scope.Cluster, scope.Kind).Checked = true
+		report := of(scope.Cluster, scope.Kind)
+		report.Checked, report.Others = true, scope.Others
+		if scope.Incomplete {
+			report.Incomplete = errIncomplete
+		}
+	}
+	for _, what := range j.Uncompared {
+		report := of(what.Cluster, what.Kind)
+		report.Uncompared = append(report.Uncompared, what.Text)
 	}
 	for _, change := range j.Changes {
 		outcome := guard.Outcome{Decision: plan.Decision{Change: change.Change}, Status: change.Status}

@@ -12,20 +12,32 @@ import (
 // Result is all that a person is told.
 type Result struct {
 	Reports  []guard.Report
-	Failures []error // of whole jobs
+	Failures []error // of whole jobs, and of the reads that left one incomplete
 }
 
 // Of sums up jobs.
 func Of(jobs []guard.Job) Result {
 	var r Result
+	noted := map[Note]bool{}
 	for _, job := range jobs {
+		report, err := job.Report, job.Err
+		if err == nil {
+			// What is true of a whole cluster is said by each of its kinds, and shown once.
+			report.Notes = slices.DeleteFunc(slices.Clone(report.Notes), func(text string) bool {
+				return noted[Note{Cluster: report.Cluster, Text: text}]
+			})
+			for _, text := range report.Notes {
+				noted[Note{Cluster: report.Cluster, Text: text}] = true
+			}
+			r.Reports = append(r.Reports, report)
+			err = report.Incomplete
+		}
 		switch {
-		case job.Err == nil:
-			r.Reports = append(r.Reports, job.Report)
-		case job.Report.Cluster == "":
-			r.Failures = append(r.Failures, job.Err)
+		case err == nil:
+		case report.Cluster == "":
+			r.Failures = append(r.Failures, err)
 		default:
-			r.Failures = append(r.Failures, fmt.Errorf("%s: %w", job.Report.Cluster, job.Err))
+			r.Failures = append(r.Failures, fmt.Errorf("%s: %w", report.Cluster, err))
 		}
 	}
 	return r
@@ -55,6 +67,22 @@ func (r Result) Findings() (count int) {
 	return count
 }
 
+// Uncompared counts what there was nothing to compare with.
+func (r Result) Uncompared() (count int) {
+	for _, report := range r.Reports {
+		count += len(report.Uncompared)
+	}
+	return count
+}
+
+// Others counts the differences that are left out because one finding was asked for.
+func (r Result) Others() (count int) {
+	for _, report := range r.Reports {
+		count += report.Others
+	}
+	return count
+}
+
 // Err joins the failures of jobs and of single changes.
 func (r Result) Err() error {
 	failures := slices.Clone(r.Failures)
@@ -64,7 +92,7 @@ func (r Result) Err() error {
 	return errors.Join(failures...)
 }
 
-// InOrder reports whether everything was checked, and nothing remains.
+// InOrder reports whether nothing failed, and nothing remains of what was asked for.
 func (r Result) InOrder() bool {
 	return r.Err() == nil && r.Findings()+r.Count(guard.Planned, guard.Held, guard.Waiting) == 0
 }

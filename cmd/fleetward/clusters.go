@@ -1,0 +1,108 @@
+package main
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"slices"
+	"strings"
+
+	"github.com/fleetward/fleetward/shared/cluster"
+	"github.com/fleetward/fleetward/shared/config"
+	"github.com/fleetward/fleetward/shared/source"
+)
+
+// unnamedError means that nothing says which cluster to work on.
+type unnamedError string
+
+func (e unnamedError) Error() string { return string(e) }
+
+// clusters returns the selected clusters. One that is in the configuration keeps its exemptions, however it was chosen.
+func (s *selection) clusters() ([]config.Cluster, error) {
+	entries, err := s.sources()
+	if err != nil || s.fromFile || !s.hasConfig() {
+		return entries, err
+	}
+	settings, err := config.Load(cmp.Or(s.config, config.DefaultPath))
+	if err != nil {
+		return nil, fmt.Errorf("the configuration may hold exemptions for this cluster, and cannot be read: %w", err)
+	}
+	configured := settings.Kops()
+	if i := slices.Index(configured.Names(), entries[0].Name); i >= 0 {
+		entries[0].Exemptions = configured.Clusters[i].Exemptions
+	}
+	return entries, nil
+}
+
+// sources is clusters for a command that needs no exemptions. It prefers flags to the configuration file, and that to kOps's variables.
+func (s *selection) sources() ([]config.Cluster, error) {
+	switch {
+	case s.state != "" && s.manifests != nil:
+		return nil, errors.New("give only one of --state and -f")
+	case s.sshPublicKey != "" && s.manifests == nil:
+		return nil, errors.New("--ssh-public-key goes only with -f; a state store holds its own key")
+	case s.manifests != nil:
+		return s.fromManifest()
+	case s.state != "":
+		return s.fromState(s.state)
+	case s.hasConfig():
+		return s.fromConfig()
+	case os.Getenv("KOPS_STATE_STORE") != "":
+		return s.fromState(os.Getenv("KOPS_STATE_STORE"))
+	default:
+		return nil, unnamedError("there is no " + config.DefaultPath + " here: give --state URL --name CLUSTER, -f MANIFEST, or --config FILE")
+	}
+}
+
+// hasConfig is true for a link that leads nowhere too: that is a file which cannot be read.
+func (s *selection) hasConfig() bool {
+	_, err := os.Lstat(config.DefaultPath)
+	return s.config != "" || !errors.Is(err, fs.ErrNotExist)
+}
+
+func (s *selection) fromConfig() ([]config.Cluster, error) {
+	settings, err := config.Load(cmp.Or(s.config, config.DefaultPath))
+	if err != nil {
+		return nil, err
+	}
+	s.configured, s.fromFile = settings.Kops().Names(), true
+	entries, err := settings.Select(s.name)
+	if err != nil {
+		return nil, fmt.Errorf("--name: %w", err)
+	}
+	return entries, nil
+}
+
+// fromManifest reads the files once and for all, since standard input cannot be read again.
+func (s *selection) fromManifest() ([]config.Cluster, error) {
+	if s.documents == nil {
+		documents, err := source.ReadManifest(s.stdin, s.manifests...)
+		if err != nil {
+			return nil, err
+		}
+		s.documents = documents
+	}
+	title := strings.Join(s.manifests, ", ")
+	c, err := cluster.FromDocuments(title, s.documents)
+	if err != nil {
+		return nil, err
+	}
+	name := cmp.Or(strings.ToLower(s.name), c.Name)
+	return []config.Cluster{{Name: name, Manifest: title, Documents: s.documents, SSHPublicKey: s.sshPublicKey}}, nil
+}
+
+func (s *selection) fromState(state string) ([]config.Cluster, error) {
+	name := strings.ToLower(cmp.Or(s.name, os.Getenv("KOPS_CLUSTER_NAME")))
+	if name == "" {
+		return nil, unnamedError("a state store can hold many clusters: pick one with --name")
+	}
+	if err := config.CheckName(name); err != nil {
+		return nil, fmt.Errorf("--name: %w", err)
+	}
+	if err := config.CheckState(state); err != nil {
+		return nil, fmt.Errorf("--state: %w", err)
+	}
+	return []config.Cluster{{Name: name, State: state}}, nil
+}
