@@ -47,14 +47,23 @@ func (s shared) byNetwork() (parts []shared) {
 	return parts
 }
 
+func hasSubnets(entry config.Cluster) bool { return entry.EKS != nil && len(entry.EKS.Subnets) > 0 }
+
 // joinNetwork puts a function in the cluster's subnets, if it names any.
 func joinNetwork(function awslambda.Function, entry config.Cluster) {
-	if entry.EKS == nil || len(entry.EKS.Subnets) == 0 {
+	if !hasSubnets(entry) {
 		return
 	}
 	function.Node().DefaultChild().(awscdk.CfnResource).AddPropertyOverride(new("VpcConfig"),
 		map[string]any{"SubnetIds": entry.EKS.Subnets, "SecurityGroupIds": entry.EKS.SecurityGroups})
-	grant(function.Role().(awsiam.Role), []permission.Statement{{
+}
+
+// networkPermissions returns what Lambda needs of the role of a function that joins the cluster's network.
+func networkPermissions(entry config.Cluster) []permission.Statement {
+	if !hasSubnets(entry) {
+		return nil
+	}
+	return []permission.Statement{{
 		Actions: []string{
 			"ec2:AssignPrivateIpAddresses", "ec2:CreateNetworkInterface", "ec2:DeleteNetworkInterface",
 			"ec2:DescribeNetworkInterfaces", "ec2:DescribeSubnets", "ec2:UnassignPrivateIpAddresses",
@@ -62,5 +71,5 @@ func joinNetwork(function awslambda.Function, entry config.Cluster) {
 		Resources: []string{"*"}, Wildcard: "Lambda requires these on every resource, to make the function's network interfaces.",
 		// The key is set on the calls of the function's own code, and not on Lambda's.
 		Conditions: permission.Conditions{"Null": {"lambda:SourceFunctionArn": {"true"}}},
-	}})
+	}}
 }

@@ -35,7 +35,10 @@ func (s shared) newFunction(ctx context.Context, scope constructs.Construct, nam
 	role := awsiam.NewRole(scope, new("Role"), &awsiam.RoleProps{
 		AssumedBy: awsiam.NewServicePrincipal(new("lambda.amazonaws.com"), nil), Description: new("fleetward " + name),
 	})
-	grant(role, append(permissions, permission.On(*logs.LogGroupArn(), "logs:CreateLogStream", "logs:PutLogEvents")))
+	permissions = append(permissions, permission.On(*logs.LogGroupArn(), "logs:CreateLogStream", "logs:PutLogEvents"))
+	if err := s.grant(role, name, permissions); err != nil {
+		return nil, err
+	}
 	s.addAccessEntries(scope, role)
 	return awslambda.NewFunction(scope, new("Function"), &awslambda.FunctionProps{
 		Description: new("fleetward " + name),
@@ -71,7 +74,8 @@ type reconciler struct {
 func (s shared) addReconciler(ctx context.Context, id string, kind guard.Kind, heartbeat bool) (reconciler, error) {
 	scope := constructs.NewConstruct(s.scope, &id)
 	queue := newQueue(scope)
-	function, err := s.newFunction(ctx, scope, kind.Name.FunctionName(), events.FunctionTimeout, s.access().Reconciler(kind, *queue.QueueArn(), heartbeat))
+	permissions := append(s.access().Reconciler(kind, *queue.QueueArn(), heartbeat), networkPermissions(s.Clusters[0].Entry)...)
+	function, err := s.newFunction(ctx, scope, kind.Name.FunctionName(), events.FunctionTimeout, permissions)
 	if err != nil {
 		return reconciler{}, err
 	}

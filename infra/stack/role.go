@@ -7,7 +7,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/aws/aws-cdk-go/awscdk/v2"
 	"github.com/aws/aws-cdk-go/awscdk/v2/awsiam"
 	"github.com/aws/jsii-runtime-go"
 	"github.com/cdklabs/cdk-nag-go/cdknag/v2"
@@ -17,16 +16,54 @@ import (
 )
 
 func (s shared) access() access.Stack {
-	return access.Stack{
-		Scope:    permission.Scope{Partition: *s.stack.Partition(), Region: *s.stack.Region(), Account: *s.stack.Account()},
-		Clusters: s.Clusters, Table: *s.table.TableArn(), Topic: *s.topic.TopicArn(),
-	}
+	return access.Stack{Scope: s.where, Clusters: s.Clusters, Table: *s.table.TableArn(), Topic: *s.topic.TopicArn()}
 }
 
-// grant gives the role the statements, and tells cdk-nag the reason for each wildcard, and for no other.
-func grant(role awsiam.Role, statements []permission.Statement) {
-	excused, seen := map[string][]any{}, map[string]bool{}
-	for _, statement := range statements {
+// grant gives a function's role the statements. It makes the policies itself, since the CDK only estimates
+// their sizes, and too low. They have the ids and the description that the CDK would give them.
+func (s shared) grant(role awsiam.Role, function string, statements []permission.Statement) error {
+	const advice = "guard fewer clusters from this stack, or set fewer kinds to manual or auto"
+	policies, err := permission.Pack(statements, s.longestValue)
+	if err != nil {
+		return fmt.Errorf("the role of %s in %s is too large: %w: %s", function, s.where.Region, err, advice)
+	}
+	if count := len(policies.Managed); count > permission.DefaultManagedQuota {
+		s.warn(`The role of %s needs %d managed policies. The deploy fails unless IAM's quota "Managed policies per role", `+
+			"which may be as low as %d, allows that many. Raise it first, or %s.", function, count, permission.DefaultManagedQuota, advice)
+	}
+	roles := &[]awsiam.IRole{role}
+	awsiam.NewPolicy(role, new("DefaultPolicy"), &awsiam.PolicyProps{Document: document(policies.Inline), Roles: roles})
+	for i, policy := range policies.Managed {
+		awsiam.NewManagedPolicy(role, new(fmt.Sprint("OverflowPolicy", i+1)), &awsiam.ManagedPolicyProps{
+			Description: new("Part of the policies for " + *role.Node().Path()), Document: document(policy), Roles: roles,
+		})
+	}
+	s.excuseWildcards(statements)
+	return nil
+}
+
+// token is how the CDK spells a value that only the deploy knows.
+var token = regexp.MustCompile(`\$\{Token\[[^]]*]}`)
+
+// longestValue replaces each token by a text as long as it can turn out to be.
+func (s shared) longestValue(text string) string {
+	return token.ReplaceAllStringFunc(text, func(unknown string) string {
+		switch unknown {
+		case s.where.Partition:
+			return "aws-us-gov"
+		case s.where.Account:
+			return "123456789012"
+		default:
+			// The ARN of one of the stack's resources, named after the stack and its logical id.
+			const prefix, stackName, logicalID, suffix = 70, 128, 255, 17
+			return strings.Repeat("x", prefix+stackName+logicalID+suffix)
+		}
+	})
+}
+
+func document(policy permission.Policy) awsiam.PolicyDocument {
+	var statements []awsiam.PolicyStatement
+	for _, statement := range policy {
 		props := &awsiam.PolicyStatementProps{Actions: jsii.Strings(statement.Actions...), Resources: jsii.Strings(statement.Resources...)}
 		if len(statement.Conditions) > 0 {
 			conditions := map[string]any{}
@@ -35,7 +72,15 @@ func grant(role awsiam.Role, statements []permission.Statement) {
 			}
 			props.Conditions = &conditions
 		}
-		role.AddToPolicy(awsiam.NewPolicyStatement(props))
+		statements = append(statements, awsiam.NewPolicyStatement(props))
+	}
+	return awsiam.NewPolicyDocument(&awsiam.PolicyDocumentProps{Statements: &statements, Minimize: new(false)})
+}
+
+// excuseWildcards tells cdk-nag the reason for each wildcard, and for no other.
+func (s shared) excuseWildcards(statements []permission.Statement) {
+	excused, seen := map[string][]any{}, map[string]bool{}
+	for _, statement := range statements {
 		for _, resource := range statement.Resources {
 			if statement.Wildcard != "" && strings.Contains(resource, "*") && !seen[resource] {
 				seen[resource] = true
@@ -47,13 +92,12 @@ func grant(role awsiam.Role, statements []permission.Statement) {
 	for _, reason := range slices.Sorted(maps.Keys(excused)) {
 		suppressions = append(suppressions, &cdknag.NagPackSuppression{Id: new("AwsSolutions-IAM5"), Reason: &reason, AppliesTo: new(excused[reason])})
 	}
-	// On the stack, because a large policy is split into new resources after this.
-	cdknag.NagSuppressions_AddStackSuppressions(awscdk.Stack_Of(role), &suppressions, nil)
+	cdknag.NagSuppressions_AddStackSuppressions(s.stack, &suppressions, nil)
 }
 
 // nagPattern matches a resource as cdk-nag prints it, where the partition and the account may be tokens.
 func nagPattern(resource string) string {
-	parts := regexp.MustCompile(`\$\{Token\[[^]]*]}`).Split(resource, -1)
+	parts := token.Split(resource, -1)
 	for i, part := range parts {
 		parts[i] = regexp.QuoteMeta(part)
 	}

@@ -19,6 +19,7 @@ import (
 	"github.com/fleetward/fleetward/shared/config"
 	"github.com/fleetward/fleetward/shared/deployment"
 	"github.com/fleetward/fleetward/shared/kinds"
+	"github.com/fleetward/fleetward/shared/permission"
 )
 
 // Props says what to guard.
@@ -39,6 +40,7 @@ type shared struct {
 	work  string // a scratch folder
 	scope constructs.Construct
 	stack awscdk.Stack
+	where permission.Scope
 	table awsdynamodb.Table
 	topic awssns.Topic
 }
@@ -51,6 +53,7 @@ func Add(ctx context.Context, scope constructs.Construct, props Props) (awssns.T
 	}
 	defer os.RemoveAll(work) // The CDK copies each package as its function is added.
 	s := shared{Props: props, work: work, scope: scope, stack: awscdk.Stack_Of(scope)}
+	s.where = permission.Scope{Partition: *s.stack.Partition(), Region: *s.stack.Region(), Account: *s.stack.Account()}
 	s.table = awsdynamodb.NewTable(scope, new("Ledger"), &awsdynamodb.TableProps{
 		PartitionKey:                     &awsdynamodb.Attribute{Name: new("pk"), Type: awsdynamodb.AttributeType_STRING},
 		SortKey:                          &awsdynamodb.Attribute{Name: new("sk"), Type: awsdynamodb.AttributeType_STRING},

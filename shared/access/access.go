@@ -81,7 +81,7 @@ func statePermissions(c bundle.Cluster, scope permission.Scope) []permission.Sta
 		}
 		bucket, _, _ := strings.Cut(path, "/")
 		prefix := "arn:" + scope.Partition + ":s3:::"
-		read := permission.Statement{Actions: []string{"s3:GetObject"}, Resources: []string{prefix + path}}
+		read := permission.Statement{Actions: []string{"s3:GetObject"}, Resources: []string{prefix + permission.Literal(path)}}
 		if strings.HasSuffix(path, "/") {
 			read.Resources[0] += "*"
 			read.Wildcard = "Instance groups and public keys come and go in these two folders of the state store."
