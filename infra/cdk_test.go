@@ -321,8 +321,14 @@ func TestAlarmsAreHeardAndNoWaitSetsOneOff(t *testing.T) {
 	tp.every("CloudTrail::Trail", `"IsLogging":true`, `"IsMultiRegionTrail":true`, `"IncludeGlobalServiceEvents":true`)
 	tp.every("CloudWatch::Alarm", `"AlarmActions":[{"Ref":"Findings`)
 	tp.every("CloudWatch::Dashboard", string(events.EventToRepair))
-	for _, alarm := range []string{"DeadLetter", "Error", "QueueAge", "MissedSweep", "Breaker", "Heartbeat"} {
+	for _, alarm := range []string{"DeadLetter", "Error", "FailedPass", "QueueAge", "MissedSweep", "Breaker", "Heartbeat"} {
 		tp.all("CloudWatch::Alarm", "reconcile-sshkey"+alarm)
+	}
+	failing := compact(t, tp.all("CloudWatch::Alarm", "verify-instanceFailedPass")[0].Properties)
+	for _, want := range []string{`"MetricName":"FailedPasses"`, `"EvaluationPeriods":3`, `"Threshold":0`, `"TreatMissingData":"notBreaching"`} {
+		if !strings.Contains(failing, want) {
+			t.Errorf("the alarm on failed passes lacks %s: %s", want, failing)
+		}
 	}
 	var age struct{ Threshold float64 }
 	if Check(t, json.Unmarshal(tp.all("CloudWatch::Alarm", "verify-instanceQueueAge")[0].Properties, &age)); age.Threshold <= events.LongestWait.Seconds() {

@@ -85,7 +85,10 @@ func (s shared) addAlarms(r reconciler) (alarms []interfacesawscloudwatch.IAlarm
 	}
 	above("DeadLetterAlarm", "events have failed until they were given up.", r.deadLetters(), 1, 0)
 	above("ErrorAlarm", "the function keeps crashing or timing out.", r.function.MetricErrors(nil), 2, 0)
-	above("QueueAgeAlarm", "an event is older than any wait.", r.queueAge(), 1, (events.LongestWait + events.VisibilityTimeout).Seconds())
+	// A wait is no failed pass. One failure that is retried can touch two periods.
+	above("FailedPassAlarm", "passes keep failing.", r.metric(events.FailedPasses), 3, 0)
+	// SQS leaves a message out of its age from the third receive on, so this sees only those that the function does not get to.
+	above("QueueAgeAlarm", "events are not being taken from the queue.", r.queueAge(), 1, (events.LongestWait + events.VisibilityTimeout).Seconds())
 	absent("MissedSweepAlarm", "no sweep has run to its end for half an hour.", events.Sweeps)
 	if !r.kind.Verifies() {
 		add("BreakerAlarm", "a breaker is open.", r.metric(events.OpenBreakers), "Maximum", 1, 0, cw.ComparisonOperator_GREATER_THAN_THRESHOLD, cw.TreatMissingData_IGNORE)
