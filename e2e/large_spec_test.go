@@ -28,9 +28,9 @@ func TestLargeInstanceGroupsFitAFunctionOrAreRefused(t *testing.T) {
 	}
 	b.sweep().done().told()
 
-	putGroup(0, "  taints: {"+strings.Repeat("a,", size/2)+"}\n")
+	putGroup(0, strings.Repeat("  ?\n", size/4)) // An empty key with an empty value takes the most memory for its length.
 	if send(t, function, sweepEvent) != 1 || !strings.Contains(function.Log(), "large-0: ") {
-		t.Error("a file of two million keys was not refused by name")
+		t.Error("a file of a million keys was not refused by name")
 	}
 
 	putGroup(0, asset)
