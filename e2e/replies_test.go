@@ -13,7 +13,9 @@ import (
 var falseReplies = map[string]func(localcloud.Call) []byte{
 	"nothing": func(localcloud.Call) []byte { return nil },
 	"a page":  func(localcloud.Call) []byte { return []byte("<html><body>Sign in to continue</body></html>") },
-	"a start": func(call localcloud.Call) []byte { return []byte("<" + call.Action + "Response><" + call.Action + "Result>") },
+	"a start": func(call localcloud.Call) []byte {
+		return []byte("<" + call.Action + "Response><" + call.Action + "Result>")
+	},
 }
 
 func TestAFalseReplyToAnyReadIsAFailedRead(t *testing.T) {

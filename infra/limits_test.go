@@ -64,7 +64,7 @@ func TestSeveralClustersAtAutoFitIAMsLimits(t *testing.T) {
 		"us-east-1":      {"a.example.com", "production.eu.platform.example.com", long("b")},
 		"ap-southeast-2": {long("c"), long("d"), "staging-blue.payments.internal.example.com", "e.example.com"},
 	}
-	const crowded = "eu-west-1"
+	const crowded, allAuto = "eu-west-1", "{sshkey: auto, iam: auto, bastion: auto}"
 	for i := range 10 {
 		regions[crowded] = append(regions[crowded], fmt.Sprintf("team-%d.example.com", i))
 	}
@@ -73,7 +73,7 @@ func TestSeveralClustersAtAutoFitIAMsLimits(t *testing.T) {
 	for region, names := range regions {
 		for _, name := range names {
 			a.write(name, strings.NewReplacer(fixture.Cluster, name, "us-east-1", region).Replace(manifest))
-			settings += fmt.Sprintf("- {name: %s, manifest: %[1]s, sshPublicKey: key.pub, repair: {sshkey: auto, iam: auto, bastion: auto}}\n", name)
+			settings += fmt.Sprintf("- {name: %s, manifest: %[1]s, sshPublicKey: key.pub, repair: %s}\n", name, allAuto)
 		}
 	}
 	a.write(config.DefaultPath, settings)

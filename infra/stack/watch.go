@@ -88,7 +88,8 @@ func (s shared) addAlarms(r reconciler) (alarms []interfacesawscloudwatch.IAlarm
 	// A wait is no failed pass. One failure that is retried can touch two periods.
 	above("FailedPassAlarm", "passes keep failing.", r.metric(events.FailedPasses), 3, 0)
 	// SQS leaves a message out of its age from the third receive on, so this sees only those that the function does not get to.
-	above("QueueAgeAlarm", "events are not being taken from the queue.", r.queueAge(), 1, (events.LongestWait + events.VisibilityTimeout).Seconds())
+	olderThanAnyWait := events.LongestWait + events.VisibilityTimeout
+	above("QueueAgeAlarm", "events are not being taken from the queue.", r.queueAge(), 1, olderThanAnyWait.Seconds())
 	absent("MissedSweepAlarm", "no sweep has run to its end for half an hour.", events.Sweeps)
 	if !r.kind.Verifies() {
 		add("BreakerAlarm", "a breaker is open.", r.metric(events.OpenBreakers), "Maximum", 1, 0, cw.ComparisonOperator_GREATER_THAN_THRESHOLD, cw.TreatMissingData_IGNORE)

@@ -94,7 +94,7 @@ func TestRepliesThatAreRightlyEmpty(t *testing.T) {
 	for name, err := range map[string]error{
 		"an empty object": getObject(),
 		"a HEAD":          errorOf(s3.NewFromConfig(config).HeadBucket(ctx, &s3.HeadBucketInput{Bucket: new("b")})),
-		"a write":         errorOf(sqs.NewFromConfig(config).DeleteMessage(ctx, &sqs.DeleteMessageInput{QueueUrl: new("q"), ReceiptHandle: new("r")})),
+		"a write":         errorOf(sqs.NewFromConfig(config).PurgeQueue(ctx, &sqs.PurgeQueueInput{QueueUrl: new("q")})),
 	} {
 		if err != nil {
 			t.Errorf("%s: %v", name, err)

@@ -47,7 +47,7 @@ func TestAWarmLoaderDoesNotKeepEveryFileThatItEverRead(t *testing.T) {
 		var stats runtime.MemStats
 		runtime.GC()
 		runtime.ReadMemStats(&stats)
-		return int64(stats.HeapAlloc) //nolint:gosec // It is far from overflowing.
+		return int64(stats.HeapAlloc)
 	}
 	m, load := newStore(t)
 	before := liveBytes()
