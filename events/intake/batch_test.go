@@ -83,12 +83,12 @@ func TestABareEventIsNotMistakenForAnEmptyBatch(t *testing.T) {
 
 func TestAPanicFailsOnlyItsOwnClustersPass(t *testing.T) {
 	var passes atomic.Int32
-	check := func(_ context.Context, cluster config.Cluster, _ []guard.Hint) (guard.Summary, error) {
+	check := func(ctx context.Context, cluster config.Cluster, _ []guard.Hint) (guard.Summary, error) {
 		if cluster.Name == "a" {
 			panic("an empty reply")
 		}
 		passes.Add(1)
-		return guard.Summary{Done: true}, nil
+		return guard.Summary{Done: true}, ctx.Err()
 	}
 	handler := intake.Handler{
 		Clusters: []config.Cluster{{Name: "a"}, {Name: "b"}}, Now: time.Now, Log: slog.New(slog.DiscardHandler),

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"unicode/utf8"
 
 	"github.com/agnivade/levenshtein"
 )
@@ -16,8 +17,9 @@ const longestTypo = 80
 // calls the word what, as in "unknown key", and suggests the nearest one.
 func Pick[Word ~string](what, typed string, valid ...Word) (Word, error) {
 	words := make([]string, len(valid))
+	spaced := strings.ReplaceAll(typed, "\u00a0", " ") // Pasted text brings no-break spaces.
 	for i, word := range valid {
-		if strings.EqualFold(typed, string(word)) {
+		if strings.EqualFold(spaced, string(word)) {
 			return word, nil
 		}
 		words[i] = string(word)
@@ -44,5 +46,5 @@ func nearest(typed string, words []string) (string, bool) {
 		return levenshtein.ComputeDistance(a, b)
 	}
 	best := slices.MinFunc(words, func(a, b string) int { return distance(a) - distance(b) })
-	return best, distance(best) <= (max(len(typed), len(best))+1)/2
+	return best, distance(best) <= (max(utf8.RuneCountInString(typed), len(best))+1)/2
 }

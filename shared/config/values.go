@@ -82,11 +82,13 @@ func (d *Date) UnmarshalText(text []byte) error {
 		d.End = day.AddDate(0, 0, 1).Add(-time.Second)
 		return nil
 	}
-	var err error
-	if d.End, err = time.Parse(time.RFC3339, string(text)); err != nil {
-		return fmt.Errorf("%.40q is not a date such as 2027-01-31, or a time such as 2027-01-31T18:00:00Z", text)
+	for _, layout := range []string{time.RFC3339, "2006-01-02T15:04:05Z0700"} {
+		if end, err := time.Parse(layout, strings.Replace(string(text), " ", "T", 1)); err == nil {
+			d.End = end
+			return nil
+		}
 	}
-	return nil
+	return fmt.Errorf("%.40q is not a date such as 2027-01-31, or a time such as 2027-01-31T18:00:00Z", text)
 }
 
 // MarshalText is the inverse of UnmarshalText.
