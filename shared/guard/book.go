@@ -78,7 +78,13 @@ func (b *book) drift(changes []plan.Change) map[finding.Subject]plan.Drift {
 }
 
 func (b *book) entryFor(change plan.Change) ledger.Entry {
-	return b.update(b.stored.Entries[change.Subject], b.describeChange(change), change.Class, b.Now(), change.IDs...)
+	stored := b.stored.Entries[change.Subject]
+	entry := b.update(stored, b.describeChange(change), change.Class, b.Now(), change.IDs...)
+	// What a pinned policy has lost, a Deny perhaps, shows only in what would be put back.
+	if change.Pins != nil && !maps.Equal(stored.Finding.After, entry.Finding.After) {
+		entry.Announced = ""
+	}
+	return entry
 }
 
 // begin records that a repair is about to write.

@@ -24,10 +24,10 @@ func focusedOn(name string, w *world) focused {
 	return focused{w, f}
 }
 
-func (f focused) decide(ctx context.Context, survey plan.Survey) ([]plan.Decision, error) {
-	decisions, err := f.world.decide(ctx, survey)
+func (f focused) decide(ctx context.Context, survey plan.Survey) []plan.Decision {
+	decisions := f.world.decide(ctx, survey)
 	f.focus.narrow(decisions)
-	return decisions, err
+	return decisions
 }
 
 func TestAFindingWritesExactlyWhatItNeedsOrNothing(t *testing.T) {

@@ -56,9 +56,9 @@ func (o Outcome) Exempt() bool { return o.Hold != nil && o.Hold.Code == plan.Exe
 
 // driver is where an unattended pass and a person's apply differ.
 type driver interface {
-	decide(ctx context.Context, survey plan.Survey) ([]plan.Decision, error)
-	// write runs apply for the change. Its own failure, as opposed to apply's, ends the pass.
-	write(ctx context.Context, change plan.Change, apply func(context.Context) error) error
+	decide(ctx context.Context, survey plan.Survey) []plan.Decision
+	// write runs apply, which makes the changes in one call. Its own failure, as opposed to apply's, ends the pass.
+	write(ctx context.Context, changes []plan.Change, apply func(context.Context) error) error
 	// wait lets time pass for the cloud to catch up, or returns false.
 	wait(ctx context.Context) bool
 }
@@ -84,11 +84,7 @@ func converge(ctx context.Context, session Session, d driver) (plan.Survey, []Ou
 		if err != nil {
 			return survey, nil, errors.Join(tried.failures(), err)
 		}
-		decisions, err := d.decide(ctx, survey)
-		if err != nil {
-			return survey, nil, errors.Join(tried.failures(), err)
-		}
-		last = last.next(survey, decisions)
+		last = last.next(survey, d.decide(ctx, survey))
 		ready := tried.ready(last.decisions)
 		if len(ready) == 0 || rounds == maxRounds {
 			outcomes := tried.outcomes(last.decisions)
@@ -100,9 +96,9 @@ func converge(ctx context.Context, session Session, d driver) (plan.Survey, []Ou
 			rounds = 0
 			continue
 		}
-		for _, change := range ready {
-			err := d.write(ctx, change, func(ctx context.Context) error {
-				return tried.record(change, safely.Do(func() error { return session.Apply(ctx, change) }))
+		for _, changes := range tried.calls(ready, last.decisions) {
+			err := d.write(ctx, changes, func(ctx context.Context) error {
+				return tried.record(changes, safely.Do(func() error { return session.Apply(ctx, changes[0]) }))
 			})
 			if err != nil {
 				return survey, nil, errors.Join(tried.failures(), err)
@@ -112,8 +108,10 @@ func converge(ctx context.Context, session Session, d driver) (plan.Survey, []Ou
 	}
 }
 
-func (a *attempts) record(change plan.Change, err error) error {
-	a.order, a.errors[change.Subject] = append(a.order, change), err
+func (a *attempts) record(changes []plan.Change, err error) error {
+	for _, change := range changes {
+		a.order, a.errors[change.Subject] = append(a.order, change), err
+	}
 	return err
 }
 
@@ -154,6 +152,33 @@ func (a *attempts) ready(decisions []plan.Decision) []plan.Change {
 		}
 	}
 	return ready
+}
+
+// calls groups the ready changes by the call that makes them. The first of each group takes along
+// those others that are allowed, and that need nothing outside the group.
+func (a *attempts) calls(ready []plan.Change, decisions []plan.Decision) (calls [][]plan.Change) {
+	open, taken := subjects(decisions), map[finding.Subject]bool{}
+	for _, first := range ready {
+		if taken[first.Subject] {
+			continue
+		}
+		offered, call := first.Along, []plan.Change{first}
+		call[0].Along, taken[first.Subject] = nil, true
+		isOutside := func(need finding.Subject) bool {
+			return open[need] && !slices.ContainsFunc(call, func(c plan.Change) bool { return c.Subject == need })
+		}
+		for _, subject := range offered {
+			i := slices.IndexFunc(decisions, func(d plan.Decision) bool { return d.Subject == subject && d.Hold == nil })
+			_, tried := a.errors[subject]
+			if i < 0 || tried || taken[subject] || slices.ContainsFunc(decisions[i].Needs, isOutside) {
+				continue
+			}
+			call[0].Along, taken[subject] = append(call[0].Along, subject), true
+			call = append(call, decisions[i].Change)
+		}
+		calls = append(calls, call)
+	}
+	return calls
 }
 
 // outcomes judges by the last read alone: a change that it no longer calls for

@@ -42,11 +42,11 @@ func (w *world) Apply(_ context.Context, c plan.Change) error {
 	return w.apply(w, c.Name)
 }
 
-func (w *world) decide(_ context.Context, survey plan.Survey) ([]plan.Decision, error) {
-	return plan.Decide(survey.Changes, plan.Facts{ByHand: true}), nil
+func (w *world) decide(_ context.Context, survey plan.Survey) []plan.Decision {
+	return plan.Decide(survey.Changes, plan.Facts{ByHand: true})
 }
 
-func (w *world) write(ctx context.Context, _ plan.Change, apply func(context.Context) error) error {
+func (w *world) write(ctx context.Context, _ []plan.Change, apply func(context.Context) error) error {
 	_ = apply(ctx)
 	return nil
 }

@@ -1,6 +1,7 @@
 package guard
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -33,6 +34,8 @@ type pass struct {
 
 	byHand, force            bool
 	askedForGroups, deleting bool
+	// groupsUnread is why it is not known whether kOps is deleting the cluster. That holds back restores alone.
+	groupsUnread error
 }
 
 func (p *pass) runAndTell(ctx context.Context, hints []Hint, wait func(context.Context, string) bool) (plan.Survey, []Outcome, error) {
@@ -65,6 +68,7 @@ func (p *pass) runAndTell(ctx context.Context, hints []Hint, wait func(context.C
 	} else if err != nil {
 		return survey, nil, errors.Join(err, p.book.tellUnchecked(ctx, err))
 	}
+	survey.Incomplete = cmp.Or(survey.Incomplete, p.groupsUnread)
 	notes := survey.Notes
 	if !survey.Partial {
 		notes = slices.Concat(notes, p.book.exemptions(p.Now()).notes(survey))
@@ -113,35 +117,32 @@ func (p *pass) run(ctx context.Context, hints []Hint) (plan.Survey, []Outcome, e
 	return converge(ctx, session, p)
 }
 
-func (p *pass) decide(ctx context.Context, survey plan.Survey) ([]plan.Decision, error) {
+func (p *pass) decide(ctx context.Context, survey plan.Survey) []plan.Decision {
 	p.book.observe(survey)
-	decisions, err := p.applyRules(ctx, survey)
-	if breaker := &p.book.memory.Breaker; err == nil && !p.byHand && breaker.Trip == nil {
+	decisions := p.applyRules(ctx, survey)
+	if breaker := &p.book.memory.Breaker; !p.byHand && breaker.Trip == nil {
 		if breaker.Trip = breaker.Test(decisions, p.Now()); breaker.Trip != nil {
 			return p.applyRules(ctx, survey)
 		}
 	}
-	return decisions, err
+	return decisions
 }
 
-func (p *pass) applyRules(ctx context.Context, survey plan.Survey) ([]plan.Decision, error) {
+func (p *pass) applyRules(ctx context.Context, survey plan.Survey) []plan.Decision {
 	decisions := plan.Decide(survey.Changes, p.facts(survey.Changes))
 	if p.byHand {
 		p.focus.narrow(decisions)
-		return decisions, nil
+		return decisions
 	}
 
 	// Whether kOps is deleting the cluster costs a call, so ask only when the answer matters.
 	restores := slices.ContainsFunc(decisions, func(d plan.Decision) bool { return d.Hold == nil && d.Class == plan.Restore })
 	if !restores || p.askedForGroups || p.site.Cluster.Kops == nil {
-		return decisions, nil
+		return decisions
 	}
 	live, err := p.site.HasLiveGroup(ctx)
-	if err != nil {
-		return nil, err
-	}
-	p.askedForGroups, p.deleting = true, !live
-	return plan.Decide(survey.Changes, p.facts(survey.Changes)), nil
+	p.askedForGroups, p.deleting, p.groupsUnread = true, !live, err
+	return plan.Decide(survey.Changes, p.facts(survey.Changes))
 }
 
 func (p *pass) facts(changes []plan.Change) plan.Facts {
@@ -153,27 +154,34 @@ func (p *pass) facts(changes []plan.Change) plan.Facts {
 	if kops := p.site.Cluster.Kops; kops != nil {
 		facts.Kops = &plan.KopsFacts{
 			Seen: p.book.memory.Seen, Settle: p.entry.SettleTime(),
-			NeverApplied: kops.AppliedAt.IsZero(), EditPending: kops.Edit != nil, Deleting: p.deleting,
+			NeverApplied: kops.AppliedAt.IsZero(), EditPending: kops.Edit != nil, Deleting: p.deleting, GroupsUnread: p.groupsUnread != nil,
 		}
 	}
 	return facts
 }
 
-func (p *pass) write(ctx context.Context, change plan.Change, apply func(context.Context) error) error {
+func (p *pass) write(ctx context.Context, changes []plan.Change, apply func(context.Context) error) error {
 	deadline, ends := ctx.Deadline()
 	tooLate := func() bool { return ends && time.Until(deadline) < writeTime }
 	if tooLate() {
 		return errOutOfTime
 	}
-	if err := p.book.begin(ctx, change); err != nil {
-		return err
+	for _, change := range changes {
+		if err := p.book.begin(ctx, change); err != nil {
+			return err
+		}
 	}
 	return p.book.lease.Do(ctx, func(ctx context.Context) error {
 		if tooLate() { // The ledger may have been slow.
 			return errOutOfTime
 		}
-		p.Log.InfoContext(ctx, "repairing", "cluster", p.entry.Name, "change", change)
-		if apply(ctx) == nil {
+		for _, change := range changes {
+			p.Log.InfoContext(ctx, "repairing", "cluster", p.entry.Name, "change", change)
+		}
+		if apply(ctx) != nil {
+			return nil
+		}
+		for _, change := range changes {
 			p.written = append(p.written, change.Subject)
 		}
 		return nil

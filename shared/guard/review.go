@@ -172,7 +172,7 @@ type byHand struct {
 	lease    *ledger.Lease
 }
 
-func (h *byHand) decide(_ context.Context, survey plan.Survey) ([]plan.Decision, error) {
+func (h *byHand) decide(_ context.Context, survey plan.Survey) []plan.Decision {
 	decisions := h.Review.decide(survey, h.focus)
 	for i, decision := range decisions {
 		follows := decision.Class != plan.Risky && slices.Contains(h.then, decision.Resource)
@@ -185,15 +185,17 @@ func (h *byHand) decide(_ context.Context, survey plan.Survey) ([]plan.Decision,
 		}
 	}
 	plan.HoldDependents(decisions)
-	return decisions, nil
+	return decisions
 }
 
-func (h *byHand) write(ctx context.Context, change plan.Change, apply func(context.Context) error) error {
+func (h *byHand) write(ctx context.Context, changes []plan.Change, apply func(context.Context) error) error {
 	if err := ctx.Err(); err != nil {
 		return err
 	}
 	h.begun = true
-	h.operator.Applying(change)
+	for _, change := range changes {
+		h.operator.Applying(change)
+	}
 	ctx = context.WithoutCancel(ctx) // Ctrl-C must not leave a replacement half done.
 	if h.lease == nil {
 		_ = apply(ctx)

@@ -57,6 +57,8 @@ type Effect struct {
 	Labels cluster.Tags
 	// Needs lists the changes that a fresh read must show done before this one runs.
 	Needs []finding.Subject
+	// Along lists changes that this one's call can make too, each after those that it needs. Apply is given only those that may run.
+	Along []finding.Subject
 	// AtOnce lets a restore skip the settle time, because a removal is waiting for it.
 	AtOnce bool
 	// Disputed marks a removal of something that a pending `kops edit` allows.

@@ -36,6 +36,8 @@ type KopsFacts struct {
 	EditPending  bool
 	// Deleting is set when the cluster has no live Auto Scaling group.
 	Deleting bool
+	// GroupsUnread is set when those could not be read.
+	GroupsUnread bool
 }
 
 // Drift is what earlier passes know about a change that is still needed.
@@ -207,6 +209,10 @@ func disputed(c Change, f Facts) *Hold {
 // deleting and settling keep out of the way of `kops delete cluster`, which
 // takes a cluster apart while its state store is still whole.
 func deleting(c Change, f Facts) *Hold {
+	if f.Kops.GroupsUnread {
+		return holdIf(c.Class == Restore && !f.Drift[c.Subject].Interrupted, Unread,
+			"the Auto Scaling groups could not be read, so kOps may be deleting the cluster")
+	}
 	return holdIf(c.Class == Restore && f.Kops.Deleting && !f.Drift[c.Subject].Interrupted, Deleting,
 		"the cluster has no live Auto Scaling group, so kOps may be deleting it")
 }
