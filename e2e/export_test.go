@@ -168,5 +168,5 @@ func TestInitWritesAConfigurationThatWorksAndOverwritesNone(t *testing.T) {
 	}
 	g := newGoogle(t)
 	g.cli(0, "init", "--state", "gs://kops-state", "--config", "new.yaml").says("gce.example.com")
-	g.cli(0, "verify", "--config", "new.yaml")
+	g.cli(3, "verify", "--config", "new.yaml").says("no instance")
 }

@@ -152,6 +152,7 @@ func (s *state) readGroups(_ context.Context, c *cluster.Cluster) error {
 		if err != nil {
 			return err
 		}
+		group.EditedAt = file.Modified
 		c.Groups = append(c.Groups, group)
 	}
 	if err := c.CheckGroups(); err != nil {
