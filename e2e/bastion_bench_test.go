@@ -8,11 +8,14 @@ import (
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/service/ec2"
 	"github.com/aws/aws-sdk-go-v2/service/ec2/types"
+	classic "github.com/aws/aws-sdk-go-v2/service/elasticloadbalancing"
+	classictypes "github.com/aws/aws-sdk-go-v2/service/elasticloadbalancing/types"
 	elb "github.com/aws/aws-sdk-go-v2/service/elasticloadbalancingv2"
 	elbtypes "github.com/aws/aws-sdk-go-v2/service/elasticloadbalancingv2/types"
 	"github.com/aws/aws-sdk-go-v2/service/route53"
 	dnstypes "github.com/aws/aws-sdk-go-v2/service/route53/types"
 
+	"github.com/fleetward/fleetward/scripts/localcloud"
 	. "github.com/fleetward/fleetward/scripts/localcloud/cloudtest"
 	"github.com/fleetward/fleetward/scripts/localcloud/fixture"
 	"github.com/fleetward/fleetward/shared/account"
@@ -128,7 +131,8 @@ func (b *bench) balancer() elbtypes.LoadBalancer {
 }
 
 func (b *bench) targets() *string {
-	return Must(b.quiet.ELB.DescribeTargetGroups(b.t.Context(), &elb.DescribeTargetGroupsInput{Names: []string{b.balancerName()}}))(b.t).TargetGroups[0].TargetGroupArn
+	ours := slices.IndexFunc(b.TargetGroups, func(g fixture.TargetGroup) bool { return strings.HasPrefix(*g.TargetGroupName, "bastion") })
+	return Must(b.quiet.ELB.DescribeTargetGroups(b.t.Context(), &elb.DescribeTargetGroupsInput{Names: []string{*b.TargetGroups[ours].TargetGroupName}}))(b.t).TargetGroups[0].TargetGroupArn
 }
 
 func (b *bench) listener() *string {
@@ -186,6 +190,15 @@ func (b *bench) pointRecord(recordType dnstypes.RRType, value string) {
 	})
 }
 
+// classicBalancer makes a classic load balancer that is tagged as the bastion's.
+func (b *bench) classicBalancer() {
+	Must(classic.NewFromConfig(b.cloud.Config(localcloud.Setup)).CreateLoadBalancer(b.t.Context(), &classic.CreateLoadBalancerInput{
+		LoadBalancerName: new("bastion-demo"), Subnets: []string{*b.Subnets[2].SubnetId}, SecurityGroups: []string{*b.group(front)},
+		Listeners: []classictypes.Listener{{Protocol: new("TCP"), LoadBalancerPort: 22, InstancePort: new(int32(22))}},
+		Tags:      []classictypes.Tag{{Key: new("Name"), Value: new("bastion." + b.Cluster)}},
+	}))(b.t)
+}
+
 // demolish deletes the load balancer, target group, DNS records and the load balancer's group.
 func (b *bench) demolish() {
 	b.deleteRecords()
@@ -214,6 +227,13 @@ func olderLayout(a *fixture.Account) {
 	}
 }
 
+// The names that kOps gives the example's load balancer and target group when it replaces them.
+const (
+	successorRevision = "1700000000"
+	successorBalancer = "bastion-demo-example-com--i0fbdf"
+	successorTargets  = "bastion-demo-example-com--oln0rn"
+)
+
 // upgraded makes the example as it is after kOps has replaced a groupless load balancer, and before --prune.
 func upgraded(a *fixture.Account) {
 	old, _ := fixture.Example()
@@ -223,9 +243,9 @@ func upgraded(a *fixture.Account) {
 			a.SecurityGroupRules = append(a.SecurityGroupRules, r)
 		}
 	}
-	revision := elbtypes.Tag{Key: new("kops.k8s.io/revision"), Value: new("1700000000")}
-	a.TargetGroups[0].TargetGroupName, a.TargetGroups[0].Tags = new("bastion-demo-example-com-0rev42"), append(a.TargetGroups[0].Tags, revision)
-	a.LoadBalancers[0].LoadBalancerName, a.LoadBalancers[0].Tags = a.TargetGroups[0].TargetGroupName, append(a.LoadBalancers[0].Tags, revision)
+	revision := elbtypes.Tag{Key: new("kops.k8s.io/revision"), Value: new(successorRevision)}
+	a.TargetGroups[0].TargetGroupName, a.TargetGroups[0].Tags = new(successorTargets), append(a.TargetGroups[0].Tags, revision)
+	a.LoadBalancers[0].LoadBalancerName, a.LoadBalancers[0].Tags = new(successorBalancer), append(a.LoadBalancers[0].Tags, revision)
 	targets, balancer := old.TargetGroups[0], old.LoadBalancers[0]
 	targets.TargetGroupArn, balancer.LoadBalancerArn, balancer.DNSName = new("{{old targets}}"), new("{{old balancer}}"), new("{{old name}}")
 	balancer.Listeners[0].DefaultActions = forward(targets.TargetGroupArn)

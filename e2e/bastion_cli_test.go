@@ -3,6 +3,7 @@ package e2e
 import (
 	"path/filepath"
 	"slices"
+	"strconv"
 	"strings"
 	"testing"
 
@@ -10,8 +11,6 @@ import (
 	asgtypes "github.com/aws/aws-sdk-go-v2/service/autoscaling/types"
 	"github.com/aws/aws-sdk-go-v2/service/ec2"
 	"github.com/aws/aws-sdk-go-v2/service/ec2/types"
-	classic "github.com/aws/aws-sdk-go-v2/service/elasticloadbalancing"
-	classictypes "github.com/aws/aws-sdk-go-v2/service/elasticloadbalancing/types"
 	elb "github.com/aws/aws-sdk-go-v2/service/elasticloadbalancingv2"
 	elbtypes "github.com/aws/aws-sdk-go-v2/service/elasticloadbalancingv2/types"
 	dnstypes "github.com/aws/aws-sdk-go-v2/service/route53/types"
@@ -30,32 +29,40 @@ type drift struct {
 	damage        func(*bench)
 }
 
-// mend shows that each drift is planned with its classes, and that apply restores the account.
-func (b *bench) mend(only string, drifts []drift) {
+// eachDrift runs a subtest for each drift, until one fails: the next would start from a damaged account.
+func (b *bench) eachDrift(drifts []drift, test func(drift)) {
 	outer := b.t
 	defer func() { b.t = outer }()
 	for _, d := range drifts {
 		passed := outer.Run(d.name, func(t *testing.T) {
 			b.t = t
-			d.damage(b)
-			var classes []string
-			for _, change := range b.cli(2, "plan", only, "-o", "json").json().Changes {
-				classes = append(classes, change.Class)
-			}
-			slices.Sort(classes)
-			if got := strings.Join(slices.Compact(classes), " "); got != d.classes {
-				t.Errorf("planned %q, want %q", got, d.classes)
-			}
-			if slices.Contains(classes, "risky") {
-				b.cli(2, "apply", "--yes", only)
-			}
-			b.cli(0, "apply", "--yes", only, "--force="+map[bool]string{true: "true", false: "false"}[slices.Contains(classes, "risky")])
-			b.wantRestored(only)
+			test(d)
 		})
 		if !passed {
-			return // The next one would start from a damaged account.
+			return
 		}
 	}
+}
+
+// mend shows that each drift is planned with its classes, and that apply restores the account.
+func (b *bench) mend(only string, drifts []drift) {
+	b.eachDrift(drifts, func(d drift) {
+		d.damage(b)
+		var classes []string
+		for _, change := range b.cli(2, "plan", only, "-o", "json").json().Changes {
+			classes = append(classes, change.Class)
+		}
+		slices.Sort(classes)
+		if got := strings.Join(slices.Compact(classes), " "); got != d.classes {
+			b.t.Errorf("planned %q, want %q", got, d.classes)
+		}
+		risky := slices.Contains(classes, "risky")
+		if risky {
+			b.cli(2, "apply", "--yes", only)
+		}
+		b.cli(0, "apply", "--yes", only, "--force="+strconv.FormatBool(risky))
+		b.wantRestored(only)
+	})
 }
 
 var machineDrifts = []drift{
@@ -95,9 +102,6 @@ var bastionDrifts = []drift{
 		b.original = b.snapshot()
 		b.setGroups(id)
 	}},
-	{"IPv6 is turned on", "risky", func(b *bench) {
-		Must(b.intruder.ELB.SetIpAddressType(b.t.Context(), &elb.SetIpAddressTypeInput{LoadBalancerArn: b.balancer().LoadBalancerArn, IpAddressType: "dualstack"}))(b.t)
-	}},
 	{"the health check is slowed", "restore", func(b *bench) {
 		Must(b.intruder.ELB.ModifyTargetGroup(b.t.Context(), &elb.ModifyTargetGroupInput{
 			TargetGroupArn: b.targets(), HealthCheckIntervalSeconds: new(int32(30)), HealthCheckPort: new("80"), HealthyThresholdCount: new(int32(5)), UnhealthyThresholdCount: new(int32(5)),
@@ -113,27 +117,49 @@ var bastionDrifts = []drift{
 			AutoScalingGroupName: new("bastions." + b.Cluster), TargetGroupARNs: []string{*b.targets()},
 		}))(b.t)
 	}},
+	{"the target group is gone", "create restore", func(b *bench) { b.deleteListener(); b.deleteTargets() }},
+	{"the load balancer is gone", "create restore", (*bench).deleteBalancer},
+}
+
+var ipv4Drifts = []drift{
+	{"IPv6 is turned on", "risky", func(b *bench) {
+		Must(b.intruder.ELB.SetIpAddressType(b.t.Context(), &elb.SetIpAddressTypeInput{LoadBalancerArn: b.balancer().LoadBalancerArn, IpAddressType: "dualstack"}))(b.t)
+	}},
+}
+
+var recordDrifts = []drift{
 	{"the DNS records are gone", "restore", (*bench).deleteRecords},
 	{"the name points at an address", "restore", func(b *bench) { b.pointRecord("A", "198.51.100.23") }},
 	{"the name becomes a CNAME", "restore risky", func(b *bench) { b.deleteRecords(); b.pointRecord("CNAME", "ssh.example.net") }},
-	{"the target group is gone", "create restore", func(b *bench) { b.deleteListener(); b.deleteTargets() }},
-	{"the load balancer is gone", "create restore", (*bench).deleteBalancer},
 	{"nearly everything is gone", "create restore", (*bench).demolish},
+}
+
+// sshDrifts returns the drifts of the bastion kind that the account has the parts for.
+func (b *bench) sshDrifts() []drift {
+	if b.GroupID("bastion") == nil {
+		return machineDrifts
+	}
+	drifts := slices.Concat(machineDrifts, bastionDrifts)
+	if b.balancer().IpAddressType != "dualstack" {
+		drifts = append(drifts, ipv4Drifts...)
+	}
+	if strings.Contains(b.State[b.Cluster+"/config"], "bastionPublicName") {
+		drifts = append(drifts, recordDrifts...)
+	}
+	return drifts
 }
 
 func TestTheBastionsThatKopsMade(t *testing.T) {
 	eachRecordedAccount(t, func(b *bench, dir string) {
 		b.wantEmptyPlan(onlyBastion)
 		b.wantEmptyPlan(onlyBastion, "-f", b.write("kops-get.yaml", b.Rename(readText(b.t, filepath.Join(dir, "kops-get.yaml")))))
-		b.mend(onlyBastion, machineDrifts)
-		if b.GroupID("bastion") != nil {
-			b.mend(onlyBastion, bastionDrifts)
-		}
+		b.mend(onlyBastion, b.sshDrifts())
 	})
 }
 
 func TestTheCatalogueOfDriftsOnTheExample(t *testing.T) {
-	newBench(t).mend(onlyBastion, slices.Concat(machineDrifts, bastionDrifts))
+	b := newBench(t)
+	b.mend(onlyBastion, b.sshDrifts())
 }
 
 func TestWhatIsNotOursIsLeftWithoutAWrite(t *testing.T) {
@@ -227,16 +253,9 @@ func TestTheUsersOwnGroups(t *testing.T) {
 }
 
 func TestSubnetsAndAddresses(t *testing.T) {
-	thirdZone := func(a *fixture.Account) {
-		inSpec("  topology:", "  - {cidr: 10.40.2.0/24, name: utility-c, type: Utility, zone: us-east-1c}\n  topology:")(a)
-		inSpec("    name: private-b\n", "    name: private-b\n    ipv6CIDR: /64#1\n")(a)
-		a.Subnets = append(a.Subnets, fixture.Subnet{Subnet: types.Subnet{
-			SubnetId: new("{{utility-c}}"), VpcId: a.Vpcs[0].VpcId, CidrBlock: new("10.40.2.0/24"), AvailabilityZone: new("us-east-1c"),
-			Tags: []types.Tag{{Key: new("Name"), Value: new("utility-c." + a.Cluster)}},
-		}})
+	b := newBench(t, thirdZone, inSpec("    name: private-b\n", "    name: private-b\n    ipv6CIDR: /64#1\n"), func(a *fixture.Account) {
 		a.LoadBalancers[0].AvailabilityZones[1].SubnetId = new("{{private-b}}")
-	}
-	b := newBench(t, thirdZone)
+	})
 	b.cli(2, "apply", "--yes").says("ends the connections in that zone")
 	b.cli(0, "apply", "--yes", "--force")
 	var got []string
@@ -337,48 +356,17 @@ func TestAnotherSchemeNeedsAForcedReplacement(t *testing.T) {
 	b.wantRestored()
 }
 
-func TestAClassicLoadBalancerIsReportedAndLeft(t *testing.T) {
+func TestBehindAClassicLoadBalancerTheGroupsAreStillCompared(t *testing.T) {
 	b := newBench(t)
 	b.deleteBalancer()
 	b.allow(front, "tcp", 22, 22, world)
 	b.allow("nodes", "tcp", 0, 22, world)
-	Must(classic.NewFromConfig(b.cloud.Config(localcloud.Setup)).CreateLoadBalancer(t.Context(), &classic.CreateLoadBalancerInput{
-		LoadBalancerName: new("bastion-demo"), Subnets: []string{*b.Subnets[2].SubnetId},
-		Listeners: []classictypes.Listener{{Protocol: new("TCP"), LoadBalancerPort: 22, InstancePort: new(int32(22))}},
-		Tags:      []classictypes.Tag{{Key: new("Name"), Value: new("bastion." + b.Cluster)}},
-	}))(t)
+	b.classicBalancer()
 	b.cloud.TakeCalls()
-	b.cli(2, "apply", "--yes", "--force").says("classic load balancer bastion-demo", "unsupported", "tcp 0-22 from 0.0.0.0/0", "1 held back, 1 finding")
-	wantWrites(t, b.cloud.TakeCalls())
-}
-
-func TestAFailedReadOfTheBastionIsNoPlan(t *testing.T) {
-	b := newBench(t)
-	b.allow(front, "tcp", 22, 22, world)
-	b.cloud.TakeCalls()
-	b.cli(2, "plan", onlyBastion)
-	reads := b.cloud.TakeCalls().Names()
-	slices.Sort(reads)
-	for _, call := range slices.Compact(reads) {
-		if call == "s3:HeadBucket" {
-			continue
-		}
-		remove := b.cloud.Inject(localcloud.Fault{Call: call, Status: 403, Code: "AccessDenied"})
-		b.cli(1, "apply", "--yes", onlyBastion).failsInOneLine("was denied")
-		remove()
-	}
-	wantWrites(t, b.cloud.TakeCalls())
-}
-
-func TestABadNetworkIsAnErrorThatNamesTheField(t *testing.T) {
-	for want, alter := range map[string]func(*fixture.Account){
-		"spec.dnsZone: 2 private zones are called example.com": func(a *fixture.Account) {
-			a.HostedZones = append(a.HostedZones, fixture.HostedZone{ID: "{{second}}", Name: "example.com."})
-		},
-		"spec.dnsZone: this account has no zone with the id Z404": inSpec("dnsZone: example.com", "dnsZone: Z404"),
-		"bastionPublicName: ssh.example.org is not in the zone":   inSpec("ssh.demo.example.com", "ssh.example.org"),
-		"spec.subnets[2]: the VPC has 0 subnets tagged":           inSpec("10.40.0.0/24\n    name: utility-a", "10.40.7.0/24\n    name: renamed"),
-	} {
-		newBench(t, alter).cli(1, "apply", "--yes", onlyBastion).failsInOneLine(want)
+	b.cli(2, "apply", "--yes", "--force").says("classic load balancer bastion-demo", "unsupported",
+		"tcp 22 from 0.0.0.0/0", "1 change applied and confirmed, 1 held back, 1 finding")
+	wantWrites(t, b.cloud.TakeCalls(), revoke)
+	if left := b.findRules("nodes", "ingress tcp 0 "); len(left) > 0 {
+		t.Errorf("the nodes still have %v", left)
 	}
 }

@@ -1,8 +1,6 @@
 package e2e
 
 import (
-	"fmt"
-	"path/filepath"
 	"slices"
 	"testing"
 	"time"
@@ -117,7 +115,7 @@ func TestKopsIsNotFoughtOverTheBastion(t *testing.T) {
 
 func TestEveryServicesEventsLeadToARepair(t *testing.T) {
 	b := guardBastion(t, autoBastion+", settle: 0s")
-	for _, d := range slices.Concat(machineDrifts, bastionDrifts) {
+	for _, d := range b.sshDrifts() {
 		if d.classes != "tighten" && d.classes != "restore" && d.classes != "restore tighten" {
 			continue
 		}
@@ -154,8 +152,7 @@ func TestAWholeResourceIsOnlyReportedBesideKops(t *testing.T) {
 
 func TestWithAManifestTheFunctionRebuildsThroughTheQueue(t *testing.T) {
 	b := newBench(t)
-	b.write(config.DefaultPath, fmt.Sprintf("clusters: [{name: %s, manifest: %s, %s}]",
-		fixture.Cluster, filepath.Join(Must(localcloud.Root())(t), "examples", "cluster.yaml"), autoBastion))
+	b.configureManifest(autoBastion)
 	b.demolish()
 	b.deployAsConfigured(config.Bastion)
 	remove := b.cloud.Inject(localcloud.Fault{Call: "elasticloadbalancing:CreateListener", Code: "LoadBalancerNotFound"})

@@ -57,10 +57,13 @@ func newBench(t *testing.T, alter ...func(*fixture.Account)) *bench {
 func load(t *testing.T, account *fixture.Account) *bench {
 	t.Helper()
 	cloud := Cloud(t)
+	return benchOn(t, cloud, Must(fixture.Load(t.Context(), cloud.Config(localcloud.Setup), account))(t))
+}
+
+func benchOn(t *testing.T, cloud *localcloud.Cloud, loaded *fixture.Loaded) *bench {
 	b := &bench{
-		t: t, cloud: cloud, dir: t.TempDir(), env: cloud.Env(operator),
-		Loaded: Must(fixture.Load(t.Context(), cloud.Config(localcloud.Setup), account))(t),
-		quiet:  fixture.NewClients(cloud.Config(localcloud.Setup)), intruder: fixture.NewClients(cloud.Config(intruder)),
+		t: t, cloud: cloud, dir: t.TempDir(), env: cloud.Env(operator), Loaded: loaded,
+		quiet: fixture.NewClients(cloud.Config(localcloud.Setup)), intruder: fixture.NewClients(cloud.Config(intruder)),
 	}
 	b.original = b.snapshot()
 	b.configure("")
@@ -69,8 +72,11 @@ func load(t *testing.T, account *fixture.Account) *bench {
 
 // eachRecordedAccount runs a test on each account that kOps itself built.
 func eachRecordedAccount(t *testing.T, test func(b *bench, dir string)) {
-	for _, file := range Reference(t, "accounts/*/account.json") {
-		dir := filepath.Dir(file)
+	dirs := Must(filepath.Glob(Must(fixture.RecordingDir("*"))(t)))(t)
+	if len(dirs) == 0 {
+		t.Fatal("there is no recording: run `make recordings`")
+	}
+	for _, dir := range dirs {
 		t.Run(filepath.Base(dir), func(t *testing.T) { test(load(t, Must(fixture.Recorded(dir))(t)), dir) })
 	}
 }
@@ -102,6 +108,12 @@ func (b *bench) write(name, text string) string {
 // configure writes fleetward.yaml, with more keys for the cluster in YAML's flow style.
 func (b *bench) configure(keys string) {
 	b.write(config.DefaultPath, fmt.Sprintf("clusters:\n- {name: %s, state: %q, %s}\n", b.Cluster, fixture.StateURL, keys))
+}
+
+// configureManifest is configure for the example's manifest, under which fleetward owns the resources.
+func (b *bench) configureManifest(keys string) {
+	manifest := filepath.Join(Must(localcloud.Root())(b.t), "examples", "cluster.yaml")
+	b.write(config.DefaultPath, fmt.Sprintf("clusters:\n- {name: %s, manifest: %q, %s}\n", b.Cluster, manifest, keys))
 }
 
 func (b *bench) putState(key, text string) {

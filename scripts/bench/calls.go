@@ -90,12 +90,11 @@ func (b *bench) launches(ctx context.Context) error {
 
 // plan counts round trips by holding each call until no more come, and then letting them all go.
 func (b *bench) plan(ctx context.Context) error {
-	name := "public-bastion"
-	account, err := fixture.Recorded("../shared/accounts/" + name)
-	if err != nil { // The reference material is no part of the project.
-		name = "the example"
-		account, err = fixture.Example()
+	dir, err := fixture.RecordingDir("private")
+	if err != nil {
+		return err
 	}
+	account, err := fixture.Recorded(dir)
 	program, unbuilt := b.cloud.Build(ctx, "cmd/fleetward")
 	if err = errors.Join(err, unbuilt, b.cloud.Reset(ctx)); err == nil {
 		err = b.load(ctx, account)
@@ -127,7 +126,7 @@ func (b *bench) plan(ctx context.Context) error {
 	if output, err := cmd.CombinedOutput(); err != nil {
 		return fmt.Errorf("%w: %s", err, output)
 	}
-	b.callsRow("A plan of all kinds on "+name, b.cloud.TakeCalls(), 45)
+	b.callsRow("A plan of all kinds, on a cluster with a bastion", b.cloud.TakeCalls(), 45)
 	b.row("  one after another", float64(rounds), 8, "round trips", "")
 	return nil
 }

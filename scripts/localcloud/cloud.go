@@ -55,9 +55,11 @@ type Cloud struct {
 	roles     sync.Map // Caller → []permission.Statement
 	invokable sync.Map // function name → func(context.Context) (*Function, error)
 
-	descriptions sync.Map // rule id → text
-	detached     sync.Map // instance id → Auto Scaling group
-	launches     sync.Map // instance id → time
+	descriptions     sync.Map // rule id → text
+	detached         sync.Map // instance id → Auto Scaling group
+	subnetAttributes sync.Map // subnet id and attribute → value
+	leavingZones     sync.Map // load balancer's ARN → the zone whose subnet is being removed
+	launches         sync.Map // instance id → time
 
 	mu      sync.Mutex
 	calls   []Call

@@ -19,21 +19,20 @@ import (
 // corrections answer the calls where moto differs from AWS, by service:Action or service:*.
 type corrections map[string]func(*exchange) (reply, error)
 
-var allCorrections = []corrections{instanceCorrections, iamCorrections, otherCorrections}
+var allCorrections = []corrections{instanceCorrections, iamCorrections, balancingCorrections, launchCorrections, networkCorrections, otherCorrections}
 
 var otherCorrections = corrections{
-	"ec2:AuthorizeSecurityGroupIngress":      rememberDescription,
-	"ec2:DescribeSecurityGroupRules":         recallDescriptions,
-	"ec2:DeleteKeyPair":                      deleteKeyPairByID,
-	"ec2:DescribeKeyPairs":                   describeKeyPairs,
-	"elasticloadbalancing:CreateListener":    refuseASecondListener,
-	"elasticloadbalancing:SetSecurityGroups": keepBalancersGroupless,
-	"eks:DescribeCluster":                    describeCluster,
-	"eks:DescribeUpdate":                     describeUpdate,
-	"ssm:DescribeInstanceInformation":        describeManagedNodes,
-	"ssm:DeregisterManagedInstance":          deregisterManagedNode,
-	"route53:ListResourceRecordSets":         endAliasesWithADot,
-	"s3:*":                                   keepBucketsInTheirRegion,
+	"ec2:AuthorizeSecurityGroupIngress": rememberDescription,
+	"ec2:DescribeSecurityGroupRules":    recallDescriptions,
+	"ec2:DeleteKeyPair":                 deleteKeyPairByID,
+	"ec2:DescribeKeyPairs":              describeKeyPairs,
+	"eks:DescribeCluster":               describeCluster,
+	"eks:DescribeUpdate":                describeUpdate,
+	"ssm:DescribeInstanceInformation":   describeManagedNodes,
+	"ssm:DeregisterManagedInstance":     deregisterManagedNode,
+	"route53:ListResourceRecordSets":    endAliasesWithADot,
+	"s3:GetBucket":                      callDiscoveryPublic,
+	"s3:*":                              keepBucketsInTheirRegion,
 }
 
 // ask makes another query call to moto, in the same service and region.
@@ -119,8 +118,19 @@ func keepBucketsInTheirRegion(e *exchange) (reply, error) {
 	return answer, nil
 }
 
+// callDiscoveryPublic: moto cannot say whether a bucket is public, and kOps asks that of the one for service accounts' keys.
+func callDiscoveryPublic(e *exchange) (reply, error) {
+	if !e.Params.Has("policyStatus") {
+		return keepBucketsInTheirRegion(e)
+	}
+	bucket, _ := e.object()
+	body := fmt.Appendf(nil, "<PolicyStatus><IsPublic>%t</IsPublic></PolicyStatus>", bucket == "discovery")
+	return reply{status: http.StatusOK, header: http.Header{"Content-Type": {"text/xml"}}, body: body}, nil
+}
+
 // rememberDescription and recallDescriptions: moto lists a rule whose source is a group without its description.
 func rememberDescription(e *exchange) (reply, error) {
+	givePorts(e)
 	answer, err := e.send()
 	if description := e.Params.Get("IpPermissions.1.Groups.1.Description"); description != "" && answer.ok() {
 		e.descriptions.Store(element(answer.body, "securityGroupRuleId"), description)
@@ -135,24 +145,6 @@ func recallDescriptions(e *exchange) (reply, error) {
 		answer.body = bytes.Replace(answer.body, []byte(tag), []byte(tag+"<description>"+html.EscapeString(description.(string))+"</description>"), 1)
 	}
 	return answer, err
-}
-
-// refuseASecondListener: moto puts any number of listeners on one port.
-func refuseASecondListener(e *exchange) (reply, error) {
-	listeners, err := e.ask("DescribeListeners", "LoadBalancerArn", e.Params.Get("LoadBalancerArn"))
-	if err == nil && strings.Contains(string(listeners.body), "<Port>"+e.Params.Get("Port")+"</Port>") {
-		return refuse(e.Call, 0, "DuplicateListener", "A listener already exists on this port."), nil
-	}
-	return e.send()
-}
-
-// keepBalancersGroupless: moto gives security groups to a network load balancer that was made without.
-func keepBalancersGroupless(e *exchange) (reply, error) {
-	balancer, err := e.ask("DescribeLoadBalancers", "LoadBalancerArns.member.1", e.Params.Get("LoadBalancerArn"))
-	if err == nil && balancer.ok() && !strings.Contains(string(balancer.body), ">sg-") {
-		return refuse(e.Call, 0, "InvalidConfigurationRequest", "This load balancer was made without security groups."), nil
-	}
-	return e.send()
 }
 
 var undottedAlias = regexp.MustCompile(`([^.])</DNSName>`)

@@ -173,6 +173,9 @@ func (n *needs) onExisting(action, id string, more map[string][]string) iamcheck
 }
 
 func (n *needs) ofBalancing(action string) {
+	for _, read := range readsOfEC2[n.Action] {
+		n.all = append(n.all, iamcheck.Need{Action: "ec2:" + read, Resource: "*"})
+	}
 	if made := map[string]string{"CreateLoadBalancer": "loadbalancer/net/", "CreateTargetGroup": "targetgroup/"}[n.Action]; made != "" {
 		resource := Scope.ARN(n.Service, made+n.Params.Get("Name")+"/*")
 		if n.add(action, resource, nil); n.tagged() {

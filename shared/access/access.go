@@ -61,7 +61,7 @@ func (s Stack) guarded(kind guard.Kind, access map[config.Mode]guard.Access) (st
 		case c.Entry.EKS != nil:
 			statements = append(statements, hybridnode.Permissions(c.Entry.Name, s.Scope)...)
 		default:
-			statements = append(statements, permission.Describe("autoscaling:DescribeAutoScalingGroups", "ec2:DescribeVpcs"))
+			statements = append(statements, permission.Describe("autoscaling:DescribeAutoScalingGroups", "ec2:DescribeSubnets", "ec2:DescribeVpcs"))
 			statements = slices.Concat(statements, statePermissions(c, s.Scope), kind.Permissions(c.Spec, s.Scope, access[c.Entry.Mode(kind.Name)]))
 		}
 	}

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"net/netip"
 	"slices"
+	"strings"
 	"sync/atomic"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
@@ -46,13 +47,37 @@ func Find(ctx context.Context, config aws.Config, c *cluster.Cluster) (*Site, er
 	case len(vpcs) == 0:
 		return nil, fmt.Errorf("this account has no %s in %s: use credentials for the cluster's account (AWS_PROFILE or --profile)", wanted, c.Region)
 	case len(vpcs) > 1:
-		vpcs = slices.DeleteFunc(vpcs, func(vpc types.Vpc) bool { return !c.Owns(Tags(vpc.Tags)) })
+		vpcs, err = site.narrow(ctx, vpcs)
+	}
+	if err != nil {
+		return nil, fmt.Errorf("telling which %s is the cluster's: %w", wanted, err)
 	}
 	if len(vpcs) != 1 {
 		return nil, fmt.Errorf("this account has more than one %s in %s: rename the others, or set spec.networkID", wanted, c.Region)
 	}
 	site.VPC, site.Ranges = aws.ToString(vpcs[0].VpcId), rangesOf(vpcs[0])
 	return site, nil
+}
+
+// narrow keeps the VPC that the control plane runs in, since anyone can copy tags to another.
+// A cluster that has no control plane yet has only the tags to go by.
+func (s *Site) narrow(ctx context.Context, vpcs []types.Vpc) ([]types.Vpc, error) {
+	var names []string
+	for _, group := range s.Cluster.GroupsOf(cluster.ControlPlane) {
+		names = append(names, s.Cluster.AutoScalingGroupName(group))
+	}
+	groups, err := s.GroupsNamed(ctx, names)
+	if err != nil || len(groups) == 0 {
+		return slices.DeleteFunc(vpcs, func(vpc types.Vpc) bool { return !s.Cluster.Owns(Tags(vpc.Tags)) }), err
+	}
+	id, _, _ := strings.Cut(aws.ToString(groups[0].VPCZoneIdentifier), ",")
+	reply, err := s.EC2.DescribeSubnets(ctx, &ec2.DescribeSubnetsInput{Filters: []types.Filter{Filter("subnet-id", id)}})
+	if err != nil {
+		return nil, err
+	}
+	return slices.DeleteFunc(vpcs, func(vpc types.Vpc) bool {
+		return !slices.ContainsFunc(reply.Subnets, func(subnet types.Subnet) bool { return aws.ToString(subnet.VpcId) == aws.ToString(vpc.VpcId) })
+	}), nil
 }
 
 // IsLike reports whether two finds of a cluster gave the same network.
@@ -114,14 +139,30 @@ func (s *Site) ClusterGroupsWithMembers(ctx context.Context) ([]asgtypes.AutoSca
 	return s.readGroups(ctx, true)
 }
 
+// GroupsNamed returns those of the Auto Scaling groups that exist and are not being deleted, whatever their tags.
+func (s *Site) GroupsNamed(ctx context.Context, names []string) (groups []asgtypes.AutoScalingGroup, err error) {
+	const namesPerCall = 50
+	for some := range slices.Chunk(names, namesPerCall) {
+		found, err := s.describeGroups(ctx, &autoscaling.DescribeAutoScalingGroupsInput{AutoScalingGroupNames: some, IncludeInstances: new(false)})
+		if err != nil {
+			return nil, err
+		}
+		groups = append(groups, slices.DeleteFunc(found, IsDeleting)...)
+	}
+	return groups, nil
+}
+
 // IsDeleting relies on a group having a status only while it is being deleted.
 func IsDeleting(group asgtypes.AutoScalingGroup) bool { return aws.ToString(group.Status) != "" }
 
 func (s *Site) readGroups(ctx context.Context, members bool) ([]asgtypes.AutoScalingGroup, error) {
-	input := &autoscaling.DescribeAutoScalingGroupsInput{
+	return s.describeGroups(ctx, &autoscaling.DescribeAutoScalingGroupsInput{
 		Filters:          []asgtypes.Filter{{Name: new("tag-key"), Values: []string{s.Cluster.OwnershipTag(), cluster.ClusterTag}}},
 		IncludeInstances: &members, MaxRecords: new(int32(100)),
-	}
+	})
+}
+
+func (s *Site) describeGroups(ctx context.Context, input *autoscaling.DescribeAutoScalingGroupsInput) ([]asgtypes.AutoScalingGroup, error) {
 	groups, err := All(ctx, autoscaling.NewDescribeAutoScalingGroupsPaginator(autoscaling.NewFromConfig(s.AWS), input),
 		func(page *autoscaling.DescribeAutoScalingGroupsOutput) []asgtypes.AutoScalingGroup {
 			return page.AutoScalingGroups

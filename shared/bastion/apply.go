@@ -33,6 +33,9 @@ func (s *session) Apply(ctx context.Context, change plan.Change) error {
 	if s.live.outdated {
 		return fmt.Errorf("%w: it was planned for the load balancer that is being replaced", guard.ErrNotYet)
 	}
+	if op, ok := change.Op.(setBalancerGroup); ok {
+		change.Op = op.with(change.Along)
+	}
 	err := change.Op.(operation).run(ctx, s, change.Labels)
 	if awsapi.HasCode(err, readAgain...) {
 		return fmt.Errorf("%w: %w", guard.ErrNotYet, err)
@@ -75,8 +78,7 @@ func (op createGroup) run(ctx context.Context, s *session, labels cluster.Tags) 
 }
 
 type authorize struct {
-	group string
-	rule  rule
+	grant
 	// replaces is the id of a new group's default egress, which is made again to give it tags.
 	replaces string
 }
@@ -93,16 +95,13 @@ func (op authorize) run(ctx context.Context, s *session, labels cluster.Tags) er
 	if err != nil {
 		return err
 	}
-	var tags []types.TagSpecification
-	if name, tagged := op.rule.tagName(op.group); tagged {
-		tags = account.TagOnCreate(types.ResourceTypeSecurityGroupRule, cluster.Merge(labels, s.site.Cluster.IdentityTags(name)))
-	}
+	tags := account.TagOnCreate(types.ResourceTypeSecurityGroupRule, op.tags(s.site.Cluster, labels))
 	if op.replaces != "" {
 		if _, err := s.site.EC2.RevokeSecurityGroupEgress(ctx, &ec2.RevokeSecurityGroupEgressInput{GroupId: &id, SecurityGroupRuleIds: []string{op.replaces}}); err != nil {
 			return err
 		}
 	}
-	if op.rule.egress {
+	if op.egress {
 		_, err = s.site.EC2.AuthorizeSecurityGroupEgress(ctx, &ec2.AuthorizeSecurityGroupEgressInput{GroupId: &id, IpPermissions: permission, TagSpecifications: tags})
 	} else {
 		_, err = s.site.EC2.AuthorizeSecurityGroupIngress(ctx, &ec2.AuthorizeSecurityGroupIngressInput{GroupId: &id, IpPermissions: permission, TagSpecifications: tags})
@@ -120,15 +119,15 @@ func (s *session) permission(r rule) ([]types.IpPermission, error) {
 	if r.protocol != allProtocols {
 		permission = types.IpPermission{IpProtocol: &r.protocol, FromPort: &r.from, ToPort: &r.to}
 	}
-	switch prefix, isCIDR := r.prefix(); {
-	case isCIDR && prefix.Addr().Is4():
-		permission.IpRanges = []types.IpRange{{CidrIp: &r.peer}}
-	case isCIDR:
-		permission.Ipv6Ranges = []types.Ipv6Range{{CidrIpv6: &r.peer}}
-	case r.isPrefixList():
-		permission.PrefixListIds = []types.PrefixListId{{PrefixListId: &r.peer}}
+	switch {
+	case r.peer.isIPv4():
+		permission.IpRanges = []types.IpRange{{CidrIp: new(r.peer.String())}}
+	case r.peer.isCIDR():
+		permission.Ipv6Ranges = []types.Ipv6Range{{CidrIpv6: new(r.peer.String())}}
+	case r.peer.isPrefixList():
+		permission.PrefixListIds = []types.PrefixListId{{PrefixListId: &r.peer.prefixList}}
 	default:
-		id, err := s.groupID(r.peer)
+		id, err := s.groupID(r.peer.group)
 		if err != nil {
 			return nil, err
 		}

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/aws/aws-sdk-go-v2/service/autoscaling"
 	elb "github.com/aws/aws-sdk-go-v2/service/elasticloadbalancingv2"
@@ -12,7 +13,9 @@ import (
 	dnstypes "github.com/aws/aws-sdk-go-v2/service/route53/types"
 
 	"github.com/fleetward/fleetward/shared/account"
+	"github.com/fleetward/fleetward/shared/awsapi"
 	"github.com/fleetward/fleetward/shared/cluster"
+	"github.com/fleetward/fleetward/shared/finding"
 	"github.com/fleetward/fleetward/shared/guard"
 )
 
@@ -54,16 +57,34 @@ func (op deleteBalancer) run(ctx context.Context, s *session, _ cluster.Tags) er
 	return err
 }
 
-// setBalancerGroup and setSubnet must send the whole list, so they keep it up to date for the next change.
+// setBalancerGroup attaches or detaches one group.
 type setBalancerGroup struct {
 	key    string
 	attach bool
+	// along holds the operations of the changes that the same call may make.
+	along map[finding.Subject]setBalancerGroup
 }
 
-func (op setBalancerGroup) run(ctx context.Context, s *session, _ cluster.Tags) error {
+// with returns the one call that makes this change and the allowed others.
+func (op setBalancerGroup) with(allowed []finding.Subject) setBalancerGroups {
+	all := setBalancerGroups{op}
+	for _, subject := range allowed {
+		all = append(all, op.along[subject])
+	}
+	return all
+}
+
+// setBalancerGroups and setSubnet must send the whole list, so they keep it up to date for the next change.
+type setBalancerGroups []setBalancerGroup
+
+func (ops setBalancerGroups) run(ctx context.Context, s *session, _ cluster.Tags) error {
 	b := s.live.current()
-	groups := slices.DeleteFunc(slices.Clone(b.groups), func(id string) bool { return id == op.key })
-	if op.attach {
+	groups := slices.Clone(b.groups)
+	for _, op := range ops {
+		if !op.attach {
+			groups = slices.DeleteFunc(groups, func(id string) bool { return id == op.key })
+			continue
+		}
 		id, err := s.groupID(op.key)
 		if err != nil {
 			return err
@@ -89,8 +110,13 @@ func (op setSubnet) run(ctx context.Context, s *session, _ cluster.Tags) error {
 		subnets = append(subnets, op.subnet)
 	}
 	_, err := s.elb.SetSubnets(ctx, &elb.SetSubnetsInput{LoadBalancerArn: &b.arn, Subnets: subnetIDs(subnets)})
-	if err == nil {
+	switch {
+	case err == nil:
 		b.subnets = subnets
+		s.leftZone = s.leftZone || !op.attach
+	case awsapi.HasCode(err, "ValidationError", "InvalidConfigurationRequest") && (s.leftZone || strings.Contains(err.Error(), "already associated")):
+		// Reads may stop showing a subnet before its removal has ended.
+		return fmt.Errorf("%w: the load balancer may take three minutes to leave a subnet: %w", guard.ErrNotYet, err)
 	}
 	return err
 }
@@ -148,6 +174,7 @@ type setHealthCheck struct{}
 func (setHealthCheck) run(ctx context.Context, s *session, _ cluster.Tags) error {
 	_, err := s.elb.ModifyTargetGroup(ctx, &elb.ModifyTargetGroupInput{
 		TargetGroupArn: s.targetsARN(), HealthCheckProtocol: types.ProtocolEnumTcp, HealthCheckPort: new(trafficPort),
+		HealthCheckTimeoutSeconds:  new(int32(checkTimeout)), // ELB refuses an interval that is shorter than the timeout.
 		HealthCheckIntervalSeconds: new(int32(checkInterval)), HealthyThresholdCount: new(int32(checkThreshold)), UnhealthyThresholdCount: new(int32(checkThreshold)),
 	})
 	return err

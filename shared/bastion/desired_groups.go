@@ -1,6 +1,7 @@
 package bastion
 
 import (
+	"fmt"
 	"slices"
 	"strings"
 
@@ -25,8 +26,14 @@ func keysOf(c *cluster.Cluster, roles ...cluster.Role) []string {
 	return slices.Compact(keys)
 }
 
+// machineKeys leaves out the API servers: they are in the control plane's group, and kOps gives their overrides no rules.
 func machineKeys(c *cluster.Cluster) []string {
-	return keysOf(c, cluster.ControlPlane, cluster.APIServer, cluster.Node)
+	return keysOf(c, cluster.ControlPlane, cluster.Node)
+}
+
+// isBastionsGroup reports whether kOps makes that group for the bastion alone.
+func isBastionsGroup(c *cluster.Cluster, key string) bool {
+	return key == c.BalancerGroupName() || key == c.SecurityGroupName(cluster.Bastion)
 }
 
 // guardedKeys returns every group that may have rules of ours, from the outside in.
@@ -43,6 +50,44 @@ func guardedKeys(c *cluster.Cluster) []string {
 type grant struct {
 	group string
 	rule
+}
+
+// tagName returns the Name tag that kOps gives the rule. It tags no ICMP rule for an address.
+func (g grant) tagName(c *cluster.Cluster) (name string, tagged bool) {
+	source, target := g.peer.String(), nameInTags(c, g.group)
+	switch {
+	case g.peer.isGroup():
+		source = nameInTags(c, g.peer.group)
+	case g.peer.isPrefixList():
+		source = "0.0.0.0/0" // kOps's default, when it has no CIDR.
+	}
+	if g.egress {
+		source, target = target, source
+	}
+	tagged = g.peer.isGroup() || g.protocol != icmp && g.protocol != icmpv6
+	return fmt.Sprintf("from-%s-%s-%s-%dto%d-%s", source, g.direction(), g.protocol, g.from, g.to, target), tagged
+}
+
+// nameInTags returns what kOps calls a group: for one of the user's own, its id and the role that uses it.
+func nameInTags(c *cluster.Cluster, key string) string {
+	for _, group := range c.GroupsOf(cluster.Bastion, cluster.ControlPlane, cluster.Node) {
+		if string(group.GroupOverride) == key {
+			return key + "-" + string(group.Role)
+		}
+	}
+	return key
+}
+
+// tags returns the tags that kOps gives the rule. A rule inherits its group's, and the user's own group has none of kOps's.
+func (g grant) tags(c *cluster.Cluster, labels cluster.Tags) cluster.Tags {
+	switch name, tagged := g.tagName(c); {
+	case !tagged:
+		return nil
+	case isOwnGroup(g.group):
+		return cluster.Tags{cluster.NameTag: name}
+	default:
+		return cluster.Merge(labels, c.IdentityTags(name))
+	}
 }
 
 // grants maps each grant to the spec field behind it.
@@ -62,61 +107,58 @@ const (
 	bastionField = "the Bastion instance group"
 )
 
-// layout is a way in which kOps lets SSH in.
-type layout int
-
-const (
-	direct       layout = iota // no bastion
-	guardedNLB                 // sources on the load balancer's own security group
-	grouplessNLB               // sources on the bastion's, as kOps 1.26 to 1.28 built it
-)
-
-// desiredGrants returns the rules that kOps makes for a layout.
-func desiredGrants(c *cluster.Cluster, n network, layout layout) grants {
+// desiredGrants returns the rules that kOps makes for a layout, given the ranges that health checks come from.
+func desiredGrants(c *cluster.Cluster, ranges []peer, layout layout) grants {
 	g := grants{}
 	if layout == direct {
 		for _, machines := range machineKeys(c) {
 			for _, source := range c.SSHAccess {
-				g.add(accessField, machines, sshFrom(string(source)))
+				g.add(accessField, machines, sshFrom(specPeer(source)))
 			}
 		}
 		return g
 	}
+
 	admitSources := func(group string) {
 		for _, source := range c.SSHAccess {
-			g.add(accessField, group, sourceRules(string(source), layout)...)
+			g.add(accessField, group, sourceRules(specPeer(source), layout)...)
 		}
-		for _, source := range n.ranges {
+		for _, source := range ranges {
 			g.add(subnetsField, group, sourceRules(source, layout)...)
 		}
 	}
 	front := c.BalancerGroupName()
-	if layout == guardedNLB {
-		g.add(bastionField, front, allEgress...)
-		admitSources(front)
-	}
 	for _, bastion := range keysOf(c, cluster.Bastion) {
-		g.add(bastionField, bastion, allEgress...)
-		if layout == guardedNLB {
-			g.add(bastionField, front, tooBigFrom(bastion))
-			g.add(bastionField, bastion, sshFrom(front), tooBigFrom(front))
-		} else {
+		switch layout {
+		case guardedNLB:
+			g.add(bastionField, bastion, allEgress...)
+			g.add(bastionField, bastion, sshFrom(groupPeer(front)), tooBigFrom(groupPeer(front)))
+			g.add(bastionField, front, allEgress...)
+			g.add(bastionField, front, tooBigFrom(groupPeer(bastion)))
+			admitSources(front)
+		case grouplessNLB:
+			g.add(bastionField, bastion, allEgress...)
 			admitSources(bastion)
+		case classicELB: // Only what every kOps that built one has in common.
+			g.add(bastionField, bastion, sshFrom(groupPeer(front)))
+			for _, source := range c.SSHAccess {
+				g.add(accessField, front, sshFrom(specPeer(source)))
+			}
 		}
 		for _, machines := range machineKeys(c) {
-			g.add(bastionField, machines, sshFrom(bastion))
+			g.add(bastionField, machines, sshFrom(groupPeer(bastion)))
 		}
 	}
 	return g
 }
 
 // sourceRules admits SSH and path MTU discovery from a source. A prefix list may be of either family.
-func sourceRules(source string, layout layout) []rule {
+func sourceRules(source peer, layout layout) []rule {
 	ssh := sshFrom(source)
-	switch prefix, isCIDR := ssh.prefix(); {
-	case isCIDR && prefix.Addr().Is4():
+	switch {
+	case source.isIPv4():
 		return []rule{ssh, tooBigFrom(source)}
-	case isCIDR:
+	case source.isCIDR():
 		return []rule{ssh, icmpv6From(source)}
 	case layout == grouplessNLB:
 		return []rule{ssh}
@@ -125,22 +167,19 @@ func sourceRules(source string, layout layout) []rule {
 	}
 }
 
-// layouts returns the layout to guard, and those whose rules are no surplus
-// because kOps may be part-way from one to another.
-func layouts(c *cluster.Cluster, l *live) (current layout, tolerated []layout) {
-	if !hasBastion(c) {
-		return direct, nil
+// serviceGrants returns the rules for Kubernetes Services that follow from the spec and may include tcp 22.
+// They are never surplus. They are not for SSH either, so none is put back.
+func serviceGrants(c *cluster.Cluster) (all []grant) {
+	ports := c.Services.NodePorts
+	for _, nodes := range keysOf(c, cluster.Node) {
+		for _, source := range c.Services.NodePortSources {
+			all = append(all, grant{nodes, rule{protocol: tcp, from: ports.From, to: ports.To, peer: specPeer(source)}})
+		}
 	}
-	// Instance groups change before anything is applied, so only the cloud can say that the bastion is there.
-	if len(l.balancers) == 0 || len(l.scalingGroups) == 0 {
-		tolerated = append(tolerated, direct)
+	if balancers := string(c.Services.BalancerGroup); balancers != "" {
+		for _, machines := range machineKeys(c) {
+			all = append(all, grant{machines, rule{protocol: allProtocols, peer: groupPeer(balancers)}})
+		}
 	}
-	switch {
-	case len(l.balancers) > 0 && l.balancers[0].groupless():
-		return grouplessNLB, append(tolerated, guardedNLB)
-	case slices.ContainsFunc(l.balancers, (*balancer).groupless):
-		return guardedNLB, append(tolerated, grouplessNLB)
-	default:
-		return guardedNLB, tolerated
-	}
+	return all
 }

@@ -1,6 +1,7 @@
 package bastion
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -15,27 +16,25 @@ const (
 	typeField       = "spec.topology.bastion.loadBalancer.type"
 	additionalField = "spec.topology.bastion.loadBalancer.additionalSecurityGroups"
 
+	balancerType = "load balancer"
+
 	ipv4      = "ipv4"
 	dualStack = "dualstack"
 )
-
-func classicResource(name string) finding.Resource {
-	return finding.Resource{Type: "classic load balancer", Name: name}
-}
 
 func (d *differ) balancerResource() finding.Resource {
 	name := d.c.BalancerName("")
 	if b := d.live.current(); b != nil {
 		name = b.name
 	}
-	return finding.Resource{Type: "load balancer", Name: name}
+	return finding.Resource{Type: balancerType, Name: name}
 }
 
 func (d *differ) foreignBalancer() string {
 	if b := d.live.current(); b != nil {
-		return d.NotOurs(d.balancerResource(), b.tags)
+		return cmp.Or(d.NotOurs(d.balancerResource(), b.tags), d.unexpectedSuccessor())
 	}
-	return ""
+	return d.unconfirmedSuccessor()
 }
 
 func scheme(internal bool) string {
@@ -59,27 +58,64 @@ func (d *differ) balancerGroups() []string {
 	return keys
 }
 
-func (d *differ) diffBalancer(n network) {
-	b, groups := d.live.current(), d.balancerGroups()
-	addressType := addressType(d.c)
+// wantedSubnets returns nil where the subnets could not be read, or the spec's are not among them.
+func (d *differ) wantedSubnets() []subnet {
+	if d.live.failed.subnets != nil {
+		return nil
+	}
+	resource := finding.Resource{Type: "subnets", Name: d.c.Name}
+	d.Covered = append(d.Covered, resource)
+	chosen, err := chooseSubnets(d.c, d.live.subnets)
+	if err != nil {
+		d.reportMismatch(resource, subnetsField, "The subnets of the bastion's load balancer", err)
+	}
+	return chosen
+}
+
+func (d *differ) diffBalancer() {
+	b, resource, subnets := d.live.current(), d.balancerResource(), d.wantedSubnets()
+	d.Covered = append(d.Covered, resource)
 	if b == nil {
-		d.createBalancer(n, groups, addressType)
+		d.createBalancer(subnets)
 		d.diffListeners(nil)
 		return
 	}
-	d.diffTags(d.balancerResource(), b.arn, d.c.BalancerTagName(), b.tags)
-	if b.groupless() {
+
+	d.diffTags(resource, b.arn, d.c.BalancerTagName(), b.tags)
+	switch {
+	case b.groupless():
 		d.Notes = append(d.Notes, "The load balancer has no security group, as kOps 1.26 to 1.28 built it. That layout is guarded as it is.")
-	} else {
-		d.diffBalancerGroups(b, groups)
+	case d.live.failed.groups != nil:
+		d.doubt(resource)
+	default:
+		d.diffBalancerGroups(b, d.balancerGroups())
 	}
-	if fields, field := d.unchangeable(b, n); len(fields) > 0 {
-		d.replaceBalancer(b, fields, field)
-	} else {
-		d.diffSubnets(b, n)
-		d.diffAddressType(b, addressType)
+	if subnets == nil {
+		d.doubt(resource)
 	}
-	d.diffListeners(b.listeners)
+	if fields, field := d.unchangeable(b, subnets); len(fields) > 0 {
+		d.replaceBalancer(b, subnets, fields, field)
+	} else {
+		d.diffSubnets(b, subnets)
+		d.diffAddressType(b, addressType(d.c))
+	}
+	if d.live.failed.listeners != nil {
+		d.doubt(resource)
+	} else {
+		d.diffListeners(b.listeners)
+	}
+}
+
+// cannotBuild says why it is not known all that a new load balancer needs, or is empty.
+func (d *differ) cannotBuild(subnets []subnet) string {
+	switch {
+	case subnets == nil:
+		return "its subnets are not known"
+	case d.live.failed.groups != nil:
+		return "the security groups could not be read"
+	default:
+		return ""
+	}
 }
 
 // frontDoor returns the changes, if any, that let SSH through the load balancer's own group.
@@ -102,23 +138,27 @@ func subnetIDs(subnets []subnet) []string {
 	return ids
 }
 
-func (d *differ) createBalancer(n network, groups []string, addressType string) {
-	op := createBalancer{subnets: subnetIDs(n.chosen), groups: groups, addressType: addressType}
+func (d *differ) createBalancer(subnets []subnet) {
+	groups, addressType := []string{d.c.BalancerGroupName()}, addressType(d.c)
+	if d.live.failed.groups == nil {
+		groups = d.balancerGroups()
+	}
+	op := createBalancer{subnets: subnetIDs(subnets), groups: groups, addressType: addressType}
 	change := d.Create(d.balancerResource(), d.c.BalancerTagName(), bastionField, "The load balancer is missing, so nobody can reach the bastion.", op,
 		plan.Field{Name: "scheme", After: scheme(d.c.Bastion.Internal)}, plan.Field{Name: "ipAddressType", After: addressType},
 		plan.Field{Name: "subnets", After: strings.Join(op.subnets, ", ")}, plan.Field{Name: "securityGroups", After: strings.Join(groups, ", ")})
 	change.Needs = []finding.Subject{groupResource(groups[0]).Part("")}
-	d.Add(change, d.foreignGroup(groups[0]))
+	d.Add(change, d.foreignGroup(groups[0]), d.unconfirmedSuccessor(), d.cannotBuild(subnets))
 }
 
 // unchangeable returns the differences that no call can mend.
-func (d *differ) unchangeable(b *balancer, n network) (fields []plan.Field, specField string) {
+func (d *differ) unchangeable(b *balancer, chosen []subnet) (fields []plan.Field, specField string) {
 	if b.state == "failed" {
 		fields, specField = append(fields, plan.Field{Name: "state", Before: b.state, After: "active"}), bastionField
 	}
 	// Its only subnet cannot be removed, and a zone cannot have two.
-	if len(b.subnets) == 1 && len(n.chosen) == 1 && b.subnets[0].Zone == n.chosen[0].Zone && b.subnets[0].ID != n.chosen[0].ID {
-		fields, specField = append(fields, plan.Field{Name: "subnets", Before: b.subnets[0].ID, After: n.chosen[0].ID}), subnetsField
+	if len(b.subnets) == 1 && len(chosen) == 1 && b.subnets[0].Zone == chosen[0].Zone && b.subnets[0].ID != chosen[0].ID {
+		fields, specField = append(fields, plan.Field{Name: "subnets", Before: b.subnets[0].ID, After: chosen[0].ID}), subnetsField
 	}
 	if b.groupless() && len(d.c.Bastion.AdditionalGroups) > 0 {
 		fields, specField = append(fields, plan.Field{Name: "securityGroups", After: fmt.Sprint(d.c.Bastion.AdditionalGroups)}), additionalField
@@ -130,14 +170,14 @@ func (d *differ) unchangeable(b *balancer, n network) (fields []plan.Field, spec
 }
 
 // replaceBalancer only deletes. What follows is the same as for a load balancer that is missing.
-func (d *differ) replaceBalancer(b *balancer, fields []plan.Field, specField string) {
+func (d *differ) replaceBalancer(b *balancer, subnets []subnet, fields []plan.Field, specField string) {
 	base := d.c.BalancerName("")
 	change := plan.Change{
 		Subject: d.balancerResource().Part("as a whole"), Class: plan.Risky, Action: plan.Replace, Severity: finding.Medium,
 		SpecField: specField, Fields: fields, Op: deleteBalancer{arn: b.arn},
 		Summary: "Only a replacement can change this. SSH is down until the new load balancer, its rules, listener and DNS records are made, and its addresses change.",
 		Effect: plan.Effect{Then: []finding.Resource{
-			{Type: d.balancerResource().Type, Name: base},
+			{Type: balancerType, Name: base},
 			targetGroupResource(base), recordResource(d.c),
 			groupResource(d.c.BalancerGroupName()),
 		}},
@@ -158,7 +198,10 @@ func (d *differ) replaceBalancer(b *balancer, fields []plan.Field, specField str
 		change.Severity = finding.High
 	}
 	// It goes ahead only if all that follows can.
-	d.Add(change, d.foreignBalancer(), d.unusableTargets(), d.foreignGroups())
+	if d.live.failed.join() != nil || d.live.zoneMismatch != nil {
+		change.Foreign = "not all that must follow it could be checked"
+	}
+	d.Add(change, d.foreignBalancer(), d.unusableTargets(), d.foreignGroups(), d.cannotBuild(subnets))
 }
 
 func (d *differ) foreignGroups() string {
@@ -205,7 +248,9 @@ func (d *differ) diffBalancerGroups(b *balancer, wanted []string) {
 		attach, needs = append(attach, change), append(needs, change.Subject)
 	}
 	for _, change := range attach {
-		change.AtOnce = len(surplus) > 0
+		if len(surplus) > 0 {
+			change = d.exchanging(change, attach, surplus)
+		}
 		d.Add(change, d.foreignBalancer())
 	}
 	for _, id := range surplus {
@@ -219,11 +264,33 @@ func (d *differ) diffBalancerGroups(b *balancer, wanted []string) {
 	}
 }
 
+// exchanging has an attachment send the final list of groups. A load balancer takes five, so there may be no room for more.
+func (d *differ) exchanging(change plan.Change, attach []plan.Change, surplus []string) plan.Change {
+	op := change.Op.(setBalancerGroup)
+	op.along = map[finding.Subject]setBalancerGroup{}
+	for _, other := range attach {
+		if other.Subject != change.Subject {
+			op.along[other.Subject] = other.Op.(setBalancerGroup)
+			change.Along = append(change.Along, other.Subject)
+		}
+	}
+	for _, id := range surplus {
+		removal := partChange(change.Resource, plan.Remove, "security group", id).Subject
+		op.along[removal] = setBalancerGroup{key: id}
+		change.Along = append(change.Along, removal)
+	}
+	change.Op, change.AtOnce, change.Needs = op, true, append(change.Needs, d.frontDoor()...)
+	return change
+}
+
 // diffSubnets swaps within a zone in two steps, after adding the zones that are free.
-func (d *differ) diffSubnets(b *balancer, n network) {
+func (d *differ) diffSubnets(b *balancer, chosen []subnet) {
+	if chosen == nil {
+		return
+	}
 	resource := d.balancerResource()
 	var freeZones []finding.Subject
-	for _, s := range n.chosen {
+	for _, s := range chosen {
 		puts := d.Put(slices.Contains(subnetIDs(b.subnets), s.ID), resource, "subnet", s.ID)
 		change := partChange(resource, plan.Add, "subnet", s.ID)
 		change.SpecField, change.Op, change.Puts = subnetsField, setSubnet{subnet: s, attach: true}, puts
@@ -240,15 +307,15 @@ func (d *differ) diffSubnets(b *balancer, n network) {
 	// One zone at a time, so that the load balancer is never without a subnet.
 	needs := freeZones
 	for _, s := range b.subnets {
-		if slices.Contains(subnetIDs(n.chosen), s.ID) {
+		if slices.Contains(subnetIDs(chosen), s.ID) {
 			continue
 		}
 		change := partChange(resource, plan.Remove, "subnet", s.ID)
 		change.Class, change.SpecField, change.Op, change.Needs = plan.Risky, subnetsField, setSubnet{subnet: s}, slices.Clone(needs)
 		change.Summary += " Removing it ends the connections in that zone."
 		d.Add(change, d.foreignBalancer())
-		if i := slices.IndexFunc(n.chosen, func(chosen subnet) bool { return chosen.Zone == s.Zone }); i >= 0 {
-			needs = append(needs, resource.Part("subnet "+n.chosen[i].ID))
+		if i := slices.IndexFunc(chosen, func(wanted subnet) bool { return wanted.Zone == s.Zone }); i >= 0 {
+			needs = append(needs, resource.Part("subnet "+chosen[i].ID))
 		}
 	}
 }
@@ -269,42 +336,4 @@ func (d *differ) diffAddressType(b *balancer, wanted string) {
 		change.Class, change.Summary = plan.Risky, "It has IPv6 addresses, which the spec does not give it. People may rely on them."
 	}
 	d.Add(change, d.foreignBalancer())
-}
-
-func (l listener) String() string {
-	names := make([]string, len(l.targets))
-	for i, arn := range l.targets {
-		names[i] = targetGroupName(arn)
-	}
-	return fmt.Sprintf("%s %d to %s", l.protocol, l.port, strings.Join(names, ", "))
-}
-
-func (d *differ) diffListeners(live []listener) {
-	resource, targets := d.balancerResource(), d.targetsResource()
-	want := fmt.Sprintf("TCP %d to %s", sshPort, targets.Name)
-	ssh := partChange(resource, plan.Add, "listener", fmt.Sprint(sshPort))
-	ssh.Summary, ssh.Fields[0].After, ssh.SpecField, ssh.Op = "It has no listener for SSH.", want, bastionField, putListener{}
-	ssh.Needs = []finding.Subject{resource.Part(""), targets.Part("")}
-
-	inPlace := false
-	var surplus []plan.Change
-	for _, l := range live {
-		d.Identify(l.arn, resource)
-		if group := d.live.currentTargets(d.c); l.port == sshPort {
-			inPlace = group != nil && l.protocol == "TCP" && slices.Equal(l.targets, []string{group.arn})
-			ssh.Action, ssh.Severity, ssh.Summary = plan.Update, finding.High, "Its listener for SSH does not forward TCP to the bastion."
-			ssh.Fields[0].Before, ssh.Op = l.String(), putListener{arn: l.arn}
-			continue
-		}
-		change := partChange(resource, plan.Remove, "listener", fmt.Sprint(l.port))
-		change.Class, change.Severity, change.SpecField, change.Fields[0].Before = plan.Tighten, finding.High, bastionField, l.String()
-		change.Op, change.Needs = deleteListener{arn: l.arn}, []finding.Subject{ssh.Subject}
-		surplus = append(surplus, change)
-	}
-	if ssh.Puts, ssh.AtOnce = d.Put(inPlace, resource, "listener", want), len(surplus) > 0; !inPlace {
-		d.Add(ssh, d.foreignBalancer(), d.unusableTargets())
-	}
-	for _, change := range surplus {
-		d.Add(change, d.foreignBalancer())
-	}
 }

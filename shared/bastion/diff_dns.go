@@ -1,7 +1,9 @@
 package bastion
 
 import (
+	"crypto/sha256"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
@@ -10,9 +12,22 @@ import (
 	"github.com/fleetward/fleetward/shared/cluster"
 	"github.com/fleetward/fleetward/shared/finding"
 	"github.com/fleetward/fleetward/shared/plan"
+	"github.com/fleetward/fleetward/shared/printable"
 )
 
-const nameField = "spec.topology.bastion.bastionPublicName"
+const (
+	nameField     = "spec.topology.bastion.bastionPublicName"
+	longestAnswer = 1000
+)
+
+// hasRecords reports whether the spec gives the bastion DNS records.
+func hasRecords(c *cluster.Cluster) bool {
+	return hasBastion(c) && c.Bastion.PublicName != "" && c.WhyNoDNS() == ""
+}
+
+func nameConflict(c *cluster.Cluster) string {
+	return fmt.Sprintf("%s asks for the DNS name %s, but %s, so there is no record for it.", nameField, c.Bastion.PublicName, c.WhyNoDNS())
+}
 
 func recordResource(c *cluster.Cluster) finding.Resource {
 	return finding.Resource{Type: "DNS record", Name: c.Bastion.PublicName}
@@ -33,13 +48,36 @@ func describeRecord(record types.ResourceRecordSet) string {
 	for i, value := range record.ResourceRecords {
 		values[i] = aws.ToString(value.Value)
 	}
-	return fmt.Sprintf("%.1000s", strings.Join(values, ", "))
+	slices.Sort(values)
+	text := strings.Join(values, ", ")
+	if len(text) > longestAnswer { // The digest keeps two long answers apart.
+		return fmt.Sprintf("%.*s… (cut; SHA-256 %.8x)", longestAnswer, text, sha256.Sum256([]byte(text)))
+	}
+	return text
 }
 
 func (d *differ) diffRecords() {
-	if d.c.Bastion.PublicName == "" {
+	if d.c.Bastion.PublicName == "" || d.live.failed.records != nil {
 		return
 	}
+	zone := finding.Resource{Type: "DNS zone", Name: d.c.Name}
+	d.Covered = append(d.Covered, zone)
+	switch {
+	case !hasRecords(d.c):
+		d.Findings = append(d.Findings, finding.Finding{
+			Subject: zone.Part(""), Severity: finding.Medium, SpecField: nameField, Summary: nameConflict(d.c) + " Remove the name.",
+			Remedy: printable.Command("kops", "edit", "cluster", "--name", d.c.Name),
+		})
+	case d.live.zoneMismatch != nil:
+		d.Partial = true
+		d.reportMismatch(zone, "spec.dnsZone", "The bastion's DNS records", d.live.zoneMismatch)
+	default:
+		d.Covered = append(d.Covered, recordResource(d.c))
+		d.diffAliases()
+	}
+}
+
+func (d *differ) diffAliases() {
 	resource, want := recordResource(d.c), aliasTo("the new load balancer")
 	if b := d.live.current(); b != nil {
 		want = aliasTo(b.dnsName)
@@ -60,7 +98,7 @@ func (d *differ) diffRecords() {
 				Fields:  []plan.Field{{Name: string(record.Type), Before: describeRecord(record)}}, Op: deleteRecord{record},
 				Effect: plan.Effect{Needs: needs[:2:2]},
 			}
-			d.Add(change, d.foreignBalancer())
+			d.Add(change, d.foreignBalancer(), d.unknownListener())
 			needs = append(needs, change.Subject)
 		}
 	}
@@ -76,7 +114,15 @@ func (d *differ) diffRecords() {
 			change.Action, change.Severity, change.Summary = plan.Update, finding.High, "The record is not a plain alias to the bastion's load balancer."
 		}
 		if answer != want {
-			d.Add(change, d.foreignBalancer())
+			d.Add(d.sendingUsers(change), d.foreignBalancer(), d.unknownListener())
 		}
 	}
+}
+
+// unknownListener says why it is not known that the load balancer carries SSH, or is empty.
+func (d *differ) unknownListener() string {
+	if d.live.failed.listeners != nil || d.live.failed.targetGroups != nil {
+		return "the load balancer's listener could not be checked"
+	}
+	return ""
 }

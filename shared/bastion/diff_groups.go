@@ -19,36 +19,89 @@ func groupResource(key string) finding.Resource {
 
 // ruleSets says what may be in the groups.
 type ruleSets struct {
-	wanted    grants
-	tolerated map[grant]bool // includes the wanted; peers and groups are given by id
-	edited    map[grant]bool // what a pending `kops edit` allows, likewise
+	wanted grants
+	unsure grants // what a read that failed might have shown to be wanted
+
+	// These give peers and groups by id.
+	tolerated map[grant]bool // includes the wanted
+	edited    map[grant]bool // what a pending `kops edit` allows
+	possible  map[grant]bool // what a read that failed might have shown to be tolerated
+
+	// unknownSubnet is set when the range of one of the spec's subnets could not be looked up.
+	unknownSubnet bool
 }
 
-func (d *differ) diffGroups(n network) {
-	current, others := layouts(d.c, d.live)
-	inUse := network{ranges: slices.Concat(n.ranges, d.live.healthCheckRanges())}
-	sets := ruleSets{wanted: desiredGrants(d.c, n, current), tolerated: d.byID(d.c, inUse, append(others, current))}
-	// An override may be an edit that kOps has not applied, so the bastion's own group is still in use.
-	sets.tolerated[d.resolve(grant{d.c.BalancerGroupName(), tooBigFrom(d.c.SecurityGroupName(cluster.Bastion))})] = true
-	if edited := d.c.Edited(); edited != nil {
-		n, _ := resolveNetwork(edited, d.live.subnets, false) // kOps will refuse what does not resolve.
-		sets.edited = d.byID(edited, n, append(others, current))
+func (d *differ) ruleSets(in layouts) ruleSets {
+	ranges, unknown := healthCheckRanges(d.c, d.live.subnets)
+	inUse := slices.Concat(ranges, d.live.grouplessRanges())
+	tolerated := append(in.tolerated, in.current)
+	sets := ruleSets{
+		wanted: desiredGrants(d.c, ranges, in.current), tolerated: d.byID(d.c, inUse, tolerated), possible: d.byID(d.c, inUse, in.possible),
+		unknownSubnet: unknown != nil,
 	}
+	sets.unsure = grants{}
+	for _, layout := range in.possible {
+		maps.Copy(sets.unsure, desiredGrants(d.c, ranges, layout))
+	}
+	// An override may be an edit that kOps has not applied, so the bastion's own group is still in use.
+	sets.tolerated[d.resolve(grant{d.c.BalancerGroupName(), tooBigFrom(groupPeer(d.c.SecurityGroupName(cluster.Bastion)))})] = true
+	if edited := d.c.Edited(); edited != nil {
+		ranges, _ := healthCheckRanges(edited, d.live.subnets) // kOps will refuse what does not resolve.
+		sets.edited = d.byID(edited, ranges, tolerated)
+	}
+	return sets
+}
+
+func (d *differ) diffGroups() {
+	in := layoutsOf(d.c, d.live)
+	sets := d.ruleSets(in)
 	for _, key := range guardedKeys(d.c) {
-		d.Covered = append(d.Covered, groupResource(key))
+		resource := groupResource(key)
+		if key == d.c.BalancerGroupName() && in.current == unknownLayout {
+			d.Partial = true
+			continue
+		}
+		d.Covered = append(d.Covered, resource)
+		if sets.unknownSubnet && isBastionsGroup(d.c, key) {
+			d.doubt(resource) // A missing rule for that subnet would go unseen.
+		}
 		switch group := d.live.groups.find(key); {
 		case group != nil && !isOwnGroup(key):
-			d.diffTags(groupResource(key), group.id, key, group.tags)
+			d.diffTags(resource, group.id, key, group.tags)
 			d.diffRules(key, group, sets)
 		case group != nil:
-			d.Identify(group.id, groupResource(key))
+			d.Identify(group.id, resource)
 			d.diffRules(key, group, sets)
 		case isOwnGroup(key):
 			d.reportMissingGroup(key, "securityGroupOverride")
-		case key != d.c.BalancerGroupName() || current == guardedNLB:
+		case key != d.c.BalancerGroupName() || in.current != grouplessNLB:
 			d.createGroup(key)
 			d.diffRules(key, &securityGroup{}, sets)
 		}
+	}
+	d.holdBastionsGroups(in.current, sets.unknownSubnet)
+	d.noteNodePorts()
+}
+
+// holdBastionsGroups keeps the bastion's own groups from being written unless it is known all that they must admit.
+func (d *differ) holdBastionsGroups(current layout, unknownSubnet bool) {
+	reason := map[layout]string{classicELB: classicUnsupported, unknownLayout: "the bastion's load balancer could not be read"}[current]
+	for i, change := range d.Changes {
+		if slices.Contains(machineKeys(d.c), change.Name) {
+			continue
+		}
+		change.Foreign = cmp.Or(change.Foreign, reason)
+		if change.Foreign == "" && change.Action == plan.Remove && unknownSubnet {
+			change.Foreign = "the health checks may rely on it, since the range of a subnet is not known"
+		}
+		d.Changes[i] = change
+	}
+}
+
+func (d *differ) noteNodePorts() {
+	if ports := d.c.Services.NodePorts; len(d.c.Services.NodePortSources) > 0 && ports.From <= sshPort && sshPort <= ports.To {
+		d.Notes = append(d.Notes, fmt.Sprintf(
+			"The node ports %d-%d include 22, so spec.nodePortAccess admits SSH to the nodes.", ports.From, ports.To))
 	}
 }
 
@@ -57,18 +110,20 @@ func (d *differ) resolve(g grant) grant {
 	if group := d.live.groups.find(g.group); group != nil {
 		g.group = group.id
 	}
-	if g.isGroup() {
-		if peer := d.live.groups.find(g.peer); peer != nil {
-			g.peer = peer.id
-		}
+	if source := d.live.groups.of(g.peer); source != nil {
+		g.peer = groupPeer(source.id)
 	}
 	return g
 }
 
-func (d *differ) byID(c *cluster.Cluster, n network, layouts []layout) map[grant]bool {
+// byID returns all that a spec lets into the groups in any of the layouts.
+func (d *differ) byID(c *cluster.Cluster, ranges []peer, layouts []layout) map[grant]bool {
 	set := map[grant]bool{}
+	for _, g := range serviceGrants(c) {
+		set[d.resolve(g)] = true
+	}
 	for _, layout := range layouts {
-		for g := range desiredGrants(c, n, layout) {
+		for g := range desiredGrants(c, ranges, layout) {
 			set[d.resolve(g)] = true
 		}
 	}
@@ -100,39 +155,68 @@ func (d *differ) diffRules(key string, group *securityGroup, sets ruleSets) {
 		live[r.rule] = append(live[r.rule], r)
 		d.Identify(r.id, groupResource(key))
 	}
-	var granted, revoked []plan.Change
-	var needs []finding.Subject
-	for _, g := range slices.SortedFunc(maps.Keys(sets.wanted), func(a, b grant) int { return byPriority(a.rule, b.rule) }) {
-		if g.group != key || isOwnGroup(g.peer) && d.live.groups.find(g.peer) == nil {
-			continue
-		}
-		if change, missing := d.diffGrant(g, sets.wanted[g], group, live[d.resolve(g).rule]); missing {
-			if granted = append(granted, change); g.isSSH() {
-				needs = append(needs, change.Subject)
-			}
-		}
-	}
-	for _, r := range slices.SortedFunc(maps.Keys(live), byPriority) {
-		if r.egress || sets.tolerated[grant{group.id, r}] {
-			continue
-		}
-		switch change, surplus := d.diffSurplus(key, group, live[r]); {
-		case !surplus:
-		case d.isOverride(group) && !d.c.Owns(group.tags):
-			d.Notes = append(d.Notes, fmt.Sprintf("Your own group %s admits %s, which the spec does not. It is left.", key, r.traffic()))
-		default:
-			if d.isOverride(group) { // One that kOps made, so an unapplied override must not hide this.
-				change.Foreign = "an instance group names it as securityGroupOverride, and such a group loses nothing"
-			}
-			change.Needs, change.Disputed = needs, sets.edited[grant{group.id, r}]
-			revoked = append(revoked, change)
-		}
+	granted, needs := d.missingRules(key, group, live, sets)
+	revoked := d.surplusRules(key, group, live, sets)
+	for i := range revoked {
+		revoked[i].Needs = needs
 	}
 	atOnce := slices.ContainsFunc(revoked, func(c plan.Change) bool { return c.Class == plan.Tighten })
 	for _, change := range slices.Concat(granted, revoked) {
 		change.AtOnce = atOnce
 		d.Add(change, d.foreignGroup(key))
 	}
+}
+
+// missingRules returns the grants to make, and the subjects of those that admit SSH.
+func (d *differ) missingRules(key string, group *securityGroup, live map[rule][]liveRule, sets ruleSets) (all []plan.Change, ssh []finding.Subject) {
+	for g := range sets.unsure {
+		if g.group == key && live[d.resolve(g).rule] == nil {
+			d.doubt(groupResource(key))
+		}
+	}
+	for _, g := range slices.SortedFunc(maps.Keys(sets.wanted), func(a, b grant) int { return byPriority(a.rule, b.rule) }) {
+		if g.group != key || isOwnGroup(g.peer.group) && d.live.groups.of(g.peer) == nil {
+			continue
+		}
+		change, missing := d.diffGrant(g, sets.wanted[g], group, live[d.resolve(g).rule])
+		if !missing {
+			continue
+		}
+		all = append(all, change)
+		if g.isSSH() {
+			ssh = append(ssh, change.Subject)
+		}
+	}
+	return all, ssh
+}
+
+func (d *differ) surplusRules(key string, group *securityGroup, live map[rule][]liveRule, sets ruleSets) (revoked []plan.Change) {
+	unproven := d.live.unprovenSources(d.c)
+	for _, r := range slices.SortedFunc(maps.Keys(live), byPriority) {
+		g, v := grant{group.id, r}, d.judge(key, live[r][0])
+		switch {
+		case r.egress || sets.tolerated[g]:
+		case sets.possible[g] || d.mayBeHealthCheck(key, r, sets) || d.live.failed.holders != nil && slices.Contains(unproven, r.peer.group):
+			d.doubt(groupResource(key))
+		case v.class == "":
+		case isOverride(d.c, group) && !d.c.Owns(group.tags):
+			d.Notes = append(d.Notes, fmt.Sprintf("Your own group %s admits %s, which the spec does not. It is left.", key, r.traffic()))
+		default:
+			change := d.revocation(key, group, live[r], v)
+			change.Disputed = sets.edited[g]
+			if isOverride(d.c, group) { // One that kOps made, so an unapplied override must not hide this.
+				change.Foreign = "an instance group names it as securityGroupOverride, and such a group loses nothing"
+			}
+			revoked = append(revoked, change)
+		}
+	}
+	return revoked
+}
+
+// mayBeHealthCheck reports whether a rule may be for a subnet of the load balancer's, whose range is not known.
+func (d *differ) mayBeHealthCheck(key string, r rule, sets ruleSets) bool {
+	unknown := sets.unknownSubnet || d.live.failed.balancers != nil || d.live.failed.subnets != nil && d.live.hasGroupless()
+	return unknown && isBastionsGroup(d.c, key) && r.peer.isWithin(d.live.vpcRanges) && slices.Contains(sourceRules(r.peer, guardedNLB), r)
 }
 
 // byPriority puts SSH first, so that it gets the room if the group is near its quota.
@@ -143,8 +227,8 @@ func byPriority(a, b rule) int {
 	return cmp.Compare(a.String(), b.String())
 }
 
-func (d *differ) isOverride(group *securityGroup) bool {
-	return slices.ContainsFunc(d.c.Groups, func(g cluster.InstanceGroup) bool { return string(g.GroupOverride) == group.id })
+func isOverride(c *cluster.Cluster, group *securityGroup) bool {
+	return group.id != "" && slices.ContainsFunc(c.Groups, func(g cluster.InstanceGroup) bool { return string(g.GroupOverride) == group.id })
 }
 
 // foreignGroup says why a group that bears one of the cluster's names cannot be taken for the cluster's.
@@ -159,8 +243,8 @@ func (d *differ) foreignGroup(key string) string {
 func (d *differ) diffGrant(g grant, field string, group *securityGroup, found []liveRule) (plan.Change, bool) {
 	resource := groupResource(g.group)
 	puts := d.Put(len(found) > 0, resource, g.String())
-	op := authorize{group: g.group, rule: g.rule}
-	if name, tagged := g.tagName(g.group); tagged && len(found) > 0 {
+	op := authorize{grant: g}
+	if name, tagged := g.tagName(d.c); tagged && len(found) > 0 {
 		d.diffRuleTags(g, name, found[0], puts)
 		if group.fresh && len(found[0].tags) == 0 {
 			op.replaces = found[0].id // EC2 gave the new group this rule, without kOps's tags.
@@ -169,6 +253,7 @@ func (d *differ) diffGrant(g grant, field string, group *securityGroup, found []
 	if len(found) > 0 && op.replaces == "" {
 		return plan.Change{}, false
 	}
+
 	change := ruleChange(resource, g.rule, d.resolve(g).peer, plan.Add)
 	change.Class, change.Severity, change.SpecField, change.Op = plan.Restore, finding.Low, field, op
 	change.Summary = fmt.Sprintf("The rule for %s is missing.", g.traffic())
@@ -176,8 +261,8 @@ func (d *differ) diffGrant(g grant, field string, group *securityGroup, found []
 	if g.isSSH() || g.egress {
 		change.Severity = finding.Medium
 	}
-	if g.isGroup() {
-		change.Needs, change.Foreign = append(change.Needs, groupResource(g.peer).Part("")), d.foreignGroup(g.peer)
+	if g.peer.isGroup() {
+		change.Needs, change.Foreign = append(change.Needs, groupResource(g.peer.group).Part("")), d.foreignGroup(g.peer.group)
 	}
 	if !hasBastion(d.c) && d.live.groups.find(d.c.SecurityGroupName(cluster.Bastion)) != nil {
 		change.Class = plan.Risky
@@ -203,61 +288,12 @@ func (d *differ) diffRuleTags(g grant, name string, found liveRule, ruleItem []p
 	}
 }
 
-func ruleChange(resource finding.Resource, r rule, source string, action plan.Action) plan.Change {
+func ruleChange(resource finding.Resource, r rule, source peer, action plan.Action) plan.Change {
 	field := plan.Field{Name: r.direction(), After: r.traffic()}
 	if action == plan.Remove {
 		field.Before, field.After = field.After, ""
 	}
-	return plan.Change{Subject: resource.Part(r.String()), Action: action, Fields: []plan.Field{field}, Effect: plan.Effect{Source: config.Source(source)}}
-}
-
-// diffSurplus returns the change for an ingress rule that the spec does not give, unless it is someone else's business.
-func (d *differ) diffSurplus(key string, group *securityGroup, copies []liveRule) (plan.Change, bool) {
-	r := copies[0]
-	class, why, surplus := plan.Tighten, "", true
-	if key != d.c.BalancerGroupName() && key != d.c.SecurityGroupName(cluster.Bastion) {
-		class, why, surplus = d.classifyOnMachines(r)
-	}
-	change := ruleChange(groupResource(key), r.rule, r.peer, plan.Remove)
-	change.Class, change.Severity, change.SpecField = class, finding.High, accessField
-	change.Summary = fmt.Sprintf("It admits %s, which the spec does not.%s", r.traffic(), why)
-	if r.admitsSSH() && r.isPublic(d.live.vpcRanges) {
-		change.Severity = finding.Critical
-	}
-	if r.description != "" {
-		change.Fields = append(change.Fields, plan.Field{Name: "description", Before: r.description})
-	}
-	for _, r := range copies {
-		change.IDs = append(change.IDs, r.id)
-	}
-	change.Op = revoke{groupID: group.id, ruleIDs: change.IDs}
-	return change, surplus
-}
-
-// classifyOnMachines judges a rule on the groups of the control plane and the nodes, which carry much besides SSH.
-//
-//	source                           a controller's description   otherwise
-//	a group of the cluster           left                         left
-//	another group                    left                         risky
-//	private CIDR, exactly tcp 22     left                         tighten
-//	private CIDR, wider              left                         risky
-//	public CIDR                      risky                        tighten
-//	prefix list (may be public)      risky                        risky
-func (d *differ) classifyOnMachines(r liveRule) (class plan.Class, why string, surplus bool) {
-	_, isCIDR := r.prefix()
-	public := r.isPublic(d.live.vpcRanges)
-	byController := strings.Contains(r.description, "elbv2.k8s.aws/") || strings.Contains(r.description, "kubernetes.io/rule/")
-	peer := d.live.groups.find(r.peer)
-	switch {
-	case !r.admitsSSH(), peer != nil && (d.c.Marks(peer.tags) || d.isOverride(peer)):
-		return "", "", false
-	case byController && (public || r.isPrefixList()):
-		return plan.Risky, " Its description is a Kubernetes controller's, but anyone can type that.", true
-	case byController:
-		return "", "", false
-	case public || isCIDR && r.isSSH():
-		return plan.Tighten, "", true
-	default:
-		return plan.Risky, " A workload may rely on it.", true
-	}
+	change := plan.Change{Subject: resource.Part(r.String()), Action: action, Fields: []plan.Field{field}}
+	change.Source = config.Source(source.String())
+	return change
 }

@@ -16,6 +16,7 @@ const (
 
 	checkInterval  = 10
 	checkThreshold = 2
+	checkTimeout   = 10 // ELB's default, which kOps leaves
 )
 
 var (
@@ -63,13 +64,15 @@ func (d *differ) targetsResource() finding.Resource {
 	if group := d.live.currentTargets(d.c); group != nil {
 		return targetGroupResource(group.name)
 	}
-	return targetGroupResource(d.c.BalancerName(d.live.revision()))
+	return targetGroupResource(d.c.TargetGroupName(revisionOf(d.c, d.live.current())))
 }
 
 // unusableTargets says why nothing may be pointed at the target group, or is empty.
 func (d *differ) unusableTargets() string {
 	group := d.live.currentTargets(d.c)
 	switch {
+	case d.live.failed.targetGroups != nil:
+		return "the target groups could not be read"
 	case group == nil:
 		return ""
 	case len(d.wantedFixed().differences(group.fixed)) > 0:
@@ -80,10 +83,14 @@ func (d *differ) unusableTargets() string {
 }
 
 func (d *differ) diffTargetGroup() {
+	if d.live.failed.targetGroups != nil {
+		return
+	}
 	resource, group := d.targetsResource(), d.live.currentTargets(d.c)
+	d.Covered = append(d.Covered, resource)
 	if group == nil {
 		d.Add(d.Create(resource, d.c.BalancerName(""), bastionField, "The target group is missing.",
-			createTargetGroup{name: resource.Name, revision: d.live.revision()}, d.wantedFixed().differences(nil)...), d.foreignBalancer())
+			createTargetGroup{name: resource.Name, revision: revisionOf(d.c, d.live.current())}, d.wantedFixed().differences(nil)...), d.foreignBalancer())
 		group = &targetGroup{health: wantedHealth} // It is made with these.
 	} else {
 		d.diffTags(resource, group.arn, d.c.BalancerName(""), group.tags)
@@ -93,10 +100,15 @@ func (d *differ) diffTargetGroup() {
 		name         string
 		wanted, live settings
 		op           operation
+		unread       error
 	}{
-		{"health check", wantedHealth, group.health, setHealthCheck{}},
-		{"attributes", wantedAttributes, group.attributes, setAttributes{}},
+		{"health check", wantedHealth, group.health, setHealthCheck{}, nil},
+		{"attributes", wantedAttributes, group.attributes, setAttributes{}, d.live.failed.attributes},
 	} {
+		if part.unread != nil {
+			d.doubt(resource)
+			continue
+		}
 		fields := part.wanted.differences(part.live)
 		if puts := d.Put(group.arn != "" && len(fields) == 0, resource, part.name); len(fields) > 0 {
 			d.Add(plan.Change{
@@ -105,6 +117,9 @@ func (d *differ) diffTargetGroup() {
 				Effect: plan.Effect{Puts: puts, Needs: []finding.Subject{resource.Part("")}},
 			}, d.unusableTargets())
 		}
+	}
+	if d.live.failed.scalingGroups != nil {
+		return
 	}
 	for _, name := range scalingGroupNames(d.c) {
 		d.diffAttachment(name, resource, group.arn)
@@ -125,12 +140,17 @@ func (d *differ) reportUnchangeable(resource finding.Resource, group *targetGrou
 func (d *differ) diffAttachment(name string, targets finding.Resource, arn string) {
 	resource := scalingGroupResource(name)
 	d.Covered = append(d.Covered, resource)
-	attached, exists := d.live.scalingGroups[name]
+	group, exists := d.live.scalingGroups[name]
+	attached := group.targetGroups
 	inPlace := slices.Contains(attached, arn)
 	puts := d.Put(inPlace, resource, "target group", targets.Name)
 	if !exists {
-		d.Notes = append(d.Notes, "No Auto Scaling group "+name+" is tagged as the cluster's, so perhaps nothing is behind the load balancer. fleetward makes none.")
+		d.Notes = append(d.Notes, "There is no Auto Scaling group "+name+", so perhaps nothing is behind the load balancer. fleetward makes none.")
 		return
+	}
+	foreign := d.NotOurs(resource, group.tags)
+	if foreign != "" {
+		d.DiffTags(resource, name, group.tags, scalingGroupTagCommand(d.c, name), nil)
 	}
 	needs := []finding.Subject{targets.Part("")}
 	// A group that still names a deleted target group cannot launch.
@@ -138,13 +158,13 @@ func (d *differ) diffAttachment(name string, targets finding.Resource, arn strin
 		if oldName := targetGroupName(old); !d.live.targetGroupARNs[old] && (oldName == targets.Name || oldName == d.c.BalancerName("")) {
 			change := partChange(resource, plan.Remove, "deleted target group", old)
 			change.SpecField, change.Op, change.Needs = bastionField, detachTargets{group: name, arn: old}, []finding.Subject{targets.Part("")}
-			d.Add(change)
+			d.Add(change, foreign)
 			needs = append(needs, change.Subject)
 		}
 	}
 	if !inPlace {
 		change := partChange(resource, plan.Add, "target group", targets.Name)
 		change.SpecField, change.Op, change.Puts, change.Needs = bastionField, attachTargets{group: name}, puts, needs
-		d.Add(change, d.unusableTargets())
+		d.Add(d.sendingUsers(change), foreign, d.unusableTargets())
 	}
 }

@@ -29,7 +29,7 @@ func export(c *cluster.Cluster, r *desired.Resources) error {
 	name := c.BalancerName("")
 	r.Bastion = &desired.Bastion{
 		Name: name, Scheme: scheme(c.Bastion.Internal), AddressType: addressType(c), SecurityGroups: []string{c.BalancerGroupName()},
-		Tags: c.OwnedTags(c.BalancerTagName()), Port: sshPort, DNSName: c.Bastion.PublicName,
+		Tags: c.OwnedTags(c.BalancerTagName()), Port: sshPort,
 		TargetGroup: desired.TargetGroup{
 			Name: name, CheckInterval: checkInterval, CheckThreshold: checkThreshold, Attributes: wantedAttributes,
 			Tags: c.OwnedTags(name), AutoScalingGroups: scalingGroupNames(c),
@@ -42,8 +42,10 @@ func export(c *cluster.Cluster, r *desired.Resources) error {
 		r.Bastion.Subnets = append(r.Bastion.Subnets, referTo(c, s, r))
 	}
 	r.Notes = append(r.Notes, "The bastions' Auto Scaling groups are not defined. Attach them once they exist: Terraform does that at its next apply.")
-	if c.Bastion.PublicName != "" {
-		r.Network.Zone = dnszone.Reference(c)
+	if hasRecords(c) {
+		r.Bastion.DNSName, r.Network.Zone = c.Bastion.PublicName, dnszone.Reference(c)
+	} else if c.Bastion.PublicName != "" {
+		r.Notes = append(r.Notes, nameConflict(c))
 	}
 	return nil
 }
@@ -60,19 +62,18 @@ func referTo(c *cluster.Cluster, s cluster.Subnet, r *desired.Resources) string 
 }
 
 func exportGroups(c *cluster.Cluster, candidates []cluster.Subnet, r *desired.Resources) {
-	var n network
+	var ranges []peer
 	var lookedUp []desired.Rule
 	for _, s := range candidates {
 		if s.CIDR != "" {
-			n.ranges = append(n.ranges, string(s.CIDR))
+			ranges = append(ranges, cidrPeer(string(s.CIDR)))
 		} else if s.ID != "" { // Any other is IPv6 only.
-			for _, each := range []rule{sshFrom(""), tooBigFrom("")} {
+			for _, each := range []rule{sshFrom(peer{}), tooBigFrom(peer{})} {
 				lookedUp = append(lookedUp, desired.Rule{Direction: each.direction(), Protocol: each.protocol, FromPort: each.from, ToPort: each.to, Subnet: referTo(c, s, r)})
 			}
 		}
 	}
-	current, _ := layouts(c, &live{})
-	wanted := desiredGrants(c, n, current)
+	wanted := desiredGrants(c, ranges, layoutsOf(c, &live{}).current)
 	if made := slices.DeleteFunc(machineKeys(c), isOwnGroup); len(made) > 0 {
 		r.Notes = append(r.Notes, "The machines' security groups have only their rules for SSH and their egress. Add those that let the machines reach each other.")
 		for _, key := range made {
@@ -102,18 +103,14 @@ func exportRule(c *cluster.Cluster, g grant) desired.Rule {
 	if g.protocol == allProtocols {
 		r.Protocol = desired.AllProtocols
 	}
-	if name, tagged := g.tagName(g.group); tagged {
-		r.Tags = c.OwnedTags(name)
-	}
-	switch prefix, isCIDR := g.prefix(); {
-	case isCIDR && prefix.Addr().Is4():
-		r.IPv4 = g.peer
-	case isCIDR:
-		r.IPv6 = g.peer
-	case g.isPrefixList():
-		r.PrefixList = g.peer
+	r.Tags = g.tags(c, c.Labels)
+	switch {
+	case g.peer.isIPv4():
+		r.IPv4 = g.peer.String()
+	case g.peer.isCIDR():
+		r.IPv6 = g.peer.String()
 	default:
-		r.Group = g.peer
+		r.PrefixList, r.Group = g.peer.prefixList, g.peer.group
 	}
 	return r
 }

@@ -46,7 +46,7 @@ func focusOn(c *cluster.Cluster, known guard.Known) focus {
 func mayConcern(c *cluster.Cluster, service, name string) bool {
 	switch service {
 	case "route53":
-		return hasBastion(c) && cluster.DNSName(name) == c.Bastion.PublicName
+		return hasRecords(c) && cluster.DNSName(name) == c.Bastion.PublicName
 	case "autoscaling":
 		return slices.Contains(scalingGroupNames(c), name)
 	case "elasticloadbalancing":

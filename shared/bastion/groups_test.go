@@ -53,7 +53,7 @@ func newWorld(c *cluster.Cluster) *world {
 		}
 	}
 	if hasBastion(c) {
-		l.balancers, l.scalingGroups = []*balancer{{groups: []string{"sg-bastion-elb"}}}, map[string][]string{"bastions.c": nil}
+		l.balancers, l.scalingGroups = []*balancer{{groups: []string{"sg-bastion-elb"}}}, map[string]scalingGroup{"bastions.c": {}}
 	}
 	return &world{c: c, live: l, afterStep: func() {}}
 }
@@ -61,14 +61,14 @@ func newWorld(c *cluster.Cluster) *world {
 func (w *world) add(key string, r rule, description string) {
 	w.made++
 	group := w.live.groups.find(key)
-	if peer := w.live.groups.find(r.peer); peer != nil {
-		r.peer = peer.id
+	if source := w.live.groups.of(r.peer); source != nil {
+		r.peer = groupPeer(source.id)
 	}
 	group.rules = append(group.rules, liveRule{rule: r, id: fmt.Sprint("sgr-", w.made), description: description})
 }
 
 func (w *world) Survey(context.Context) (plan.Survey, error) {
-	return diff(w.c, w.live, securityGroups)
+	return diff(w.c, w.live, securityGroups), nil
 }
 
 func (w *world) Apply(_ context.Context, change plan.Change) error {
@@ -92,7 +92,7 @@ func (*world) Wait(context.Context, string) bool { return false }
 func (w *world) apply(ctx context.Context) ([]guard.Outcome, error) {
 	review := guard.Review{
 		Kind: guard.Kind{Open: func(*account.Site, guard.Known) guard.Session { return w }},
-		Site: &account.Site{Cluster: w.c}, Force: true, Now: time.Now,
+		Site: &account.Site{Cluster: w.c}, Request: guard.Request{Force: true}, Now: time.Now,
 	}
 	report, err := review.Plan(ctx)
 	if err == nil {
@@ -102,6 +102,14 @@ func (w *world) apply(ctx context.Context) ([]guard.Outcome, error) {
 		report, err = review.Plan(ctx)
 	}
 	return report.Outcomes, err
+}
+
+// spelt returns the peer that EC2 would report under that text.
+func spelt(text string) peer {
+	if strings.HasPrefix(text, "sg-") {
+		return groupPeer(text)
+	}
+	return specPeer(config.Source(text))
 }
 
 var peers = []string{
@@ -124,7 +132,7 @@ func (w *world) access() map[string]bool {
 					"ssh": r.protocol == "tcp" && r.from <= 22 && r.to >= 22, "https": r.protocol == "tcp" && r.from <= 443 && r.to >= 443,
 					"too big": r.protocol == "icmp", "icmpv6": r.protocol == "icmpv6",
 				} {
-					if !r.egress && from(r.peer, source) && (passes || r.protocol == "all") {
+					if !r.egress && from(r.peer.String(), source) && (passes || r.protocol == "all") {
 						allowed[fmt.Sprintf("%s from %s to %s", packet, source, group.name)] = true
 					}
 				}
@@ -155,12 +163,16 @@ func TestApplyReachesTheSpecAndCutsOffNoWantedAccessOnTheWay(t *testing.T) {
 			c.Groups[2].GroupOverride = "sg-own"
 		}
 		w, clean := newWorld(c), newWorld(c)
+		// Groups that are named and tagged to be mistaken for something else.
+		for _, name := range peers {
+			w.live.groups = append(w.live.groups, &securityGroup{id: "sg-called-" + name, name: name, tags: c.ClusterTags()})
+		}
 		if shape == "older" {
 			w.live.balancers[0].groups, clean.live.balancers[0].groups = nil, nil
 		}
 		for range rapid.IntRange(0, 15).Draw(t, "rules") {
 			r := traffic.Draw(t, "traffic")
-			w.add(rapid.SampledFrom(guardedKeys(c)).Draw(t, "group"), newRule(false, r.protocol, r.from, r.to, rapid.SampledFrom(peers).Draw(t, "peer")), "")
+			w.add(rapid.SampledFrom(guardedKeys(c)).Draw(t, "group"), newRule(false, r.protocol, r.from, r.to, spelt(rapid.SampledFrom(peers).Draw(t, "peer"))), "")
 		}
 		own := map[string]bool{}
 		for packet := range w.access() {
@@ -208,7 +220,7 @@ func TestTheRulesOfEachLayout(t *testing.T) {
 			"tcp 22 from 10.0.0.0/24, tcp 22 from 192.0.2.0/24, tcp 22 from 2001:db8::/32, tcp 22 from pl-office; masters: tcp 22 from bastion.c",
 	} {
 		byGroup := map[string][]string{}
-		for g := range maps.Keys(desiredGrants(c, network{ranges: []string{"10.0.0.0/24"}}, layout)) {
+		for g := range maps.Keys(desiredGrants(c, []peer{cidrPeer("10.0.0.0/24")}, layout)) {
 			byGroup[g.group] = append(byGroup[g.group], g.traffic())
 		}
 		var got []string
@@ -225,29 +237,38 @@ func TestTheRulesOfEachLayout(t *testing.T) {
 
 func TestWhatBecomesOfARuleOnTheNodes(t *testing.T) {
 	const left, controller = plan.Class(""), "elbv2.k8s.aws/targetGroupBinding=shared"
-	wide := func(peer string) rule { return newRule(false, "tcp", 0, 1024, peer) }
+	wide := func(peer string) rule { return newRule(false, "tcp", 0, 1024, spelt(peer)) }
 	noBastionYet := func(w *world) { w.live.scalingGroups = nil }
+	tagged := func(w *world) { w.live.groups.find("stranger").tags = w.c.ClusterTags() }
+	held := func(w *world) { w.live.holders = map[string]string{"sg-stranger": "i-1"} }
+	taggedAndHeld := func(w *world) { tagged(w); held(w) }
+	untaggedMasters := func(w *world) { w.live.groups.find("masters.c").tags = nil }
 	for name, row := range map[string]struct {
 		rule        rule
 		description string
 		alter       func(*world)
 		want        plan.Class
 	}{
-		"a node port":                        {rule: newRule(false, "tcp", 30000, 32767, "0.0.0.0/0"), want: left},
-		"ports up to 21":                     {rule: newRule(false, "tcp", 0, 21, "0.0.0.0/0"), want: left},
-		"a range from 22":                    {rule: newRule(false, "6", 22, 23, "0.0.0.0/0"), want: plan.Tighten},
+		"a node port":                        {rule: newRule(false, "tcp", 30000, 32767, spelt("0.0.0.0/0")), want: left},
+		"ports up to 21":                     {rule: newRule(false, "tcp", 0, 21, spelt("0.0.0.0/0")), want: left},
+		"a range from 22":                    {rule: newRule(false, "6", 22, 23, spelt("0.0.0.0/0")), want: plan.Tighten},
 		"from the control plane":             {rule: wide("sg-masters"), want: left},
-		"from another group":                 {rule: sshFrom("sg-stranger"), want: plan.Risky},
-		"from a prefix list":                 {rule: sshFrom("pl-other"), want: plan.Risky},
-		"private, and exactly SSH":           {rule: sshFrom("100.64.0.0/16"), want: plan.Tighten},
+		"from another group":                 {rule: sshFrom(spelt("sg-stranger")), want: plan.Risky},
+		"from the control plane, untagged":   {rule: wide("sg-masters"), alter: untaggedMasters, want: left},
+		"the cloud controller's":             {rule: wide("sg-stranger"), alter: tagged, want: left},
+		"SSH alone from a tagged group":      {rule: sshFrom(spelt("sg-stranger")), alter: tagged, want: plan.Risky},
+		"a tagged group on an instance":      {rule: wide("sg-stranger"), alter: taggedAndHeld, want: plan.Risky},
+		"a controller's, from an instance":   {rule: wide("sg-stranger"), description: controller, alter: held, want: plan.Risky},
+		"from a prefix list":                 {rule: sshFrom(spelt("pl-other")), want: plan.Risky},
+		"private, and exactly SSH":           {rule: sshFrom(spelt("100.64.0.0/16")), want: plan.Tighten},
 		"private, and wider":                 {rule: wide("172.16.0.0/12"), want: plan.Risky},
 		"a little wider than private":        {rule: wide("172.16.0.0/11"), want: plan.Tighten},
 		"the VPC's own IPv6":                 {rule: wide("2600:1f18::/64"), want: plan.Risky},
 		"a controller's, from a group":       {rule: wide("sg-stranger"), description: controller, want: left},
-		"a controller's, from the VPC":       {rule: sshFrom("10.0.0.0/16"), description: "kubernetes.io/rule/nlb/client=x", want: left},
-		"a controller's, from the world":     {rule: sshFrom("0.0.0.0/0"), description: controller, want: plan.Risky},
-		"direct SSH beside a bastion":        {rule: sshFrom("192.0.2.0/24"), want: plan.Tighten},
-		"direct SSH before the bastion runs": {rule: sshFrom("192.0.2.0/24"), alter: noBastionYet, want: left},
+		"a controller's, from the VPC":       {rule: sshFrom(spelt("10.0.0.0/16")), description: "kubernetes.io/rule/nlb/client=x", want: left},
+		"a controller's, from the world":     {rule: sshFrom(spelt("0.0.0.0/0")), description: controller, want: plan.Risky},
+		"direct SSH beside a bastion":        {rule: sshFrom(spelt("192.0.2.0/24")), want: plan.Tighten},
+		"direct SSH before the bastion runs": {rule: sshFrom(spelt("192.0.2.0/24")), alter: noBastionYet, want: left},
 	} {
 		w := newWorld(newCluster("192.0.2.0/24"))
 		if w.add("nodes.c", row.rule, row.description); row.alter != nil {

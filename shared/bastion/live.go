@@ -1,10 +1,11 @@
 package bastion
 
 import (
+	"errors"
 	"net/netip"
 	"slices"
-	"strconv"
 	"strings"
+	"time"
 
 	dnstypes "github.com/aws/aws-sdk-go-v2/service/route53/types"
 
@@ -17,23 +18,44 @@ type live struct {
 	vpcRanges     []netip.Prefix
 	subnets       []subnet
 	groups        securityGroupSet
-	balancers     []*balancer         // the bastion's, the current one first
-	classic       string              // the name of the bastion's classic load balancer, if it has one
-	scalingGroups map[string][]string // the bastion's Auto Scaling groups, with the ARNs of their target groups
+	holders       map[string]string       // for some groups' ids, something that has the group and is no load balancer
+	balancers     []*balancer             // the bastion's, the current one first
+	claimants     []*balancer             // those that are only tagged as the bastion's
+	classic       string                  // the name of a classic load balancer that is tagged as the bastion's
+	scalingGroups map[string]scalingGroup // the bastion's, by name
 
-	targetGroups    []*targetGroup  // the bastion's, of every revision
+	targetGroups    []*targetGroup  // those that are named like the bastion's
 	targetGroupARNs map[string]bool // every one in the region
 	zoneID          string
 	records         []dnstypes.ResourceRecordSet // all that have the bastion's name
 
+	zoneMismatch error // why no zone is the spec's, though all could be read
+
+	failed failedReads
 	// outdated is set once the load balancer has been deleted.
 	outdated bool
+}
+
+// failedReads holds why each part of live could not be read. Such a part is empty, which then says nothing.
+type failedReads struct {
+	groups, holders, subnets, balancers, classic, scalingGroups, targetGroups, listeners, attributes, records error
+}
+
+func (f failedReads) join() error {
+	return errors.Join(f.groups, f.holders, f.subnets, f.balancers, f.classic, f.scalingGroups, f.targetGroups, f.listeners, f.attributes, f.records)
+}
+
+type scalingGroup struct {
+	tags         cluster.Tags
+	targetGroups []string // ARNs
 }
 
 type securityGroup struct {
 	id, name string
 	tags     cluster.Tags
 	rules    []liveRule // read only for guarded groups
+	// hasEgress is from the list of groups, and shows up a list of rules that is falsely empty.
+	hasEgress bool
 	// fresh is set on a group that this session created.
 	fresh bool
 }
@@ -48,18 +70,29 @@ type liveRule struct {
 // securityGroupSet holds every group of the VPC.
 type securityGroupSet []*securityGroup
 
-// find returns the group with that id or name, or nil. EC2 ignores the case of names.
+// find returns the group with that key, or nil. EC2 ignores the case of names.
 func (set securityGroupSet) find(key string) *securityGroup {
-	if i := slices.IndexFunc(set, func(g *securityGroup) bool { return g.id == key || strings.EqualFold(g.name, key) }); i >= 0 {
-		return set[i]
+	for _, group := range set {
+		if isOwnGroup(key) && group.id == key || !isOwnGroup(key) && strings.EqualFold(group.name, key) {
+			return group
+		}
 	}
 	return nil
+}
+
+// of returns the group that is the peer, or nil.
+func (set securityGroupSet) of(p peer) *securityGroup {
+	if !p.isGroup() {
+		return nil
+	}
+	return set.find(p.group)
 }
 
 type balancer struct {
 	arn, name       string
 	dnsName, zoneID string
 	state           string
+	created         time.Time
 	internal        bool
 	addressType     string
 	groups          []string
@@ -95,40 +128,26 @@ func (l *live) current() *balancer {
 	return l.balancers[0]
 }
 
-// healthCheckRanges returns the ranges of the subnets that groupless load balancers are in now.
+// knowsBalancer reports whether the reads have settled which load balancer is the bastion's, if any.
+func (l *live) knowsBalancer() bool {
+	return l.failed.balancers == nil && (l.current() != nil || l.failed.classic == nil)
+}
+
+// isClassic reports whether the bastion is behind a classic load balancer. A tag does not outweigh a network one.
+func (l *live) isClassic() bool {
+	return l.classic != "" && l.current() == nil && l.failed.balancers == nil
+}
+
+func (l *live) hasGroupless() bool { return slices.ContainsFunc(l.balancers, (*balancer).groupless) }
+
+// grouplessRanges returns the ranges of the subnets that groupless load balancers are in now.
 // The bastion must admit those, even after the spec has moved on.
-func (l *live) healthCheckRanges() (ranges []string) {
+func (l *live) grouplessRanges() (ranges []peer) {
 	for _, s := range l.subnets {
-		if slices.ContainsFunc(l.balancers, func(b *balancer) bool { return b.groupless() && slices.Contains(subnetIDs(b.subnets), s.ID) }) && s.CIDR != "" {
-			ranges = append(ranges, s.CIDR)
+		isIn := func(b *balancer) bool { return b.groupless() && slices.Contains(subnetIDs(b.subnets), s.ID) }
+		if s.CIDR != "" && slices.ContainsFunc(l.balancers, isIn) {
+			ranges = append(ranges, cidrPeer(s.CIDR))
 		}
 	}
 	return ranges
-}
-
-func (l *live) revision() string {
-	if b := l.current(); b != nil {
-		return b.tags[cluster.RevisionTag]
-	}
-	return ""
-}
-
-// currentTargets returns the target group of the load balancer's revision, or nil.
-func (l *live) currentTargets(c *cluster.Cluster) *targetGroup {
-	byName := func(g *targetGroup) bool { return g.name == c.BalancerName(l.revision()) }
-	byTag := func(g *targetGroup) bool { return c.Owns(g.tags) && revisionOf(g.tags) == parseRevision(l.revision()) }
-	for _, matches := range []func(*targetGroup) bool{byName, byTag} {
-		if i := slices.IndexFunc(l.targetGroups, matches); i >= 0 {
-			return l.targetGroups[i]
-		}
-	}
-	return nil
-}
-
-func revisionOf(tags cluster.Tags) int64 { return parseRevision(tags[cluster.RevisionTag]) }
-
-// parseRevision takes no revision, and junk, as 0.
-func parseRevision(text string) int64 {
-	revision, _ := strconv.ParseInt(text, 10, 64)
-	return revision
 }

@@ -11,14 +11,6 @@ import (
 
 type subnet = account.Subnet
 
-// network is what the spec's subnets mean for the bastion.
-type network struct {
-	// ranges are the IPv4 CIDRs of every eligible subnet: health checks come from there.
-	ranges []string
-	// chosen holds the load balancer's subnet in each zone, sorted by zone.
-	chosen []subnet
-}
-
 func eligible(c *cluster.Cluster, s cluster.Subnet) bool {
 	private := s.Type == cluster.PrivateSubnet || s.Type == cluster.DualStackSubnet
 	return hasBastion(c) && private == c.Bastion.Internal
@@ -29,37 +21,46 @@ func needsLookup(c *cluster.Cluster) bool {
 	return c != nil && slices.ContainsFunc(c.Subnets, func(s cluster.Subnet) bool { return eligible(c, s) && s.CIDR == "" })
 }
 
-// resolveNetwork joins the spec's subnets with the live ones. The rules need
-// only ranges, so subnets are chosen, and must exist, only when choose is set.
-func resolveNetwork(c *cluster.Cluster, live []subnet, choose bool) (network, error) {
-	var n network
+// healthCheckRanges returns the IPv4 ranges of every eligible subnet: health checks come from there.
+// With an error, it returns those that it could tell.
+func healthCheckRanges(c *cluster.Cluster, live []subnet) (ranges []peer, unknown error) {
+	candidates, unknown := eligibleSubnets(c)
+	for _, s := range candidates {
+		cidr := string(s.CIDR)
+		if cidr == "" {
+			found, err := account.FindSubnet(c, s, live)
+			cidr, unknown = found.CIDR, cmp.Or(unknown, err)
+		}
+		if cidr != "" { // An IPv6-only subnet has none.
+			ranges = append(ranges, cidrPeer(cidr))
+		}
+	}
+	return ranges, unknown
+}
+
+// chooseSubnets returns the load balancer's subnet in each zone, sorted by zone.
+func chooseSubnets(c *cluster.Cluster, live []subnet) (chosen []subnet, err error) {
 	candidates, err := eligibleSubnets(c)
 	if err != nil {
-		return n, err
+		return nil, err
 	}
 	for i, s := range candidates {
-		if s.CIDR == "" || s.Zone == "" && choose {
+		if s.CIDR == "" || s.Zone == "" {
 			found, err := account.FindSubnet(c, s, live)
 			if err != nil {
-				return n, err
+				return nil, err
 			}
-			s.CIDR, candidates[i].Zone = cmp.Or(s.CIDR, cluster.IPv4Range(found.CIDR)), cmp.Or(s.Zone, found.Zone)
+			candidates[i].Zone = cmp.Or(s.Zone, found.Zone)
 		}
-		if s.CIDR != "" { // An IPv6-only subnet has none.
-			n.ranges = append(n.ranges, string(s.CIDR))
-		}
-	}
-	if !choose {
-		return n, nil
 	}
 	for _, s := range bestPerZone(c, candidates) {
 		found, err := account.FindSubnet(c, s, live)
 		if err != nil {
-			return n, err
+			return nil, err
 		}
-		n.chosen = append(n.chosen, found)
+		chosen = append(chosen, found)
 	}
-	return n, nil
+	return chosen, nil
 }
 
 func eligibleSubnets(c *cluster.Cluster) ([]cluster.Subnet, error) {

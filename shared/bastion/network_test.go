@@ -33,8 +33,10 @@ func TestOneSubnetPerZone(t *testing.T) {
 	}
 	for internal, want := range map[bool]string{true: "[a-used b-zdual c-one] 6", false: "[b-utility] 2"} {
 		c.Bastion.Internal = internal
-		if n, err := resolveNetwork(c, live, true); err != nil || fmt.Sprint(subnetIDs(n.chosen), len(n.ranges)) != want {
-			t.Errorf("internal %v: got %+v, %v", internal, n, err)
+		chosen, err := chooseSubnets(c, live)
+		ranges, unknown := healthCheckRanges(c, live)
+		if err != nil || unknown != nil || fmt.Sprint(subnetIDs(chosen), len(ranges)) != want {
+			t.Errorf("internal %v: got %+v, %v, %v, %v", internal, chosen, ranges, err, unknown)
 		}
 	}
 	for want, subnets := range map[string][]cluster.Subnet{
@@ -42,24 +44,9 @@ func TestOneSubnetPerZone(t *testing.T) {
 		"spec.subnets[0].id: the VPC has no subnet gone":     {{Name: "a", Type: "Public", ID: "gone"}},
 	} {
 		c.Bastion.Internal, c.Subnets = false, subnets
-		if _, err := resolveNetwork(c, live, true); err == nil || !strings.Contains(err.Error(), want) {
+		if _, err := chooseSubnets(c, live); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("got %v, want %s", err, want)
 		}
-	}
-}
-
-func TestACopycatNeverBecomesTheCurrentLoadBalancer(t *testing.T) {
-	c := newCluster()
-	revision := func(n string) cluster.Tags { return cluster.Tags{cluster.NameTag: "bastion.c", cluster.RevisionTag: n} }
-	got := bastionsAmong(c, []*balancer{
-		{name: "first", tags: c.OwnedTags("bastion.c")},
-		{name: "copycat", tags: revision("99")},
-		{name: "ninth", tags: cluster.Merge(c.ClusterTags(), revision("9"))},
-		{name: "tenth", tags: cluster.Merge(c.ClusterTags(), revision("10"))},
-		{name: "api", tags: c.OwnedTags("api.c")},
-	})
-	if len(got) != 3 || got[0].name != "tenth" {
-		t.Errorf("got %d, led by %s", len(got), got[0].name)
 	}
 }
 

@@ -49,40 +49,21 @@ func (s *session) readBalancers(ctx context.Context, l *live) error {
 		return nil
 	}
 	tags, err := s.readTags(ctx, arns)
+	if err != nil {
+		return err
+	}
 	for _, b := range candidates {
 		b.tags = tags[b.arn]
 	}
-	l.balancers = bastionsAmong(c, candidates)
-	return err
-}
-
-// bastionsAmong returns the bastion's load balancers, the current one first.
-// One that is not the cluster's counts only when there is no other, and is then reported.
-func bastionsAmong(c *cluster.Cluster, candidates []*balancer) []*balancer {
-	ours := slices.DeleteFunc(slices.Clone(candidates), func(b *balancer) bool {
-		return b.tags[cluster.NameTag] != c.BalancerTagName() && b.name != c.BalancerName("") && b.name != c.BalancerName(b.tags[cluster.RevisionTag])
-	})
-	rank := func(holds bool) int {
-		if holds {
-			return 0
-		}
-		return 1
-	}
-	slices.SortFunc(ours, func(a, b *balancer) int {
-		return cmp.Or(rank(c.Owns(a.tags))-rank(c.Owns(b.tags)), cmp.Compare(revisionOf(b.tags), revisionOf(a.tags)),
-			rank(!a.groupless())-rank(!b.groupless()), rank(a.name == c.BalancerName(""))-rank(b.name == c.BalancerName("")), cmp.Compare(a.name, b.name))
-	})
-	if owned := slices.DeleteFunc(slices.Clone(ours), func(b *balancer) bool { return !c.Owns(b.tags) }); len(owned) > 0 {
-		return owned
-	}
-	return ours
+	l.balancers, l.claimants = identifyBalancers(c, candidates)
+	return nil
 }
 
 func newBalancer(found types.LoadBalancer) *balancer {
 	b := &balancer{
 		arn: aws.ToString(found.LoadBalancerArn), name: aws.ToString(found.LoadBalancerName),
 		dnsName: cluster.DNSName(aws.ToString(found.DNSName)), zoneID: aws.ToString(found.CanonicalHostedZoneId),
-		internal: found.Scheme == types.LoadBalancerSchemeEnumInternal, groups: found.SecurityGroups,
+		internal: found.Scheme == types.LoadBalancerSchemeEnumInternal, groups: found.SecurityGroups, created: aws.ToTime(found.CreatedTime),
 		addressType: string(cmp.Or(found.IpAddressType, types.IpAddressTypeIpv4)),
 	}
 	if found.State != nil {
@@ -145,24 +126,25 @@ func (s *session) readTargetGroups(ctx context.Context, l *live) error {
 	if err != nil {
 		return fmt.Errorf("reading the target groups: %w", err)
 	}
-	base := s.site.Cluster.BalancerName("")
 	l.targetGroupARNs = map[string]bool{}
 	var arns []string
 	for _, found := range all {
-		arn, name := aws.ToString(found.TargetGroupArn), aws.ToString(found.TargetGroupName)
+		arn := aws.ToString(found.TargetGroupArn)
 		l.targetGroupARNs[arn] = true
-		if name == base || aws.ToString(found.VpcId) == s.site.VPC && !controllerMade.MatchString(name) {
+		if s.site.Cluster.MayNameBalancer(aws.ToString(found.TargetGroupName)) {
 			arns = append(arns, arn)
 		}
 	}
 	tags, err := s.readTags(ctx, arns)
+	if err != nil {
+		return err
+	}
 	for _, found := range all {
-		arn, name := aws.ToString(found.TargetGroupArn), aws.ToString(found.TargetGroupName)
-		if own, read := tags[arn]; name == base || read && (own[cluster.NameTag] == base || name == s.site.Cluster.BalancerName(own[cluster.RevisionTag])) {
-			l.targetGroups = append(l.targetGroups, newTargetGroup(found, own))
+		if arn := aws.ToString(found.TargetGroupArn); slices.Contains(arns, arn) {
+			l.targetGroups = append(l.targetGroups, newTargetGroup(found, tags[arn]))
 		}
 	}
-	return err
+	return nil
 }
 
 func newTargetGroup(found types.TargetGroup, tags cluster.Tags) *targetGroup {
@@ -183,7 +165,7 @@ func newTargetGroup(found types.TargetGroup, tags cluster.Tags) *targetGroup {
 
 func (s *session) readAttributes(ctx context.Context, l *live) error {
 	group := l.currentTargets(s.site.Cluster)
-	if group == nil {
+	if group == nil || l.failed.balancers != nil {
 		return nil
 	}
 	reply, err := s.elb.DescribeTargetGroupAttributes(ctx, &elb.DescribeTargetGroupAttributesInput{TargetGroupArn: &group.arn})

@@ -13,7 +13,7 @@ import (
 
 func (s *session) readRecords(ctx context.Context, l *live) error {
 	name := s.site.Cluster.Bastion.PublicName
-	if name == "" {
+	if !hasRecords(s.site.Cluster) {
 		return nil
 	}
 	if s.live != nil {
@@ -21,11 +21,15 @@ func (s *session) readRecords(ctx context.Context, l *live) error {
 	}
 	if l.zoneID == "" {
 		z, err := dnszone.Find(ctx, s.dns, s.site.Cluster)
-		if err != nil {
+		switch {
+		case dnszone.IsMismatch(err):
+			l.zoneMismatch = err
+			return nil
+		case err != nil:
 			return err
-		}
-		if !z.Holds(name) {
-			return fmt.Errorf("spec.topology.bastion.bastionPublicName: %s is not in the zone %s", name, z.Name)
+		case !z.Holds(name):
+			l.zoneMismatch = fmt.Errorf("%s: %s is not in the zone %s", nameField, name, z.Name)
+			return nil
 		}
 		l.zoneID = z.ID
 	}

@@ -24,7 +24,7 @@ func permissions(c *cluster.Cluster, scope permission.Scope, access guard.Access
 	n := &needs{c: c, scope: scope, risks: access == guard.ByHand, creates: access == guard.ByHand || c.Kops == nil}
 	// A bastion can be added without a deploy, and is then at least reported on.
 	n.statements = []permission.Statement{permission.Describe(
-		"ec2:DescribeSecurityGroupRules", "ec2:DescribeSecurityGroups", "ec2:DescribeSubnets",
+		"ec2:DescribeNetworkInterfaces", "ec2:DescribeSecurityGroupRules", "ec2:DescribeSecurityGroups", "ec2:DescribeSubnets",
 		"elasticloadbalancing:DescribeListeners", "elasticloadbalancing:DescribeLoadBalancers", "elasticloadbalancing:DescribeTags",
 		"elasticloadbalancing:DescribeTargetGroupAttributes", "elasticloadbalancing:DescribeTargetGroups", "route53:ListHostedZones",
 	)}
@@ -87,10 +87,14 @@ func (n *needs) securityGroups() {
 	for _, owned := range n.ifOwned(nil) {
 		n.allow(groups, owned, write...)
 	}
-	for _, key := range guardedKeys(n.c) {
-		if isOwnGroup(key) {
-			n.allow(n.arns("ec2", "security-group/"+key), nil, grant...)
+	if own := slices.DeleteFunc(guardedKeys(n.c), func(key string) bool { return !isOwnGroup(key) }); len(own) > 0 {
+		for i, id := range own {
+			own[i] = "security-group/" + id
 		}
+		n.allow(n.arns("ec2", own...), nil, grant...)
+		// A rule in the user's own group gets a name, and none of the cluster's tags.
+		n.allow(rules, permission.Conditions{}.With("ForAllValues:StringEquals", "aws:TagKeys", cluster.NameTag).
+			With("StringEquals", "ec2:CreateAction", "AuthorizeSecurityGroupEgress", "AuthorizeSecurityGroupIngress"), "ec2:CreateTags")
 	}
 	// IfExists, because kOps leaves some rules without tags. The group's own statement still limits the call.
 	n.allow(rules, n.ifRequestedAsOurs("StringEqualsIfExists"), grant...)
@@ -102,6 +106,10 @@ func (n *needs) securityGroups() {
 
 func (n *needs) balancing() {
 	const service = "elasticloadbalancing"
+	// ELB makes these reads itself, with its caller's credentials.
+	n.statements = append(n.statements, permission.Describe("ec2:DescribeAccountAttributes", "ec2:DescribeAddresses",
+		"ec2:DescribeAvailabilityZones", "ec2:DescribeInternetGateways", "ec2:GetSecurityGroupsForVpc"))
+
 	name := n.c.BalancerName("")
 	named := n.arns(service, "loadbalancer/net/"+name+"/*", "targetgroup/"+name+"/*")
 	write := []string{
@@ -125,8 +133,6 @@ func (n *needs) balancing() {
 		n.allow(named, n.ifRequestedAsOurs("StringEquals"), service+":CreateLoadBalancer", service+":CreateTargetGroup")
 		n.allow([]string{n.scope.IAM("role/aws-service-role/elasticloadbalancing.amazonaws.com/AWSServiceRoleForElasticLoadBalancing")},
 			permission.Conditions{}.With("StringEquals", "iam:AWSServiceName", "elasticloadbalancing.amazonaws.com"), "iam:CreateServiceLinkedRole")
-		// The first load balancer in an account is checked against these.
-		n.statements = append(n.statements, permission.Describe("ec2:DescribeAccountAttributes", "ec2:DescribeInternetGateways"))
 	}
 	var groups []string
 	for _, group := range scalingGroupNames(n.c) {
@@ -139,7 +145,7 @@ func (n *needs) balancing() {
 func (n *needs) zone() []string { return []string{dnszone.Pattern(n.c, n.scope.Partition)} }
 
 func (n *needs) records() {
-	if n.c.Bastion.PublicName == "" {
+	if !hasRecords(n.c) {
 		return
 	}
 	types, actions := []string{"A", "AAAA"}, []string{"UPSERT"}

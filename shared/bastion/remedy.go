@@ -16,4 +16,15 @@ func tagCommand(c *cluster.Cluster, id string) string {
 	return printable.Command(slices.Concat(words, []string{"--region", c.Region}, c.TagArguments())...)
 }
 
+func scalingGroupTagCommand(c *cluster.Cluster, name string) string {
+	words := []string{"aws", "autoscaling", "create-or-update-tags", "--region", c.Region}
+	for i, word := range c.TagArguments() {
+		if i > 0 {
+			word += ",ResourceType=auto-scaling-group,ResourceId=" + name + ",PropagateAtLaunch=true"
+		}
+		words = append(words, word)
+	}
+	return printable.Command(words...)
+}
+
 func isARN(id string) bool { return strings.HasPrefix(id, "arn:") }

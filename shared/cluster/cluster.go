@@ -65,6 +65,7 @@ type Spec struct {
 	DNSZone   string // an id or a name, or empty for the zone that the cluster's name lies in
 	DNS       DNSType
 	IAM       IAMSpec
+	Services  ServiceAccess
 	Launch    LaunchSpec
 	GCE       GCESpec
 }

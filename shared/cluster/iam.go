@@ -126,8 +126,8 @@ func (spec *IAMSpec) read(document yamlfile.Document) error {
 	return err
 }
 
-// checkProfiles refuses one profile under two roles, which would give each the other's permissions.
-func (c *Cluster) checkProfiles() error {
+// checkIAM refuses one profile under two roles, which would give each the other's permissions.
+func (c *Cluster) checkIAM() error {
 	users := map[string]InstanceGroup{}
 	for _, group := range c.Groups {
 		name := strings.ToLower(c.ProfileName(group))

@@ -131,5 +131,5 @@ func (c *Cluster) CheckGroups() error {
 			return fmt.Errorf("InstanceGroup %s is given twice", c.Groups[i].Name)
 		}
 	}
-	return c.checkProfiles()
+	return c.checkIAM()
 }

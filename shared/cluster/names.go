@@ -36,15 +36,23 @@ func (c *Cluster) BalancerGroupName() string { return "bastion-elb." + c.Name }
 // BalancerTagName returns the Name tag of the bastion's load balancer, which is its identity.
 func (c *Cluster) BalancerTagName() string { return "bastion." + c.Name }
 
-// BalancerName returns the name of the bastion's load balancer and of its
-// target group. Each time kOps replaces them, they get a new revision.
+const longestBalancerName = 32
+
+// BalancerName returns the name of the bastion's load balancer. The first has no revision, and its successor has one.
 func (c *Cluster) BalancerName(revision string) string {
-	const longest = 32
-	name := cut("bastion-"+c.DashedName(), longest)
-	if revision != "" {
-		return cut(name+"-"+revision, longest)
+	name := cut("bastion-"+c.DashedName(), longestBalancerName)
+	if revision == "" {
+		return name
 	}
-	return name
+	return cut(name+"-"+revision, longestBalancerName)
+}
+
+// TargetGroupName returns the name of the target group behind that revision of the load balancer.
+func (c *Cluster) TargetGroupName(revision string) string {
+	if revision == "" {
+		return c.BalancerName("")
+	}
+	return cut(c.BalancerName("")+revision, longestBalancerName) // Without the dash.
 }
 
 // AutoScalingGroupName returns the name of an instance group's Auto Scaling group.

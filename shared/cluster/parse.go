@@ -65,7 +65,7 @@ type clusterFields struct {
 	Project       string            `yaml:"project"`
 	SSHKeyName    *string           `yaml:"sshKeyName"`
 	Subnets       []Subnet          `yaml:"subnets"`
-	SSHAccess     []sshSource       `yaml:"sshAccess"`
+	SSHAccess     []addressSource   `yaml:"sshAccess"`
 	DNSZone       string            `yaml:"dnsZone"`
 	Topology      struct {
 		Bastion struct {
@@ -104,7 +104,7 @@ func ParseSpec(document yamlfile.Document) (string, Spec, error) {
 		return "", Spec{}, err
 	}
 	spec.Generation = h.Metadata.Generation
-	for _, read := range []func(yamlfile.Document) error{spec.IAM.read, spec.Launch.read, spec.GCE.read} {
+	for _, read := range []func(yamlfile.Document) error{spec.IAM.read, spec.Services.read, spec.Launch.read, spec.GCE.read} {
 		if err := read(document); err != nil {
 			return "", Spec{}, err
 		}
@@ -123,9 +123,7 @@ func (f clusterFields) typed(document yamlfile.Document) (Spec, error) {
 			AdditionalGroups: f.Topology.Bastion.LoadBalancer.AdditionalGroups,
 		},
 	}
-	for _, source := range f.SSHAccess {
-		spec.SSHAccess = append(spec.SSHAccess, config.Source(source))
-	}
+	spec.SSHAccess = sources(f.SSHAccess)
 	// kOps's own tags outrank a label of the same name.
 	maps.DeleteFunc(spec.Labels, func(key, _ string) bool {
 		return key == NameTag || key == ClusterTag || strings.HasPrefix(key, OwnershipPrefix)

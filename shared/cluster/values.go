@@ -117,10 +117,10 @@ func (id *GroupID) UnmarshalText(text []byte) error {
 	return nil
 }
 
-// sshSource is an entry of sshAccess.
-type sshSource config.Source
+// addressSource is an entry of sshAccess or nodePortAccess.
+type addressSource config.Source
 
-func (s *sshSource) UnmarshalText(text []byte) error {
+func (s *addressSource) UnmarshalText(text []byte) error {
 	if err := (*config.Source)(s).UnmarshalText(text); err != nil || strings.HasPrefix(string(*s), "sg-") {
 		return fmt.Errorf("%.60q is not a CIDR, such as 198.51.100.7/32, or the id of a prefix list", text)
 	}

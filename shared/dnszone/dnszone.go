@@ -23,6 +23,14 @@ import (
 // ErrNone means that the spec names no zone, and none holds the cluster's name.
 var ErrNone = errors.New("spec.dnsZone: not set")
 
+// mismatch means that the zones could be read, and none or several are the spec's.
+type mismatch struct{ error }
+
+func (m mismatch) Unwrap() error { return m.error }
+
+// IsMismatch reports whether Find failed for what the account holds, so that no retry would help.
+func IsMismatch(err error) bool { return errors.As(err, new(mismatch)) }
+
 // pace stays under the five calls a second that Route 53 allows an account.
 var pace = rate.NewLimiter(4, 5)
 
@@ -91,14 +99,19 @@ func choose(c *cluster.Cluster, zones []Zone) (Zone, error) {
 func Find(ctx context.Context, client *route53.Client, c *cluster.Cluster) (Zone, error) {
 	if id, isID := ID(c); isID {
 		reply, err := client.GetHostedZone(ctx, &route53.GetHostedZoneInput{Id: &id})
-		if awsapi.HasCode(err, "NoSuchHostedZone") {
-			return Zone{}, fmt.Errorf("spec.dnsZone: this account has no zone with the id %s", id)
-		} else if err != nil {
+		switch {
+		case awsapi.HasCode(err, "NoSuchHostedZone"):
+			return Zone{}, mismatch{fmt.Errorf("spec.dnsZone: this account has no zone with the id %s", id)}
+		case err != nil:
 			return Zone{}, fmt.Errorf("reading the DNS zone: %w", err)
+		case reply.HostedZone == nil:
+			return Zone{}, errors.New("reading the DNS zone: Route 53's reply holds none")
 		}
 		return newZone(*reply.HostedZone), nil
 	}
+	listed := false // Route 53 sends even an empty list.
 	zones, err := account.All(ctx, route53.NewListHostedZonesPaginator(client, &route53.ListHostedZonesInput{}), func(page *route53.ListHostedZonesOutput) (zones []Zone) {
+		listed = page.HostedZones != nil || page.MaxItems != nil
 		for _, found := range page.HostedZones {
 			zones = append(zones, newZone(found))
 		}
@@ -107,7 +120,14 @@ func Find(ctx context.Context, client *route53.Client, c *cluster.Cluster) (Zone
 	if err != nil {
 		return Zone{}, fmt.Errorf("listing the DNS zones: %w", err)
 	}
-	return choose(c, zones)
+	if !listed {
+		return Zone{}, errors.New("listing the DNS zones: Route 53's reply holds no list")
+	}
+	zone, err := choose(c, zones)
+	if err != nil {
+		return Zone{}, mismatch{err}
+	}
+	return zone, nil
 }
 
 // Pattern returns the zone's ARN for a policy: a wildcard, unless the spec gives the id.

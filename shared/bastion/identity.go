@@ -1,0 +1,68 @@
+package bastion
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/fleetward/fleetward/shared/cluster"
+)
+
+// kOps finds the bastion's load balancer by its tags, which anyone can put on any other. A name cannot be
+// changed, and a time of creation cannot be chosen, so those decide here.
+
+// hasKopsName reports whether kOps could have given the bastion's load balancer that name.
+func hasKopsName(c *cluster.Cluster, b *balancer) bool {
+	return b.name == c.BalancerName(revisionOf(c, b))
+}
+
+// revisionOf is empty for the first load balancer, whatever its tags say.
+func revisionOf(c *cluster.Cluster, b *balancer) string {
+	if b == nil || b.name == c.BalancerName("") {
+		return ""
+	}
+	return b.tags[cluster.RevisionTag]
+}
+
+// identifyBalancers returns the bastion's load balancers, the current one first, and those that only claim to be.
+//
+// kOps replaces a load balancer for one reason: to give it security groups. So there are at most two, the first
+// one without groups and its successor with them, and a load balancer that has groups is never replaced.
+func identifyBalancers(c *cluster.Cluster, candidates []*balancer) (bastions, claimants []*balancer) {
+	isFirst := func(b *balancer) bool { return b.name == c.BalancerName("") }
+	// A successor counts for more than the first only if all about it fits.
+	rank := func(b *balancer) int {
+		switch {
+		case !b.groupless() && (isFirst(b) || c.Owns(b.tags)):
+			return 0
+		case isFirst(b):
+			return 1
+		default:
+			return 2
+		}
+	}
+	sorted := slices.SortedFunc(slices.Values(candidates), func(a, b *balancer) int {
+		return cmp.Or(rank(a)-rank(b), a.created.Compare(b.created), cmp.Compare(a.name, b.name))
+	})
+	for _, b := range sorted {
+		switch {
+		case !hasKopsName(c, b) && b.tags[cluster.NameTag] != c.BalancerTagName():
+		case hasKopsName(c, b) && len(bastions) == 0, isFirst(b) && b.groupless():
+			bastions = append(bastions, b)
+		default:
+			claimants = append(claimants, b)
+		}
+	}
+	return bastions, claimants
+}
+
+// currentTargets returns the target group of the current load balancer, or nil. It too is known by its name alone.
+func (l *live) currentTargets(c *cluster.Cluster) *targetGroup {
+	revision := revisionOf(c, l.current())
+	// Where a successor's target group was missing, fleetward 0.1.0 made it under the load balancer's own name.
+	for _, name := range []string{c.TargetGroupName(revision), c.BalancerName(revision)} {
+		if i := slices.IndexFunc(l.targetGroups, func(g *targetGroup) bool { return g.name == name }); i >= 0 {
+			return l.targetGroups[i]
+		}
+	}
+	return nil
+}
