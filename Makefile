@@ -1,7 +1,8 @@
 .DEFAULT_GOAL := help
 CONFIG ?= fleetward.yaml
 FUZZTIME ?= 3m
-.PHONY: help build dist gcf-source demo local test faults fuzz bench lint
+CLUSTERS ?=
+.PHONY: help build dist gcf-source demo local test conformance recordings faults fuzz bench lint
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  make %-11s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
@@ -26,6 +27,17 @@ test: ## Run every test
 	@scripts/tools.sh gotestsum
 	-@scripts/tools.sh moto rie cdk kubernetes tofu
 	.tools/bin/gotestsum --format-hide-empty-pkg -- -count=1 -timeout=60m ./...
+
+# Modules are fetched first, since nothing is in reach afterwards. KOPS_VERSION picks another release.
+conformance: ## Have real kOps build clusters, and judge each repair
+	@scripts/tools.sh moto rie kops
+	@go mod download
+	scripts/loopback-only.sh go test ./shared/cluster ./e2e -p 1 -tags conformance -count=1 -timeout=3h -v -run 'RealKops/$(CLUSTERS)'
+
+recordings: ## Record again what kOps builds, for make test
+	@scripts/tools.sh moto kops
+	@go mod download
+	scripts/loopback-only.sh go run ./scripts/record private public three-zones
 
 faults: ## Inject every fault at every call of a repair
 	@scripts/tools.sh moto rie

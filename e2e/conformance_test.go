@@ -1,0 +1,114 @@
+//go:build conformance
+
+package e2e
+
+import (
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/aws/aws-sdk-go-v2/service/ec2/types"
+
+	"github.com/fleetward/fleetward/scripts/kops"
+	. "github.com/fleetward/fleetward/scripts/localcloud/cloudtest"
+	"github.com/fleetward/fleetward/scripts/localcloud/fixture"
+	"github.com/fleetward/fleetward/shared/account"
+	"github.com/fleetward/fleetward/shared/config"
+	"github.com/fleetward/fleetward/shared/finding"
+)
+
+// TestBesideRealKops has kOps build each cluster, and then judge each repair.
+func TestBesideRealKops(t *testing.T) {
+	for _, which := range kops.Clusters() {
+		t.Run(which, func(t *testing.T) {
+			cloud := Cloud(t)
+			k := Must(kops.Start(t.Context(), cloud))(t)
+			t.Cleanup(k.Close)
+			t.Log("kOps", k.Version)
+			b := benchOn(t, cloud, Must(k.Build(t.Context(), which))(t))
+			b.wantNothingLeftFor(k)
+
+			b.wantEmptyPlan()
+			b.wantEmptyPlan("--only=sshkey,bastion", "-f", b.write("kops-get.yaml", Must(k.Manifest(t.Context(), b.Cluster))(t)))
+			nodes := b.members()
+			if which == "karpenter" {
+				nodes[b.launchAsKarpenter("elastic")] = "verified elastic provenance-unproven"
+			}
+			b.cli(0, "verify", "-o", "json").judged(nodes)
+			b.deploy("repair: {sshkey: auto, iam: auto, bastion: auto}, settle: 0s", config.SSHKey, config.IAM, config.Bastion, config.Instance)
+			b.sweep().done().wrote().told()
+
+			b.eachDrift(b.catalogue(), func(d drift) {
+				b.repair(d)
+				b.wantNothingLeftFor(k)
+			})
+
+			// The judge must be able to fail.
+			b.revoke("nodes", "tcp 22 ")
+			wantText(t, Must(k.DryRun(t.Context(), b.Cluster))(t), "SecurityGroupRule/")
+		})
+	}
+}
+
+// catalogue returns every drift that the cluster has the parts for.
+func (b *bench) catalogue() []drift {
+	drifts := slices.Concat(b.sshDrifts(), b.iamDrifts())
+	if len(b.KeyPairs) > 0 && strings.HasPrefix(*b.KeyPairs[0].KeyName, "kubernetes.") {
+		drifts = append(drifts, drift{"the key is swapped", "tighten", (*bench).swapKey}, drift{"the key is deleted", "restore", (*bench).deleteKey})
+	}
+	return drifts
+}
+
+func (b *bench) iamDrifts() []drift {
+	has := func(holds func(fixture.Role) bool) bool { return slices.ContainsFunc(b.Roles, holds) }
+	if !has(func(r fixture.Role) bool { return r.RoleName == *b.named("masters") }) {
+		return nil // The catalogue spells its roles' names uncut.
+	}
+	drifts := roleDrifts
+	if has(func(r fixture.Role) bool { return r.InlinePolicies["additional."+r.RoleName] != nil }) {
+		drifts = slices.Concat(drifts, policyDrifts)
+	}
+	if has(func(r fixture.Role) bool { return r.PermissionsBoundary != nil }) {
+		drifts = slices.Concat(drifts, boundaryDrifts)
+	}
+	return drifts
+}
+
+// repair leaves a drift to the functions, and to a person only where its class says so.
+func (b *bench) repair(d drift) {
+	for _, kind := range []config.Kind{config.SSHKey, config.IAM, config.Bastion} {
+		b.forgetRepairs(kind)
+	}
+	d.damage(b)
+	findings := b.deliver().done().findings
+	if len(findings) == 0 {
+		b.t.Error("nothing was reported")
+	}
+	byHand := strings.Contains(d.classes, "risky") || strings.Contains(d.classes, "create")
+	if isOpen := slices.ContainsFunc(findings, func(f finding.Finding) bool { return f.Status == finding.Open }); isOpen != byHand {
+		b.t.Errorf("got %+v", findings)
+	}
+	if byHand {
+		b.cli(0, "apply", "--yes", "--force")
+		b.deliver().done().wrote()
+	}
+	b.wantRestored()
+}
+
+func (b *bench) wantNothingLeftFor(k *kops.Kops) {
+	b.t.Helper()
+	if changes := Must(k.DryRun(b.t.Context(), b.Cluster))(b.t); changes != "" {
+		b.t.Errorf("kOps would still change:\n%s", changes)
+	}
+}
+
+// launchAsKarpenter starts a node of an instance group that has no Auto Scaling group.
+func (b *bench) launchAsKarpenter(group string) string {
+	input := b.LaunchInput("workers." + b.Cluster)
+	input.KeyName = nil
+	input.TagSpecifications = []types.TagSpecification{{ResourceType: "instance", Tags: account.EC2Tags(map[string]string{
+		"KubernetesCluster": b.Cluster, "kubernetes.io/cluster/" + b.Cluster: "owned", "kops.k8s.io/instancegroup": group,
+		"karpenter.sh/nodepool": group, "karpenter.k8s.aws/ec2nodeclass": group, "eks:eks-cluster-name": b.Cluster,
+	})}}
+	return *Must(b.quiet.EC2.RunInstances(b.t.Context(), input))(b.t).Instances[0].InstanceId
+}

@@ -1,0 +1,5 @@
+# No SSH key at all.
+name: keyless.example.com
+noPublicKey: true
+spec:
+  api: {dns: {}}
