@@ -9,10 +9,10 @@ import (
 // Exemption accepts a resource's drift for a time. With a source, it accepts
 // only the security group rules for that source.
 type Exemption struct {
-	Kind     GuardedKind  `yaml:"kind,omitempty"`         // only this kind, where a group and a role share the name
-	Type     ResourceType `yaml:"resourceType,omitempty"` // only this type of resource
-	Resource string       `yaml:"resource"`               // the resource's name, as plan shows it
-	Source   Source       `yaml:"source,omitempty"`       // only the rules for this CIDR, prefix list or security group
+	Kind     GuardedKind  `yaml:"kind,omitempty" blank:"refuse"`         // only this kind, where a group and a role share the name
+	Type     ResourceType `yaml:"resourceType,omitempty" blank:"refuse"` // only this type of resource
+	Resource string       `yaml:"resource"`                              // the resource's name, as plan shows it
+	Source   Source       `yaml:"source,omitempty" blank:"refuse"`       // only the rules for this CIDR, prefix list or security group
 	Until    Date         `yaml:"until"`
 	Reason   string       `yaml:"reason,omitempty"`
 }

@@ -1,6 +1,7 @@
 package config_test
 
 import (
+	"strings"
 	"testing"
 	"time"
 
@@ -18,6 +19,15 @@ func TestAnExemptionAsPeopleTypeIt(t *testing.T) {
 		got := Must(config.Parse("f.yaml", []byte(text)))(t).Clusters[0].Exemptions[0]
 		if got.Type != config.DNSRecord || !got.Until.End.Equal(time.Date(2027, 2, 28, 18, 0, 0, 0, time.UTC)) {
 			t.Errorf("%s: got %+v", keys, got)
+		}
+	}
+}
+
+func TestABlankKeyDoesNotWidenAnExemption(t *testing.T) {
+	for _, key := range []string{"source", "kind", "resourceType"} {
+		text := "clusters: [{name: a, state: s, exemptions: [{resource: r, until: 2027-02-28, " + key + ": }]}]"
+		if _, err := config.Parse("f.yaml", []byte(text)); err == nil || !strings.Contains(err.Error(), key+": the value is missing") {
+			t.Errorf("%s: got %v", key, err)
 		}
 	}
 }

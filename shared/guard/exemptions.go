@@ -48,9 +48,10 @@ func (x exemptions) fits(e config.Exemption) []namesake {
 	})
 }
 
-// isAmbiguous reports whether an exemption gives only a name, and unrelated resources have that name.
+// isAmbiguous reports whether an exemption gives only a name, and resources of several kinds have that name.
 func (x exemptions) isAmbiguous(e config.Exemption) bool {
-	return e.Kind == "" && e.Source == "" && len(distinct(x.fits(e))) > 1
+	fits := x.fits(e)
+	return e.Kind == "" && e.Source == "" && slices.ContainsFunc(fits, func(n namesake) bool { return n.kind != fits[0].kind })
 }
 
 func (x exemptions) fitsKind(e config.Exemption) bool {
@@ -67,14 +68,9 @@ func (x exemptions) findings() []finding.Finding {
 			continue
 		}
 		var types, keys []string
-		fits := distinct(x.fits(e))
-		for _, n := range fits {
-			key := "kind: " + string(n.kind)
-			if slices.ContainsFunc(fits, func(other namesake) bool { return other != n && other.kind == n.kind }) {
-				key = "resourceType: " + string(n.resourceType)
-			}
+		for _, n := range distinct(x.fits(e)) {
 			types = append(types, string(n.resourceType))
-			keys = append(keys, fmt.Sprintf("`%s` for the %s", key, n.resourceType))
+			keys = append(keys, fmt.Sprintf("`kind: %s` for the %s", n.kind, n.resourceType))
 		}
 		findings = append(findings, finding.Finding{
 			Subject: subject, Severity: finding.Medium, SpecField: "exemptions in fleetward.yaml",

@@ -29,7 +29,7 @@ func TestWhatAnExemptionMeans(t *testing.T) {
 		"by source":                            {exemption: E{Resource: "nodes.c.io", Source: "10.0.0.0/8"}, inForce: all},
 		"which outranks the kind":              {exemption: E{Resource: "nodes.c.io", Kind: "iam", Source: "10.0.0.0/8"}, inForce: all},
 		"a role and an Auto Scaling group":     {exemption: E{Resource: "bastions.c.io"}, finding: "iam bastion"},
-		"a group and a DNS record":             {exemption: E{Resource: "bastion.c.io"}, finding: "bastion"},
+		"a group and a DNS record":             {exemption: E{Resource: "bastion.c.io"}, inForce: all},
 		"both of which a kind means":           {exemption: E{Resource: "bastion.c.io", Kind: "bastion"}, inForce: "bastion"},
 		"a group alone":                        {exemption: E{Resource: "bastion-elb.c.io"}, inForce: all},
 		"a load balancer and its target group": {exemption: E{Resource: "bastion-c-io-0rev42"}, inForce: all},

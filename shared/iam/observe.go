@@ -54,7 +54,7 @@ func (s *session) observe(ctx context.Context) *live {
 		reads.Go(func() { r.readRole(ctx, kind) })
 	}
 	for _, name := range profileNames(c) {
-		reads.Go(func() { r.record(profileRead(name), r.readProfile(ctx, name)) })
+		reads.Go(func() { r.record(profileRead(name), safely.Do(func() error { return r.readProfile(ctx, name) })) })
 	}
 	if c.Kops == nil && usesDNS(c) && slices.Contains(c.ManagedRoles(), cluster.ControlPlane) {
 		reads.Go(func() { r.record(zoneRead, safely.Do(func() error { return r.readZone(ctx) })) })
@@ -90,13 +90,13 @@ func parseDocument(encoded *string) (policy.Document, error) {
 	return policy.Parse(text)
 }
 
-// readEach reads a few of the items at a time.
-func readEach[Item any](items []Item, readOne func(Item)) {
+// readEach reads a few of the items at a time, and records how each read ended.
+func readEach[Item any](r *reader, items []Item, name func(Item) read, readOne func(Item) error) {
 	var reads errgroup.Group
 	reads.SetLimit(4)
 	for _, item := range items {
 		reads.Go(func() error {
-			readOne(item)
+			r.record(name(item), safely.Do(func() error { return readOne(item) }))
 			return nil
 		})
 	}
@@ -108,9 +108,9 @@ func (r *reader) readRole(ctx context.Context, kind cluster.Role) {
 	name, found := c.RoleName(kind), &role{inline: map[string]policy.Document{}}
 	var roleErr, inlineErr, attachedErr error
 	var reads sync.WaitGroup
-	reads.Go(func() { roleErr = r.readAttributes(ctx, name, found) })
-	reads.Go(func() { inlineErr = r.readInline(ctx, name, found) })
-	reads.Go(func() { attachedErr = r.readAttached(ctx, name, found) })
+	reads.Go(func() { roleErr = safely.Do(func() error { return r.readAttributes(ctx, name, found) }) })
+	reads.Go(func() { inlineErr = safely.Do(func() error { return r.readInline(ctx, name, found) }) })
+	reads.Go(func() { attachedErr = safely.Do(func() error { return r.readAttached(ctx, name, found) }) })
 	reads.Wait()
 	switch {
 	case isAbsent(roleErr):
@@ -123,7 +123,7 @@ func (r *reader) readRole(ctx context.Context, kind cluster.Role) {
 		r.record(attachedListRead(name), attachedErr)
 		r.locked(func() { r.live.roles[kind] = found })
 	}
-	readEach(differingPolicies(c, kind, found), func(arn cluster.PolicyARN) { r.record(managedRead(arn), r.readManaged(ctx, arn)) })
+	readEach(r, differingPolicies(c, kind, found), managedRead, func(arn cluster.PolicyARN) error { return r.readManaged(ctx, arn) })
 }
 
 // differingPolicies returns the managed policies that only one of the spec and the role has.
@@ -172,17 +172,18 @@ func listAll[Page, Item any](ctx context.Context, pages account.Paginator[Page, 
 func (r *reader) readInline(ctx context.Context, name string, found *role) error {
 	pages := awsiam.NewListRolePoliciesPaginator(r.client, &awsiam.ListRolePoliciesInput{RoleName: &name})
 	names, err := listAll(ctx, pages, func(page *awsiam.ListRolePoliciesOutput) []string { return page.PolicyNames })
-	readEach(names, func(policyName string) {
+	readOf := func(policyName string) read { return inlineRead(name, policyName) }
+	readEach(r, names, readOf, func(policyName string) error {
 		reply, err := r.client.GetRolePolicy(ctx, &awsiam.GetRolePolicyInput{RoleName: &name, PolicyName: &policyName})
 		if isAbsent(err) {
-			return // The listing was behind.
+			return nil // The listing was behind.
 		}
 		var document policy.Document
 		if err == nil {
 			document, err = parseDocument(reply.PolicyDocument)
 		}
-		r.record(inlineRead(name, policyName), err)
 		r.locked(func() { found.inline[policyName] = document })
+		return err
 	})
 	return err
 }

@@ -4,6 +4,8 @@ import (
 	"slices"
 
 	"golang.org/x/sync/errgroup"
+
+	"github.com/fleetward/fleetward/shared/safely"
 )
 
 // Answer is a piece of evidence, or why there is none.
@@ -28,7 +30,7 @@ func LookUp[K comparable, T any](keys []K, read func(K) (T, error)) Lookup[K, T]
 	reads.SetLimit(4)
 	for i, key := range keys {
 		reads.Go(func() error {
-			answers[i].Value, answers[i].Err = read(key)
+			answers[i].Value, answers[i].Err = safely.Get(func() (T, error) { return read(key) })
 			return nil
 		})
 	}

@@ -9,6 +9,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"github.com/fleetward/fleetward/shared/safely"
 	"github.com/fleetward/fleetward/shared/yamlfile"
 )
 
@@ -55,7 +56,7 @@ func (l *Loader) fetch(ctx context.Context, budget *budget, wanted []string) (sn
 	reads, ctx := errgroup.WithContext(ctx)
 	reads.SetLimit(parallelReads)
 	for i, file := range listed {
-		reads.Go(func() (err error) {
+		reads.Go(safely.Func(func() (err error) {
 			if err := context.Cause(ctx); err != nil {
 				return err
 			}
@@ -64,7 +65,7 @@ func (l *Loader) fetch(ctx context.Context, budget *budget, wanted []string) (sn
 				return err
 			}
 			return budget.spend(int64(len(files[i].Data)) - file.Size) // It may have grown since it was listed.
-		})
+		}))
 	}
 	return files, reads.Wait()
 }

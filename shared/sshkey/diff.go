@@ -64,6 +64,7 @@ func diff(c *cluster.Cluster, want wanted, live *keyPair) plan.Survey {
 		}}
 	default:
 		survey.Notes = []string{fmt.Sprintf("The key pair %s exists. Its material was not compared: the spec holds no public key.", want.name)}
+		survey.Uncompared = []string{"the material of the key pair " + want.name}
 	}
 	return survey
 }

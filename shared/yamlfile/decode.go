@@ -128,6 +128,10 @@ func (d decoder) fields(node *yaml.Node, target reflect.Value, path string) erro
 		return choice.Pick("key", key, names...)
 	}
 	return d.pairs(node, path, map[string]bool{}, field, func(name, at string, value *yaml.Node) error {
+		// A key that narrows something must not widen it by being left blank, as by an unset variable in a template.
+		if isNull(resolve(value)) && target.Type().FieldByIndex(indexes[name]).Tag.Get("blank") == "refuse" {
+			return d.fail(value, at, errors.New("the value is missing: give one, or leave the key out"))
+		}
 		return d.value(value, target.FieldByIndex(indexes[name]), at)
 	})
 }

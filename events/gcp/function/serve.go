@@ -28,7 +28,7 @@ const largestRequest = 16 << 20
 func New() http.HandlerFunc {
 	// With this set, the framework prints empty lines after each request. Only the first generation of functions needed them.
 	_ = os.Unsetenv("K_SERVICE")
-	log := slog.New(slog.NewJSONHandler(os.Stdout, &slog.HandlerOptions{ReplaceAttr: forCloudLogging}))
+	log := slog.New(slog.NewJSONHandler(printable.JSONLines{To: os.Stdout}, &slog.HandlerOptions{ReplaceAttr: forCloudLogging}))
 	slog.SetDefault(log)
 	return (&server{log: log}).serve
 }

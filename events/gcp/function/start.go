@@ -2,7 +2,6 @@ package function
 
 import (
 	"context"
-	"encoding/json"
 	"fmt"
 	"log/slog"
 	"os"
@@ -15,6 +14,7 @@ import (
 	"github.com/fleetward/fleetward/shared/finding"
 	"github.com/fleetward/fleetward/shared/googleapi"
 	"github.com/fleetward/fleetward/shared/identity/gcenode"
+	"github.com/fleetward/fleetward/shared/printable"
 	"github.com/fleetward/fleetward/shared/source"
 	"github.com/fleetward/fleetward/shared/source/gcsstore"
 )
@@ -42,7 +42,7 @@ func connect(ctx context.Context, log *slog.Logger) (*handler, error) {
 	return &handler{
 		clusters: settings.Clusters, api: api, log: log, loader: source.NewLoader(map[string]source.Store{"gs": gcsstore.New()}),
 		publish: func(ctx context.Context, f finding.Finding) error {
-			data, err := json.Marshal(f)
+			data, err := printable.CompactJSON(f)
 			if err == nil {
 				_, err = publisher.Publish(ctx, &pubsub.Message{Data: data, Attributes: f.Attributes()}).Get(ctx)
 			}

@@ -20,6 +20,7 @@ import (
 	"github.com/fleetward/fleetward/shared/awsapi"
 	"github.com/fleetward/fleetward/shared/cluster"
 	"github.com/fleetward/fleetward/shared/identity"
+	"github.com/fleetward/fleetward/shared/safely"
 )
 
 // evidence is what the cloud says about the instances that claim a cluster.
@@ -74,7 +75,12 @@ func gather(ctx context.Context, site *account.Site, instances []*instance, role
 	e := &evidence{vpc: site.VPC, vpcRanges: site.Ranges, roles: roles, members: lookup[member]{}, neighbours: map[string]cluster.Tags{}}
 	client := autoscaling.NewFromConfig(site.AWS)
 	var reads sync.WaitGroup
-	reads.Go(func() { e.subnets.Value, e.subnets.Err = readSubnets(ctx, site) })
+	reads.Go(func() {
+		e.subnets.Err = safely.Do(func() (err error) {
+			e.subnets.Value, err = readSubnets(ctx, site)
+			return err
+		})
+	})
 	e.readGroups(ctx, site)
 	e.readOtherMembers(ctx, client, instances)
 
