@@ -59,7 +59,10 @@ func TestAGoogleInstanceHasOnlyItsOwnRolesTagsAndAccount(t *testing.T) {
 	g.PutTemplate(templates+"tagged", gce.Cluster, "workers", gce.NodeAccount).Properties.Tags.Items[0] = gce.RoleTag + "master"
 	want[g.Launch(gce.Workers, templates+"tagged", true).ProviderID] = "rejected workers wrong-role-tag"
 	want[g.withAccount(gce.Workers, "promoted", gce.ControlAccount).ProviderID] = "rejected workers wrong-service-account"
-	want[g.withAccount(regionalWorkers, "present", foreignAccount).ProviderID] = "rejected workers wrong-service-account"
+	want[g.withAccount(regionalWorkers, "present", foreignAccount).ProviderID] = "verified workers outdated"
+	byDefault := g.withAccount(gce.Workers, "default", "default")
+	byDefault.ServiceAccounts[0].Email = gce.DefaultAccount
+	want[byDefault.ProviderID] = "verified workers outdated"
 	want[g.withAccount(gce.Workers, "former", foreignAccount).ProviderID] = "verified workers outdated"
 	reverted := g.withAccount(gce.Workers, "former", foreignAccount) // Only its own metadata says that it came from that template.
 	reverted.Member.Version.InstanceTemplate = gce.WorkersTemplate
@@ -145,7 +148,7 @@ func TestAMemberWhoseTemplateIsGoneIsJudgedByItsGroupsPresentOne(t *testing.T) {
 		orphan(gce.Workers, func(gce.Node) {}):              "verified workers outdated",
 		orphan(gce.Workers, setAccount(gce.ControlAccount)): "rejected workers wrong-service-account outdated",
 		orphan(gce.Workers, setAccount(foreignAccount)):     "rejected workers wrong-service-account outdated",
-		orphan(regionalWorkers, setAccount(foreignAccount)): "rejected workers wrong-service-account outdated",
+		orphan(regionalWorkers, setAccount(foreignAccount)): "verified workers outdated",
 		orphan(gce.Workers, addTag(gce.RoleTag+"master")):   "rejected workers wrong-role-tag outdated",
 		orphan(gce.Workers+"-2", func(gce.Node) {}):         "rejected no-template",
 	}

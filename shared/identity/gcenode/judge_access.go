@@ -2,7 +2,6 @@ package gcenode
 
 import (
 	"cmp"
-	"slices"
 
 	"github.com/fleetward/fleetward/shared/cluster"
 	"github.com/fleetward/fleetward/shared/identity"
@@ -23,6 +22,9 @@ func (j *judgement) checkAccess(m membership, from template) {
 	case j.i.serviceAccount == j.e.roleAccounts[j.Role]:
 		j.Note(identity.CodeOutdated, "It has the service account that kOps made for its role, and the spec now names a shared one.")
 	case !j.Readable(j.e.defaultAccount.Err):
+	case !ownTemplate && j.e.isAccount(from.serviceAccount, j.i): // It is noted as outdated already.
+	case j.e.isAccount(from.serviceAccount, j.i):
+		j.Note(identity.CodeOutdated, "It has the service account of the template %s, and the spec gives its role %s.", from.name, j.e.accountOf(j.Role))
 	case ownTemplate:
 		j.checkFormerAccount(m, from)
 	default:
@@ -54,23 +56,12 @@ func (j *judgement) checkRole(role cluster.Role, subject string, has access) {
 }
 
 // checkFormerAccount allows for a rolling update: a member may keep an account that its group gave it, and gives no longer.
-func (j *judgement) checkFormerAccount(m membership, from template) {
-	gives := func(t template) bool { return j.e.isAccount(t.serviceAccount, j.i) }
-	source, sourceErr := from, error(nil)
-	if !gives(from) {
-		source, sourceErr = j.bootedTemplate(from)
-	}
-	present, presentErr := j.e.presentTemplates(m.mig)
-	applied := j.e.appliedAt()
+func (j *judgement) checkFormerAccount(m membership, intended template) {
+	source, err := j.bootedTemplate(intended)
 	switch {
-	case !j.Readable(sourceErr):
-	case !gives(source):
-		j.rejectAccount(m)
-	case !j.Readable(presentErr):
-	case !slices.ContainsFunc(present, gives):
+	case !j.Readable(err):
+	case j.e.isAccount(source.serviceAccount, j.i):
 		j.Note(identity.CodeOutdated, "It has the service account of the template %s, which its group no longer uses.", source.name)
-	case j.now.Sub(applied) < identity.Youth && j.i.created.Before(applied): // kOps writes the spec first, and then the templates.
-		j.Doubt(codeWrongAccount, "Its group still gives a service account that is not in the spec that kOps is applying.")
 	default:
 		j.rejectAccount(m)
 	}
@@ -93,7 +84,7 @@ func (j *judgement) bootedTemplate(intended template) (template, error) {
 
 func (j *judgement) rejectAccount(m membership) {
 	if m.action != noAction {
-		j.Doubt(codeWrongAccount, "Its service account is not the spec's, and its group is %s it.", m.action)
+		j.Doubt(codeWrongAccount, "Its service account is neither the spec's nor its template's, and its group is %s it.", m.action)
 		return
 	}
 	j.Reject(codeWrongAccount, "Its service account is %s, and the spec gives its role %s.",

@@ -108,24 +108,13 @@ func TestOnlyAnEditThatIsPendingExcusesAZone(t *testing.T) {
 	}
 }
 
-func TestAnAccountOutsideTheSpecPassesOnlyOnceItsGroupHasMovedOn(t *testing.T) {
-	for name, test := range map[string]struct {
-		templates []string
-		applied   time.Time
-		want      string
-	}{
-		"moved on":          {[]string{"next"}, lastWeek, "verified outdated"},
-		"still given":       {[]string{"own"}, lastWeek, "rejected wrong-service-account"},
-		"given to a canary": {[]string{"next", "own"}, lastWeek, "rejected wrong-service-account"},
-		"during an apply":   {[]string{"own"}, now.Add(-time.Minute), "unknown wrong-service-account"},
-	} {
+func TestAnAccountOutsideTheSpecPassesOnlyIfItsTemplateGivesIt(t *testing.T) {
+	for given, want := range map[string]string{"shared": "verified outdated", nodeAccount: "rejected wrong-service-account"} {
 		s := newScene()
-		s.worker.serviceAccount, s.Kops.AppliedAt = "shared", test.applied
-		s.putTemplate("own", s.worker.access)
-		s.putTemplate("next", access{serviceAccount: nodeAccount})
-		s.setGroup(lastWeek, test.templates...)
-		if got := s.verdict(); got != test.want {
-			t.Errorf("%s: got %s", name, got)
+		s.worker.serviceAccount = "shared"
+		s.putTemplate("own", access{serviceAccount: given})
+		if got := s.verdict(); got != want {
+			t.Errorf("with %s in its template: got %s", given, got)
 		}
 	}
 }
