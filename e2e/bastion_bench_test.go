@@ -43,8 +43,11 @@ func ingress(group *string, protocol string, from, to int32, peer string) types.
 	return rule
 }
 
-// group returns the id that a group of the cluster has now.
+// group returns the id that a group of the cluster has now. An id stands for itself.
 func (b *bench) group(prefix string) *string {
+	if strings.HasPrefix(prefix, "sg-") {
+		return &prefix
+	}
 	return Must(b.quiet.EC2.DescribeSecurityGroups(b.t.Context(), &ec2.DescribeSecurityGroupsInput{
 		Filters: []types.Filter{account.Filter("group-name", prefix+"."+b.Cluster)},
 	}))(b.t).SecurityGroups[0].GroupId

@@ -42,7 +42,7 @@ func TestALoadBalancerWithTheBastionsTagsIsReportedAndNeverWritten(t *testing.T)
 			b.listen(2222)
 
 			b.cloud.TakeCalls()
-			b.cli(2, "apply", "--yes", "--force", onlyBastion).says("load balancer "+name, "is tagged as the bastion's")
+			b.cli(2, "apply", "--yes", "--force", onlyBastion).says("load balancer "+name, "is tagged or named as the bastion's")
 			wantWrites(t, b.cloud.TakeCalls(), "elasticloadbalancing:DeleteListener")
 			if left := Must(b.quiet.ELB.DescribeListeners(t.Context(), &elb.DescribeListenersInput{LoadBalancerArn: planted}))(t); len(left.Listeners) != 1 {
 				t.Errorf("it has %d listeners", len(left.Listeners))
@@ -67,18 +67,53 @@ func TestFromAManifestNoPlantedLoadBalancerGetsTheNameOrTheBastions(t *testing.T
 			b.configureManifest(autoBastion)
 			b.deployAsConfigured(config.Bastion)
 			b.plantBalancer(row.planted, row.revision)
-			p := b.sweep()
-			if len(p.findings) == 0 {
-				t.Error("nothing was reported")
+			if p := b.sweep().done().wrote(); len(p.findings) != 1 || p.findings[0].Name != row.planted {
+				t.Errorf("got %+v", p.findings)
 			}
-			now := b.snapshot()
-			for _, key := range []string{"record ssh.demo.example.com.A", "Auto Scaling group bastions.demo.example.com"} {
-				if b.original[key] == "" || now[key] != b.original[key] {
-					t.Errorf("%s was %s, and is %s", key, b.original[key], now[key])
-				}
-			}
+			b.listen(2222) // The one in service is still guarded.
+			b.deliver().done().wrote("elasticloadbalancing:DeleteListener")
 		})
 	}
+}
+
+func TestANewLoadBalancerUnderTheFirstNameDoesNotTakeOverFromItsSuccessor(t *testing.T) {
+	for _, removed := range [][]string{
+		{"kops.k8s.io/revision"},
+		{"KubernetesCluster", "kubernetes.io/cluster/" + fixture.Cluster},
+		{"KubernetesCluster", "kubernetes.io/cluster/" + fixture.Cluster, "kops.k8s.io/revision", "Name"},
+	} {
+		b := newBench(t, upgraded)
+		Must(b.quiet.ELB.DeleteLoadBalancer(t.Context(), &elb.DeleteLoadBalancerInput{LoadBalancerArn: b.LoadBalancers[1].LoadBalancerArn}))(t)
+		b.cli(0, "apply", "--yes", onlyBastion)
+		b.LoadBalancers[0].Tags = b.LoadBalancers[1].Tags
+		b.plantBalancer(fixture.Balancer, "0")
+		b.untag(*b.balancer().LoadBalancerArn, removed...)
+		b.cloud.TakeCalls()
+		b.cli(2, "apply", "--yes", "--force", onlyBastion).says(successorBalancer + " may be the bastion's own")
+		wantWrites(t, b.cloud.TakeCalls())
+	}
+}
+
+func TestNoReplacementBeginsThatAClaimantWouldKeepFromEnding(t *testing.T) {
+	b := newBench(t, func(a *fixture.Account) { a.LoadBalancers[0].Scheme = "internal" })
+	b.plantBalancer(successorBalancer, successorRevision)
+	b.cloud.TakeCalls()
+	b.cli(2, "apply", "--yes", "--force", onlyBastion).says("Only a replacement can change this")
+	wantWrites(t, b.cloud.TakeCalls())
+}
+
+func TestTheGroupOfABastionThatTheSpecLacksIsExcusedWhileNoMachineHoldsIt(t *testing.T) {
+	b := load(t, Must(fixture.Recorded(Must(fixture.RecordingDir("public"))(t)))(t))
+	former := b.stranger("bastion." + b.Cluster)
+	b.tag(former, "KubernetesCluster", b.Cluster)
+	b.allow("masters", "tcp", 22, 22, former)
+	b.wantEmptyPlan(onlyBastion)
+
+	input := b.LaunchInput("workers." + b.Cluster)
+	input.SecurityGroupIds = []string{former}
+	Must(b.intruder.Join(t.Context(), "", input))(t)
+	b.cli(0, "apply", "--yes", "--force", onlyBastion).says("1 change (1 risky)", "The spec has no bastion")
+	b.wantEmptyPlan(onlyBastion)
 }
 
 func TestARevisionTagOnTheBastionsOwnLoadBalancerChangesNothing(t *testing.T) {

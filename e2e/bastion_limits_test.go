@@ -10,6 +10,7 @@ import (
 
 	. "github.com/fleetward/fleetward/scripts/localcloud/cloudtest"
 	"github.com/fleetward/fleetward/scripts/localcloud/fixture"
+	"github.com/fleetward/fleetward/shared/finding"
 )
 
 // Repairs that ELB would refuse if they were made in the obvious way.
@@ -65,4 +66,13 @@ func thirdZone(a *fixture.Account) {
 		SubnetId: new("{{utility-c}}"), VpcId: a.Vpcs[0].VpcId, CidrBlock: new("10.40.2.0/24"), AvailabilityZone: new("us-east-1c"),
 		Tags: []types.Tag{{Key: new("Name"), Value: new("utility-c." + a.Cluster)}},
 	}})
+}
+
+func TestTheRemedyForAMissingGroupMakesJustEnoughRoom(t *testing.T) {
+	b := newBench(t)
+	b.fillBalancerWithStrangers()
+	missing := finding.Resource{Type: "load balancer", Name: fixture.Balancer}.Part("security group " + front + "." + b.Cluster)
+	b.cli(0, "apply", "--yes", "--finding", missing.ID(b.Cluster, "bastion")).says("2 changes applied and confirmed")
+	b.cli(0, "apply", "--yes").says("4 changes (4 tighten)")
+	b.wantRestored()
 }

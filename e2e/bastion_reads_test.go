@@ -110,3 +110,10 @@ func TestAReplyThatListsNothingWhereSomethingMustBeIsAFailedRead(t *testing.T) {
 		remove()
 	}
 }
+
+func TestNoLayoutIsGuessedWhileTheLoadBalancersCannotBeRead(t *testing.T) {
+	b := newBench(t, olderLayout)
+	b.tag(b.stranger(front+"."+b.Cluster), "KubernetesCluster", b.Cluster, b.clusterTags()[1], "owned", "team", "payments", "Name", front+"."+b.Cluster)
+	b.cloud.Inject(localcloud.Fault{Call: "elasticloadbalancing:DescribeLoadBalancers", Status: 403, Code: "AccessDenied"})
+	b.cli(1, "plan", onlyBastion, "-o", "json").says(`"changes": []`)
+}

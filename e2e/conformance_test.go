@@ -53,10 +53,23 @@ func TestBesideRealKops(t *testing.T) {
 // catalogue returns every drift that the cluster has the parts for.
 func (b *bench) catalogue() []drift {
 	drifts := slices.Concat(b.sshDrifts(), b.iamDrifts())
+	if b.overriding() != "" {
+		drifts = append(drifts, drift{"SSH to an overriding group is gone", "restore", func(b *bench) { b.revoke(b.overriding(), "tcp 22 ") }})
+	}
 	if len(b.KeyPairs) > 0 && strings.HasPrefix(*b.KeyPairs[0].KeyName, "kubernetes.") {
 		drifts = append(drifts, drift{"the key is swapped", "tighten", (*bench).swapKey}, drift{"the key is deleted", "restore", (*bench).deleteKey})
 	}
 	return drifts
+}
+
+// overriding returns the id of a group that an instance group has in place of its role's, or "".
+func (b *bench) overriding() string {
+	for _, text := range b.State {
+		if _, rest, found := strings.Cut(text, "securityGroupOverride: "); found {
+			return strings.Fields(rest)[0]
+		}
+	}
+	return ""
 }
 
 func (b *bench) iamDrifts() []drift {

@@ -204,7 +204,7 @@ func TestTheBastionsWritesAreLimited(t *testing.T) {
 
 	unattended, byHand := tp.guardedWrites("reconcile-bastion"), tp.guardedWrites(config.Remediate)
 	for _, grant := range slices.Concat(unattended, byHand) {
-		named := strings.Contains(grant, ".example.com") || strings.Contains(grant, "-example-com-") || strings.Contains(grant, "/sg-0123")
+		named := strings.Contains(grant, ".example.com") || strings.Contains(grant, "-example-com-") || strings.Contains(grant, "sg-0123")
 		if !named && !strings.HasPrefix(grant, "iam:CreateServiceLinkedRole") && !strings.HasSuffix(grant, ":vpc/*") {
 			t.Errorf("not tied to a cluster: %s", grant)
 		}

@@ -127,8 +127,26 @@ func invokeApply(ctx context.Context, console *console, s *selection, request re
 			return errors.New("the plan has changed since it was shown, so nothing was applied: run this again")
 		}
 	}
+	if len(planned.Failures) > 0 {
+		return finishApply(console, s.output, applyWhatWasShown(ctx, console, *s, request, planned))
+	}
 	applied, _ := invokeResult(ctx, console, s, request)
 	return finishApply(console, s.output, applied)
+}
+
+// applyWhatWasShown leaves out each cluster and kind whose plan failed, since nobody has seen what it would do.
+func applyWhatWasShown(ctx context.Context, console *console, s selection, request remediate.Request, planned report.Result) report.Result {
+	applied := report.Result{Failures: planned.Failures}
+	for _, shown := range planned.Reports {
+		if !slices.ContainsFunc(shown.Outcomes, func(o guard.Outcome) bool { return o.Status == guard.Planned }) {
+			applied.Reports = append(applied.Reports, shown)
+			continue
+		}
+		s.name, request.Only = shown.Cluster, []string{string(shown.Kind)}
+		part, _ := invokeResult(ctx, console, &s, request)
+		applied.Reports, applied.Failures = append(applied.Reports, part.Reports...), append(applied.Failures, part.Failures...)
+	}
+	return applied
 }
 
 func invokeVerify(ctx context.Context, console *console, s *selection, request remediate.Request) error {

@@ -43,6 +43,7 @@ func (d *differ) diffBalancing() {
 	d.diffTargetGroup()
 	d.diffBalancer()
 	d.diffRecords()
+	d.distrustIdleSuccessor()
 }
 
 // doubt keeps a resource's findings from closing merely because a part of it was not compared.

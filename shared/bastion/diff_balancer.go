@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/fleetward/fleetward/shared/cluster"
 	"github.com/fleetward/fleetward/shared/config"
@@ -16,7 +17,8 @@ const (
 	typeField       = "spec.topology.bastion.loadBalancer.type"
 	additionalField = "spec.topology.bastion.loadBalancer.additionalSecurityGroups"
 
-	balancerType = "load balancer"
+	balancerType      = "load balancer"
+	groupsPerBalancer = 5
 
 	ipv4      = "ipv4"
 	dualStack = "dualstack"
@@ -31,10 +33,11 @@ func (d *differ) balancerResource() finding.Resource {
 }
 
 func (d *differ) foreignBalancer() string {
-	if b := d.live.current(); b != nil {
-		return cmp.Or(d.NotOurs(d.balancerResource(), b.tags), d.unexpectedSuccessor())
+	b := d.live.current()
+	if b == nil {
+		return d.rival(time.Time{})
 	}
-	return d.unconfirmedSuccessor()
+	return cmp.Or(d.NotOurs(d.balancerResource(), b.tags), d.rival(b.created))
 }
 
 func scheme(internal bool) string {
@@ -148,7 +151,7 @@ func (d *differ) createBalancer(subnets []subnet) {
 		plan.Field{Name: "scheme", After: scheme(d.c.Bastion.Internal)}, plan.Field{Name: "ipAddressType", After: addressType},
 		plan.Field{Name: "subnets", After: strings.Join(op.subnets, ", ")}, plan.Field{Name: "securityGroups", After: strings.Join(groups, ", ")})
 	change.Needs = []finding.Subject{groupResource(groups[0]).Part("")}
-	d.Add(change, d.foreignGroup(groups[0]), d.unconfirmedSuccessor(), d.cannotBuild(subnets))
+	d.Add(change, d.foreignGroup(groups[0]), d.foreignBalancer(), d.cannotBuild(subnets))
 }
 
 // unchangeable returns the differences that no call can mend.
@@ -201,7 +204,7 @@ func (d *differ) replaceBalancer(b *balancer, subnets []subnet, fields []plan.Fi
 	if d.live.failed.join() != nil || d.live.zoneMismatch != nil {
 		change.Foreign = "not all that must follow it could be checked"
 	}
-	d.Add(change, d.foreignBalancer(), d.unusableTargets(), d.foreignGroups(), d.cannotBuild(subnets))
+	d.Add(change, d.foreignBalancer(), d.unusableTargets(), d.foreignGroups(), d.rival(time.Time{}), d.cannotBuild(subnets))
 }
 
 func (d *differ) foreignGroups() string {
@@ -249,7 +252,7 @@ func (d *differ) diffBalancerGroups(b *balancer, wanted []string) {
 	}
 	for _, change := range attach {
 		if len(surplus) > 0 {
-			change = d.exchanging(change, attach, surplus)
+			change = d.exchanging(change, attach, surplus, len(b.groups)+len(attach)-groupsPerBalancer)
 		}
 		d.Add(change, d.foreignBalancer())
 	}
@@ -264,8 +267,8 @@ func (d *differ) diffBalancerGroups(b *balancer, wanted []string) {
 	}
 }
 
-// exchanging has an attachment send the final list of groups. A load balancer takes five, so there may be no room for more.
-func (d *differ) exchanging(change plan.Change, attach []plan.Change, surplus []string) plan.Change {
+// exchanging has an attachment send the final list of groups, since the excess may leave no room for it.
+func (d *differ) exchanging(change plan.Change, attach []plan.Change, surplus []string, excess int) plan.Change {
 	op := change.Op.(setBalancerGroup)
 	op.along = map[finding.Subject]setBalancerGroup{}
 	for _, other := range attach {
@@ -278,6 +281,9 @@ func (d *differ) exchanging(change plan.Change, attach []plan.Change, surplus []
 		removal := partChange(change.Resource, plan.Remove, "security group", id).Subject
 		op.along[removal] = setBalancerGroup{key: id}
 		change.Along = append(change.Along, removal)
+		if len(change.Room) < excess {
+			change.Room = append(change.Room, removal)
+		}
 	}
 	change.Op, change.AtOnce, change.Needs = op, true, append(change.Needs, d.frontDoor()...)
 	return change

@@ -57,7 +57,7 @@ func (d *differ) diffGroups() {
 	sets := d.ruleSets(in)
 	for _, key := range guardedKeys(d.c) {
 		resource := groupResource(key)
-		if key == d.c.BalancerGroupName() && in.current == unknownLayout {
+		if key == d.c.BalancerGroupName() && in.current == unknownLayout && d.live.groups.find(key) == nil {
 			d.Partial = true
 			continue
 		}
@@ -79,23 +79,38 @@ func (d *differ) diffGroups() {
 			d.diffRules(key, &securityGroup{}, sets)
 		}
 	}
-	d.holdBastionsGroups(in.current, sets.unknownSubnet)
+	d.holdBastionsGroups(in.current, sets)
 	d.noteNodePorts()
 }
 
 // holdBastionsGroups keeps the bastion's own groups from being written unless it is known all that they must admit.
-func (d *differ) holdBastionsGroups(current layout, unknownSubnet bool) {
-	reason := map[layout]string{classicELB: classicUnsupported, unknownLayout: "the bastion's load balancer could not be read"}[current]
+func (d *differ) holdBastionsGroups(current layout, sets ruleSets) {
 	for i, change := range d.Changes {
-		if slices.Contains(machineKeys(d.c), change.Name) {
+		switch {
+		case change.Foreign != "" || slices.Contains(machineKeys(d.c), change.Name):
+		case current == classicELB:
+			d.Changes[i].Foreign = classicUnsupported
+		case current == unknownLayout && !d.carriesSSH():
+			d.Changes[i].Foreign = "the bastion's load balancer could not be read, so it is not known what must be granted first"
+		case sets.unknownSubnet && change.Action == plan.Remove:
+			d.Changes[i].Foreign = "the health checks may rely on it, since the range of a subnet is not known"
+		}
+	}
+}
+
+// carriesSSH reports whether the bastion's groups have every rule for SSH of today's layout.
+func (d *differ) carriesSSH() bool {
+	ranges, _ := healthCheckRanges(d.c, d.live.subnets)
+	for g := range desiredGrants(d.c, ranges, guardedNLB) {
+		if !g.isSSH() || slices.Contains(machineKeys(d.c), g.group) {
 			continue
 		}
-		change.Foreign = cmp.Or(change.Foreign, reason)
-		if change.Foreign == "" && change.Action == plan.Remove && unknownSubnet {
-			change.Foreign = "the health checks may rely on it, since the range of a subnet is not known"
+		group := d.live.groups.find(g.group)
+		if group == nil || !slices.ContainsFunc(group.rules, func(r liveRule) bool { return r.rule == d.resolve(g).rule }) {
+			return false
 		}
-		d.Changes[i] = change
 	}
+	return true
 }
 
 func (d *differ) noteNodePorts() {

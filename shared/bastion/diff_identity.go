@@ -2,7 +2,7 @@ package bastion
 
 import (
 	"fmt"
-	"slices"
+	"time"
 
 	"github.com/fleetward/fleetward/shared/cluster"
 	"github.com/fleetward/fleetward/shared/finding"
@@ -41,30 +41,36 @@ func (d *differ) reportClaimants() {
 		d.Covered = append(d.Covered, resource)
 		d.Findings = append(d.Findings, finding.Finding{
 			Subject: resource.Part("claim"), Severity: finding.High, SpecField: bastionField,
-			Summary: "It is tagged as the bastion's load balancer, but its name or its age shows that kOps did not make it for that. " +
-				"fleetward never writes it. kOps goes by the tags, and may take it over or delete it: correct them before the next update.",
+			Summary: "It is tagged or named as the bastion's load balancer, but its name, age and use do not show that kOps made it for that. " +
+				"fleetward does not write it. kOps goes by the tags, and may take it over or delete it: correct them before the next update.",
 			Before: finding.State{"tags." + cluster.NameTag: b.tags[cluster.NameTag], "tags." + cluster.RevisionTag: b.tags[cluster.RevisionTag]},
 			Remedy: printable.Command("aws", "elbv2", "describe-tags", "--region", d.c.Region, "--resource-arns", b.arn),
 		})
 	}
 }
 
-// unconfirmedSuccessor says why no load balancer may be made: one exists that may be the bastion's, with its revision tag altered.
-func (d *differ) unconfirmedSuccessor() string {
+// rival says why a load balancer that was made at that time, or is still to be made, may not be the bastion's:
+// an older one has such a name too, and may have had its tags altered. Neither is then written.
+func (d *differ) rival(created time.Time) string {
 	for _, b := range d.live.claimants {
-		if d.c.MayNameBalancer(b.name) {
-			return fmt.Sprintf("load balancer %s may be the bastion's, but its tag %s does not fit its name", b.name, cluster.RevisionTag)
+		if d.c.MayNameBalancer(b.name) && (created.IsZero() || b.created.Before(created)) {
+			return fmt.Sprintf("load balancer %s may be the bastion's own: correct its tags, or delete it", b.name)
 		}
 	}
 	return ""
 }
 
-// unexpectedSuccessor says why a successor may not be written: only kOps makes one, and no kOps is at work here.
-func (d *differ) unexpectedSuccessor() string {
-	if d.c.Kops == nil && len(d.live.balancers) > 1 && !d.isInService() {
-		return fmt.Sprintf("load balancer %s is named as the successor of %s, but nothing leads to it", d.live.balancers[0].name, d.live.balancers[1].name)
+// distrustIdleSuccessor leaves to a person every change to a successor that nothing leads to, where no kOps is at work to have made it.
+func (d *differ) distrustIdleSuccessor() {
+	b := d.live.current()
+	if d.c.Kops != nil || revisionOf(d.c, b) == "" || d.live.isInService(d.c, b) {
+		return
 	}
-	return ""
+	for i, change := range d.Changes {
+		if change.Resource == d.balancerResource() || change.Resource == d.targetsResource() {
+			d.Changes[i].Class = plan.Risky
+		}
+	}
 }
 
 // sendingUsers returns the change, made risky if it would send people to a successor that may not be kOps's.
@@ -72,25 +78,9 @@ func (d *differ) unexpectedSuccessor() string {
 // never seen in place, and only once kOps has put it to use.
 func (d *differ) sendingUsers(change plan.Change) plan.Change {
 	isSuccessor := revisionOf(d.c, d.live.current()) != ""
-	if isSuccessor && (d.c.Kops == nil || !d.isInService()) {
+	if isSuccessor && (d.c.Kops == nil || !d.live.isInService(d.c, d.live.current())) {
 		change.Class = plan.Risky
 		change.Summary += fmt.Sprintf(" Make sure that kOps made %s: anyone can give a load balancer such a name.", d.live.current().name)
 	}
 	return change
-}
-
-// isInService reports whether the bastion's name or its instances lead to the current load balancer.
-func (d *differ) isInService() bool {
-	for _, record := range d.live.records {
-		if describeRecord(record) == aliasTo(d.live.current().dnsName) {
-			return true
-		}
-	}
-	targets := d.live.currentTargets(d.c)
-	for _, group := range d.live.scalingGroups {
-		if targets != nil && slices.Contains(group.targetGroups, targets.arn) {
-			return true
-		}
-	}
-	return false
 }

@@ -165,6 +165,6 @@ func (d *differ) diffAttachment(name string, targets finding.Resource, arn strin
 	if !inPlace {
 		change := partChange(resource, plan.Add, "target group", targets.Name)
 		change.SpecField, change.Op, change.Puts, change.Needs = bastionField, attachTargets{group: name}, puts, needs
-		d.Add(d.sendingUsers(change), foreign, d.unusableTargets())
+		d.Add(d.sendingUsers(change), foreign, d.foreignBalancer(), d.unusableTargets())
 	}
 }

@@ -2,7 +2,10 @@ package bastion
 
 import (
 	"cmp"
+	"errors"
 	"slices"
+
+	"github.com/aws/aws-sdk-go-v2/service/route53/types"
 
 	"github.com/fleetward/fleetward/shared/cluster"
 )
@@ -23,7 +26,7 @@ func revisionOf(c *cluster.Cluster, b *balancer) string {
 	return b.tags[cluster.RevisionTag]
 }
 
-// identifyBalancers returns the bastion's load balancers, the current one first, and those that only claim to be.
+// identifyBalancers returns the bastion's load balancers, the current one first, and others that are tagged or named alike.
 //
 // kOps replaces a load balancer for one reason: to give it security groups. So there are at most two, the first
 // one without groups and its successor with them, and a load balancer that has groups is never replaced.
@@ -45,7 +48,7 @@ func identifyBalancers(c *cluster.Cluster, candidates []*balancer) (bastions, cl
 	})
 	for _, b := range sorted {
 		switch {
-		case !hasKopsName(c, b) && b.tags[cluster.NameTag] != c.BalancerTagName():
+		case !c.MayNameBalancer(b.name) && b.tags[cluster.NameTag] != c.BalancerTagName():
 		case hasKopsName(c, b) && len(bastions) == 0, isFirst(b) && b.groupless():
 			bastions = append(bastions, b)
 		default:
@@ -55,9 +58,43 @@ func identifyBalancers(c *cluster.Cluster, candidates []*balancer) (bastions, cl
 	return bastions, claimants
 }
 
-// currentTargets returns the target group of the current load balancer, or nil. It too is known by its name alone.
-func (l *live) currentTargets(c *cluster.Cluster) *targetGroup {
-	revision := revisionOf(c, l.current())
+// weighUse corrects what names and tags have said by where the bastion's name and instances lead. It needs those reads done.
+func (l *live) weighUse(c *cluster.Cluster) {
+	// Another cluster's bastion may have a name that begins alike.
+	l.claimants = slices.DeleteFunc(l.claimants, func(b *balancer) bool {
+		return b.tags[cluster.NameTag] != c.BalancerTagName() && !c.Owns(b.tags) && !hasKopsName(c, b) && !l.isAliased(b)
+	})
+	if len(l.balancers) < 2 || l.isInService(c, l.current()) {
+		return
+	}
+	if unread := cmp.Or(l.failed.records, l.failed.scalingGroups, l.failed.targetGroups); unread != nil {
+		l.balancers, l.failed.balancers = nil, errors.New("which of two load balancers is the bastion's could not be told")
+		return
+	}
+	// Until kOps has moved the bastion to a successor, the first stays the one to guard.
+	l.balancers, l.claimants = l.balancers[1:], append(l.claimants, l.current())
+}
+
+func (l *live) isAliased(b *balancer) bool {
+	return slices.ContainsFunc(l.records, func(record types.ResourceRecordSet) bool { return describeRecord(record) == aliasTo(b.dnsName) })
+}
+
+// isInService reports whether the bastion's name or its instances lead to a load balancer.
+func (l *live) isInService(c *cluster.Cluster, b *balancer) bool {
+	targets := l.targetsOf(c, b)
+	for _, group := range l.scalingGroups {
+		if targets != nil && slices.Contains(group.targetGroups, targets.arn) {
+			return true
+		}
+	}
+	return l.isAliased(b)
+}
+
+func (l *live) currentTargets(c *cluster.Cluster) *targetGroup { return l.targetsOf(c, l.current()) }
+
+// targetsOf returns a load balancer's target group, or nil. It too is known by its name alone.
+func (l *live) targetsOf(c *cluster.Cluster, b *balancer) *targetGroup {
+	revision := revisionOf(c, b)
 	// Where a successor's target group was missing, fleetward 0.1.0 made it under the load balancer's own name.
 	for _, name := range []string{c.TargetGroupName(revision), c.BalancerName(revision)} {
 		if i := slices.IndexFunc(l.targetGroups, func(g *targetGroup) bool { return g.name == name }); i >= 0 {

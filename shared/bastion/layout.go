@@ -36,12 +36,7 @@ func layoutsOf(c *cluster.Cluster, l *live) (in layouts) {
 
 	switch {
 	case !l.knowsBalancer():
-		// Only the groupless layout lacks this group, and the others need the same rules for SSH.
-		in.current = unknownLayout
-		if l.groups.find(c.BalancerGroupName()) != nil {
-			in.current = guardedNLB
-		}
-		in.possible = append(in.possible, guardedNLB, grouplessNLB)
+		in.current, in.possible = unknownLayout, append(in.possible, guardedNLB, grouplessNLB)
 	case l.isClassic():
 		in.current, in.tolerated = classicELB, append(in.tolerated, guardedNLB)
 	case l.current() != nil && l.current().groupless():

@@ -20,7 +20,7 @@ type live struct {
 	groups        securityGroupSet
 	holders       map[string]string       // for some groups' ids, something that has the group and is no load balancer
 	balancers     []*balancer             // the bastion's, the current one first
-	claimants     []*balancer             // those that are only tagged as the bastion's
+	claimants     []*balancer             // those that only look like the bastion's
 	classic       string                  // the name of a classic load balancer that is tagged as the bastion's
 	scalingGroups map[string]scalingGroup // the bastion's, by name
 

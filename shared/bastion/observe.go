@@ -103,7 +103,7 @@ func (s *session) observeGroups(ctx context.Context, l *live) error {
 	}
 
 	lacksGroup := layoutsOf(c, l).current == guardedNLB && l.groups.find(c.BalancerGroupName()) == nil
-	if lacksGroup || hasBastion(c) && l.failed.balancers == nil && l.current() == nil {
+	if lacksGroup || hasBastion(c) && l.failed.balancers == nil && len(l.balancers) != 1 {
 		s.focus.scope = everything
 		return nil
 	}
@@ -133,13 +133,12 @@ func (s *session) observeEverything(ctx context.Context, l *live) {
 		groups()
 		return
 	}
-	balancing := func() {
-		together(reading(&l.failed.balancers, s.readBalancers), reading(&l.failed.targetGroups, s.readTargetGroups))
-		together(reading(&l.failed.listeners, s.readListeners), reading(&l.failed.attributes, s.readAttributes))
-	}
-	together(groups, balancing,
+	together(groups,
+		reading(&l.failed.balancers, s.readBalancers), reading(&l.failed.targetGroups, s.readTargetGroups),
 		reading(&l.failed.classic, s.readClassic), reading(&l.failed.scalingGroups, s.readScalingGroups),
 		reading(&l.failed.subnets, s.readSubnets), reading(&l.failed.records, s.readRecords))
+	l.weighUse(s.site.Cluster)
+	together(reading(&l.failed.listeners, s.readListeners), reading(&l.failed.attributes, s.readAttributes))
 }
 
 func (s *session) inVPC() []types.Filter { return []types.Filter{account.Filter("vpc-id", s.site.VPC)} }

@@ -87,13 +87,14 @@ func (n *needs) securityGroups() {
 	for _, owned := range n.ifOwned(nil) {
 		n.allow(groups, owned, write...)
 	}
-	if own := slices.DeleteFunc(guardedKeys(n.c), func(key string) bool { return !isOwnGroup(key) }); len(own) > 0 {
-		for i, id := range own {
-			own[i] = "security-group/" + id
+	for _, key := range guardedKeys(n.c) {
+		if !isOwnGroup(key) {
+			continue
 		}
-		n.allow(n.arns("ec2", own...), nil, grant...)
-		// A rule in the user's own group gets a name, and none of the cluster's tags.
+		n.allow(n.arns("ec2", "security-group/"+key), nil, grant...)
+		// A rule in the user's own group gets a name that holds the group's id, and none of the cluster's tags.
 		n.allow(rules, permission.Conditions{}.With("ForAllValues:StringEquals", "aws:TagKeys", cluster.NameTag).
+			With("StringLike", "aws:RequestTag/"+cluster.NameTag, "from-*"+key+"-*").
 			With("StringEquals", "ec2:CreateAction", "AuthorizeSecurityGroupEgress", "AuthorizeSecurityGroupIngress"), "ec2:CreateTags")
 	}
 	// IfExists, because kOps leaves some rules without tags. The group's own statement still limits the call.

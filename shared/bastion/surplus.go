@@ -39,6 +39,10 @@ func (d *differ) judgeOnMachines(r liveRule) verdict {
 	switch holder := d.live.holders[r.peer.group]; {
 	case !r.admitsSSH(), d.live.isKopsGroup(d.c, r.peer):
 		return verdict{}
+	case d.live.isFormerBastions(d.c, r.peer) && holder != "":
+		return verdict{plan.Risky, fmt.Sprintf(" The spec has no bastion in that group, yet %s has it.", holder)}
+	case d.live.isFormerBastions(d.c, r.peer):
+		return verdict{}
 	case byController && (public || r.peer.isPrefixList()):
 		return verdict{plan.Risky, " Its description is a Kubernetes controller's, but anyone can type that."}
 	case byController && holder != "":
@@ -62,16 +66,22 @@ func (l *live) looksLikeAControllers(c *cluster.Cluster, r liveRule) bool {
 	return source != nil && c.Marks(source.tags) && !r.isSSH()
 }
 
-// isKopsGroup goes by names, which are unique in a VPC. A group that the spec does not use also needs the cluster's tags:
-// it is from before or after an edit of the instance groups.
+// isKopsGroup goes by names, which are unique in a VPC. A role's group that overrides have replaced also needs
+// the cluster's tags: its instances keep it until they are rolled.
 func (l *live) isKopsGroup(c *cluster.Cluster, p peer) bool {
 	source := l.groups.of(p)
 	if source == nil {
 		return false
 	}
 	isSource := func(key string) bool { return l.groups.find(key) == source }
-	isRoles := func(role cluster.Role) bool { return isSource(c.SecurityGroupName(role)) }
-	return isOverride(c, source) || slices.ContainsFunc(guardedKeys(c), isSource) || c.Marks(source.tags) && slices.ContainsFunc(cluster.Roles, isRoles)
+	isRoles := slices.ContainsFunc(c.Groups, func(g cluster.InstanceGroup) bool { return isSource(c.SecurityGroupName(g.Role)) })
+	return isOverride(c, source) || slices.ContainsFunc(guardedKeys(c), isSource) || isRoles && c.Marks(source.tags)
+}
+
+// isFormerBastions reports whether the peer looks like the group that kOps leaves behind when the bastion goes. Anyone can make such a group.
+func (l *live) isFormerBastions(c *cluster.Cluster, p peer) bool {
+	source := l.groups.of(p)
+	return source != nil && !hasBastion(c) && c.Marks(source.tags) && source == l.groups.find(c.SecurityGroupName(cluster.Bastion))
 }
 
 // unprovenSources returns the ids of the groups from which SSH is excused only while load balancers alone hold them.
@@ -83,7 +93,8 @@ func (l *live) unprovenSources(c *cluster.Cluster) (ids []string) {
 		}
 		for _, r := range group.rules {
 			isSpecs := r.peer.group == string(c.Services.BalancerGroup)
-			if r.peer.isGroup() && r.admitsSSH() && !isSpecs && !l.isKopsGroup(c, r.peer) && l.looksLikeAControllers(c, r) {
+			isExcused := l.looksLikeAControllers(c, r) || l.isFormerBastions(c, r.peer)
+			if r.peer.isGroup() && r.admitsSSH() && isExcused && !isSpecs && !l.isKopsGroup(c, r.peer) {
 				ids = append(ids, r.peer.group)
 			}
 		}

@@ -30,12 +30,11 @@ func Files(clusters []Cluster) (map[string][]byte, error) {
 			if *field == "" {
 				continue
 			}
-			data, err := yamlfile.ReadFile(*field)
-			if err != nil {
+			place := filepath.Join(home, name)
+			if err := copyInto(files, *field, place); err != nil {
 				return nil, err
 			}
-			*field = filepath.Join(home, name)
-			files[*field] = data
+			*field = place
 		}
 		if state, local := config.LocalPath(entry.State); local && state != "" {
 			copied, err := source.CopyFolder(state, c.Spec.Kops.Files)
@@ -52,4 +51,23 @@ func Files(clusters []Cluster) (map[string][]byte, error) {
 	var err error
 	files[config.DefaultPath], err = yaml.Marshal(packaged)
 	return files, err
+}
+
+// copyInto gives a file that place in the package. A folder brings the files of a manifest.
+func copyInto(files map[string][]byte, from, place string) error {
+	paths, err := source.ManifestFiles(from)
+	if err != nil {
+		return err
+	}
+	for _, path := range paths {
+		inside, err := filepath.Rel(from, path)
+		if err != nil {
+			return err
+		}
+		files[filepath.Join(place, inside)], err = yamlfile.ReadFile(path)
+		if err != nil {
+			return err
+		}
+	}
+	return nil
 }

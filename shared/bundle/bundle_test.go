@@ -51,3 +51,17 @@ func TestAFolderThatCannotBeReadIsNotPackagedAsEmpty(t *testing.T) {
 		t.Errorf("got %v", err)
 	}
 }
+
+func TestAManifestThatIsAFolderIsPackagedWhole(t *testing.T) {
+	folder, unpacked := t.TempDir(), t.TempDir()
+	spec, groups, _ := strings.Cut(string(Must(os.ReadFile("../../examples/cluster.yaml"))(t)), "\n---\n")
+	writeAt(t, filepath.Join(folder, "cluster.yaml"), []byte(spec), time.Now())
+	writeAt(t, filepath.Join(folder, "groups", "all.yml"), []byte(groups), time.Now())
+	for name, data := range Must(bundle.Files([]bundle.Cluster{{Entry: config.Cluster{Name: fixture.Cluster, Manifest: folder}}}))(t) {
+		writeAt(t, filepath.Join(unpacked, name), data, time.Now())
+	}
+	entry := Must(config.Load(filepath.Join(unpacked, config.DefaultPath)))(t).Clusters[0]
+	if got := Must(source.NewLoader(nil).Load(t.Context(), entry))(t).Groups; len(got) != 3 {
+		t.Errorf("got %+v", got)
+	}
+}

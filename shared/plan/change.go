@@ -59,6 +59,8 @@ type Effect struct {
 	Needs []finding.Subject
 	// Along lists changes that this one's call can make too, each after those that it needs. Apply is given only those that may run.
 	Along []finding.Subject
+	// Room lists those of them without which the cloud would refuse the call.
+	Room []finding.Subject
 	// AtOnce lets a restore skip the settle time, because a removal is waiting for it.
 	AtOnce bool
 	// Disputed marks a removal of something that a pending `kops edit` allows.

@@ -139,7 +139,7 @@ func HoldDependents(decisions []Decision) {
 func WithNeeds(decisions []Decision, subjects []finding.Subject) map[finding.Subject]bool {
 	needs := make(map[finding.Subject][]finding.Subject, len(decisions))
 	for _, decision := range decisions {
-		needs[decision.Subject] = decision.Needs
+		needs[decision.Subject] = slices.Concat(decision.Needs, decision.Room)
 	}
 	all := map[finding.Subject]bool{}
 	for queue := slices.Clone(subjects); len(queue) > 0; queue = queue[1:] {
