@@ -98,8 +98,20 @@ type InstanceGroup struct {
 	GroupOverride GroupID
 	// Profile is the user's own instance profile, in place of the role's.
 	Profile ProfileARN
+	// EditedAt is when its file in a state store was last written. kOps keeps no copy of the one that it last applied.
+	EditedAt time.Time
 	GroupLaunch
 	GroupGCE
+}
+
+// WasJustEdited reports whether an instance group has an edit that kOps may not have applied yet. An apply that
+// changes only an instance group leaves no trace in the state store, so an edit counts as pending for an hour.
+func (c *Cluster) WasJustEdited(group InstanceGroup, now time.Time) bool {
+	if c.Kops == nil || c.Kops.AppliedAt.IsZero() {
+		return false
+	}
+	// Copying a state store rewrites both files within moments.
+	return group.EditedAt.Sub(c.Kops.AppliedAt) > time.Minute && now.Sub(group.EditedAt) <= time.Hour
 }
 
 // GroupsOf returns the instance groups that have one of the roles.

@@ -4,7 +4,6 @@ import (
 	"path"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/fleetward/fleetward/shared/yamlfile"
 )
@@ -44,8 +43,6 @@ type GroupGCE struct {
 	MIGs []string
 	// Zones are only those of spec.zones. Cluster.ZonesOf gives all.
 	Zones []string
-	// EditedAt is when its file in a state store was last written. kOps keeps no copy of the one that it last applied.
-	EditedAt time.Time
 }
 
 func (g *GroupGCE) read(document yamlfile.Document) error {

@@ -65,7 +65,7 @@ func (r *roleDiffer) diffForeignInline(name string) {
 	escalate(&change, ways)
 	if found.Denies() {
 		change.Summary += denyWarning
-	} else if len(ways) > 0 && ways[0].Reach == policy.Certain {
+	} else if len(ways) > 0 && (ways[0].Reach == policy.Certain || found.AllowsAllOfIAM()) {
 		change.Class = plan.Tighten
 	}
 	r.add(change)

@@ -107,7 +107,23 @@ func (d Document) AllowsAllOfIAM() bool {
 	return slices.ContainsFunc(d.clauses, func(c clause) bool { return c.effect == allow && slices.ContainsFunc(c.actions, matchesAll) })
 }
 
-var cappingKey = regexp.MustCompile(`(^| and )iam:(policyarn|permissionsboundary) (Arn|String)(Equals|Like) `)
+var (
+	cappingKey = regexp.MustCompile(`(^| and )iam:(policyarn|permissionsboundary) (Arn|String)(Equals|Like) `)
+	// uselessCap matches a value that lets any policy through, or one of AWS's for administrators.
+	uselessCap = regexp.MustCompile(`(^|[^\w/-]|policy/)\*|AdministratorAccess|IAMFullAccess`)
+
+	serviceKey = regexp.MustCompile(`(^| and )iam:passedtoservice String(Equals|Like) `)
+	// runsCode matches the services that run their caller's code under a role that it passes.
+	runsCode = regexp.MustCompile(`\*|\b(cloudformation|codebuild|datapipeline|ec2|ecs-tasks|glue|lambda|sagemaker)\.`)
+)
+
+// isCapped reports whether a condition limits what the action can hand out.
+func (w way) isCapped(condition string) bool {
+	if w.action == "iam:PassRole" {
+		return serviceKey.MatchString(condition) && !runsCode.MatchString(condition)
+	}
+	return w.cappable && cappingKey.MatchString(condition) && !uselessCap.MatchString(condition)
+}
 
 func (d Document) reach(w way, holder Holder) (most Reach) {
 	action := strings.ToLower(w.action)
@@ -117,7 +133,7 @@ func (d Document) reach(w way, holder Holder) (most Reach) {
 			continue
 		}
 		reach := w.reachOn(c.resources, holder)
-		if w.cappable && cappingKey.MatchString(c.condition) {
+		if w.isCapped(c.condition) {
 			reach = min(reach, Possible)
 		}
 		most = max(most, reach)
@@ -125,27 +141,44 @@ func (d Document) reach(w way, holder Holder) (most Reach) {
 	return most
 }
 
-// anyName stands for every resource of a type: only a pattern for all of them matches it.
-const anyName = "zqxjzqxjzqxj"
+// Only a pattern for every resource of a type matches both of these names, which share no letter.
+const anyName, otherName = "zqzqzqzqzqzq", "xj"
 
-// roleVariable matches a policy variable that a role may have a value for. It has no user name.
-var roleVariable = regexp.MustCompile(`(?i)\$\{aws:(principal|resource|userid)[^}]*}`)
+var (
+	// roleVariable matches a policy variable that a role may have a value for. It has no user name.
+	roleVariable = regexp.MustCompile(`(?i)\$\{aws:(principal|resource|userid)[^}]*}`)
+	// accountVariable and nameVariable match those that stand for the holder's account, and for the name of its role.
+	accountVariable = regexp.MustCompile(`(?i)\$\{aws:(principal|resource)account}`)
+	nameVariable    = regexp.MustCompile(`(?i)\$\{aws:principaltag/name}`)
+)
 
+// widened returns the patterns with * in place of the variables.
+func widened(patterns []string, variable *regexp.Regexp) []string {
+	wide := slices.Clone(patterns)
+	for i, pattern := range patterns {
+		if strings.Contains(pattern, "${") {
+			wide[i] = variable.ReplaceAllString(pattern, "*")
+		}
+	}
+	return wide
+}
+
+// reachOn takes a variable for what it is: one value, which makes a way certain only if that is the holder's own.
 func (w way) reachOn(resources []string, holder Holder) Reach {
 	listed, isNot := patterns(resources)
-	var wildcards []string
-	for _, pattern := range listed {
-		if !isNot && strings.Contains(pattern, "${") {
-			pattern = roleVariable.ReplaceAllString(pattern, "*")
-		}
-		wildcards = append(wildcards, pattern)
+	own, some := listed, listed
+	if !isNot {
+		listed = widened(listed, accountVariable)
+		own, some = widened(listed, nameVariable), widened(listed, roleVariable)
 	}
 	region := holder.Region
 	if w.service == "iam" {
 		region = ""
 	}
 	start := strings.Join([]string{"arn", holder.Partition, w.service, region, holder.Account, w.resource}, ":")
-	covers := func(arn string) bool { return strings.HasPrefix(arn, start) && matchesAny(wildcards, arn) != isNot }
+	covers := func(patterns []string, arn string) bool {
+		return strings.HasPrefix(arn, start) && matchesAny(patterns, arn) != isNot
+	}
 	// A pattern fits some resource of the type if it fits the one that is named as the pattern ends.
 	fitsSome := func(pattern string) bool {
 		_, name, hasPath := strings.Cut(pattern, "/")
@@ -155,11 +188,11 @@ func (w way) reachOn(resources []string, holder Holder) Reach {
 		return matches(pattern, start+name)
 	}
 	switch {
-	case covers(start + anyName):
+	case covers(listed, start+anyName) && covers(listed, start+otherName):
 		return w.onAll
-	case slices.ContainsFunc(holder.Own, covers):
+	case slices.ContainsFunc(holder.Own, func(arn string) bool { return covers(own, arn) }):
 		return w.onOwn
-	case !isNot && slices.ContainsFunc(wildcards, fitsSome):
+	case !isNot && slices.ContainsFunc(some, fitsSome):
 		return w.onSome
 	default:
 		return 0

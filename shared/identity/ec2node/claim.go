@@ -59,9 +59,7 @@ func unreadRole(c *cluster.Cluster, profile string, roles lookup[string]) error 
 
 func claimOf(c *cluster.Cluster, vpc string, i *instance, roles lookup[string]) claim {
 	held, shared := rolesHeld(c, i.profile, roles)
-	inOurGroup := slices.ContainsFunc(i.groups, func(held securityGroup) bool {
-		return held.vpc == vpc && slices.ContainsFunc(cluster.Roles, func(role cluster.Role) bool { return held.name == c.SecurityGroupName(role) })
-	})
+	inOurGroup := slices.ContainsFunc(i.groups, func(held securityGroup) bool { return isKops(c, vpc, held) })
 	_, namesAGroup := i.tags[cluster.GroupTag]
 	switch {
 	case c.Marks(i.tags) || len(held) > 0 && !shared || inOurGroup:

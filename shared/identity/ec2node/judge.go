@@ -94,6 +94,8 @@ func (j *judgement) checkGroup() (cluster.InstanceGroup, bool) {
 	switch {
 	case !inSpec && scaling.deleting:
 		j.Doubt(identity.CodeInactive, "Its Auto Scaling group is being deleted.")
+	case !inSpec && tagged && j.mayPredateKarpenter(name):
+		j.Doubt(codeForeignGroup, "It is in %s, but the spec now gives that instance group to Karpenter. Delete the Auto Scaling group.", name)
 	case !inSpec:
 		j.Reject(codeForeignGroup, "It is in the Auto Scaling group %s, which belongs to no instance group of the spec.", name)
 	case !j.readable(j.e.groups.Err):
@@ -101,6 +103,13 @@ func (j *judgement) checkGroup() (cluster.InstanceGroup, bool) {
 		j.Reject(codeUntaggedGroup, "Its Auto Scaling group %s lacks the cluster's tags.", name)
 	}
 	return group, inSpec
+}
+
+// mayPredateKarpenter reports whether an Auto Scaling group may be from before an edit handed its instance group over.
+func (j *judgement) mayPredateKarpenter(name string) bool {
+	return slices.ContainsFunc(j.c.Groups, func(g cluster.InstanceGroup) bool {
+		return g.Karpenter && j.c.AutoScalingGroupName(g) == name && j.i.made.Before(g.EditedAt)
+	})
 }
 
 func (j *judgement) isWarm() bool {

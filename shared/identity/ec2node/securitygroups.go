@@ -21,9 +21,12 @@ func foreignGroups(c *cluster.Cluster, group cluster.InstanceGroup, i *instance)
 
 // isClusters knows kOps's own groups by their names in the VPC, and the user's by their ids. Tags count for nothing.
 func isClusters(c *cluster.Cluster, vpc string, held securityGroup) bool {
+	return isKops(c, vpc, held) || isOverride(c, held)
+}
+
+func isKops(c *cluster.Cluster, vpc string, held securityGroup) bool {
 	prefix, named := strings.CutSuffix(held.name, "."+c.Name)
-	isKops := named && held.vpc == vpc && slices.Contains([]string{"api-elb", "bastion", "bastion-elb", "masters", "nodes"}, prefix)
-	return isKops || isOverride(c, held)
+	return named && held.vpc == vpc && slices.Contains([]string{"api-elb", "bastion", "bastion-elb", "masters", "nodes"}, prefix)
 }
 
 func isOverride(c *cluster.Cluster, held securityGroup) bool {
@@ -52,17 +55,19 @@ func lacksOwnGroup(c *cluster.Cluster, group cluster.InstanceGroup, i *instance)
 }
 
 // checkSecurityGroups lets a template excuse another role's group only where a change to the spec is on its way to the instance.
-// Whoever adds such a group to a template meets neither case.
+// Whoever adds such a group to a template meets none of these cases.
 func (j *judgement) checkSecurityGroups(group cluster.InstanceGroup) {
 	for _, held := range foreignGroups(j.c, group, j.i) {
 		from, fromRead := j.template(group)
 		current := j.e.templates[j.e.currentTemplateOf(j.i).String()]
 		givenAtLaunch := slices.Contains(from.groups, held.id)
 		overrideEdited := isOverride(j.c, held) && lacksOwnGroup(j.c, group, j.i)
-		droppedByKops := current.Value.exists && !slices.Contains(current.Value.groups, held.id) && !j.madeLongAfterApply()
+		predatesChange := !j.madeLongAfterApply() || j.i.made.Sub(group.EditedAt) <= applyGrace
+		droppedByKops := current.Value.exists && !slices.Contains(current.Value.groups, held.id) && predatesChange
+		beingDropped := j.c.WasJustEdited(group, j.now) && j.i.made.Before(group.EditedAt)
 		switch {
 		case !fromRead || givenAtLaunch && !j.readable(current.Err):
-		case givenAtLaunch && (overrideEdited || droppedByKops):
+		case givenAtLaunch && (overrideEdited || droppedByKops || beingDropped):
 			j.Privileged = true
 			j.Note(identity.CodeOutdated, "It has the security group %s of its launch template, which the spec no longer gives it.", held.id)
 		default:

@@ -188,14 +188,14 @@ func (j *judgement) checkGroup(mig Resource, from template) bool {
 // checkZone holds a group to its place, since its name is free in every other.
 func (j *judgement) checkZone(mig Resource, group cluster.InstanceGroup) {
 	zone, settings := j.i.ref.Zone, j.e.managers[mig]
-	pending := j.e.hasPendingEdit(group)
+	pending := j.e.WasJustEdited(group, j.now)
 	switch {
 	case !isInRegion(zone, j.e.Region):
 		j.Reject(codeForeignGroup, "Its group %s is in %s, and the cluster in %s.", mig.Name, zone, j.e.Region)
 	case j.e.hasZone(group, zone) || slices.Contains(group.MIGs, mig.Name):
 	case pending && !j.Readable(settings.Err):
 	case pending && settings.Value.created.Before(group.EditedAt):
-		j.Note(identity.CodeOutdated, "Its zone is not one of %s, which has an edit that kOps has not applied.", group.Name)
+		j.Note(identity.CodeOutdated, "Its zone is not one of %s, which has just been edited.", group.Name)
 	default:
 		j.Reject(codeForeignGroup, "Its group %s is in %s, and the spec has %s in %s. kOps leaves the group of a zone that was dropped.",
 			mig.Name, zone, group.Name, strings.Join(j.e.ZonesOf(group), ", "))

@@ -87,20 +87,21 @@ func (s scene) verdict() string {
 }
 
 func TestOnlyAnEditThatIsPendingExcusesAZone(t *testing.T) {
-	yesterday := now.AddDate(0, 0, -1)
+	yesterday, lately := now.AddDate(0, 0, -1), now.Add(-30*time.Minute)
 	for name, test := range map[string]struct {
 		applied, edited, groupMade time.Time
 		want                       string
 	}{
-		"pending":                     {lastWeek, yesterday, lastWeek, "verified outdated"},
-		"applied":                     {now, yesterday, lastWeek, "rejected foreign-group"},
-		"a group made since the edit": {lastWeek, yesterday, now, "rejected foreign-group"},
-		"a copied state store":        {yesterday, yesterday.Add(time.Second), lastWeek, "rejected foreign-group"},
-		"never applied":               {time.Time{}, yesterday, lastWeek, "rejected foreign-group"},
+		"pending":                     {lastWeek, lately, lastWeek, "verified outdated"},
+		"any edit of long ago":        {lastWeek, yesterday, lastWeek, "rejected foreign-group"},
+		"applied":                     {now, lately, lastWeek, "rejected foreign-group"},
+		"a group made since the edit": {lastWeek, lately, now, "rejected foreign-group"},
+		"a copied state store":        {lately, lately.Add(time.Second), lastWeek, "rejected foreign-group"},
+		"never applied":               {time.Time{}, lately, lastWeek, "rejected foreign-group"},
 	} {
 		s := newScene()
 		s.Kops.AppliedAt = test.applied
-		s.Groups[0].GroupGCE = cluster.GroupGCE{Zones: []string{"eu-west1-c"}, EditedAt: test.edited}
+		s.Groups[0].Zones, s.Groups[0].EditedAt = []string{"eu-west1-c"}, test.edited
 		s.setGroup(test.groupMade, "own")
 		if got := s.verdict(); got != test.want {
 			t.Errorf("%s: got %s", name, got)

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/fleetward/fleetward/shared/cluster"
 )
@@ -102,17 +101,4 @@ func (s *spec) groupsIn(zone string) []Resource {
 		}
 	}
 	return migs
-}
-
-// appliedAt returns when kOps last began an apply, or the zero time where that is not known.
-func (s *spec) appliedAt() time.Time {
-	if s.Kops == nil {
-		return time.Time{}
-	}
-	return s.Kops.AppliedAt
-}
-
-// hasPendingEdit reports whether an instance group was edited after the last apply. Copying a state store rewrites both within moments.
-func (s *spec) hasPendingEdit(group cluster.InstanceGroup) bool {
-	return !s.appliedAt().IsZero() && group.EditedAt.Sub(s.appliedAt()) > time.Minute
 }
