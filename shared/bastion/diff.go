@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/fleetward/fleetward/shared/cluster"
+	"github.com/fleetward/fleetward/shared/config"
 	"github.com/fleetward/fleetward/shared/finding"
 	"github.com/fleetward/fleetward/shared/plan"
 )
@@ -52,10 +53,14 @@ func (d *differ) doubt(resource finding.Resource) {
 	d.doubted = append(d.doubted, resource)
 }
 
+func fieldResource(field string) finding.Resource {
+	return finding.Resource{Type: string(config.SpecField), Name: field}
+}
+
 // reportMismatch reports that the account lacks something that the spec refers to. No retry would change that.
-func (d *differ) reportMismatch(resource finding.Resource, specField, unchecked string, cause error) {
+func (d *differ) reportMismatch(field finding.Resource, unchecked string, cause error) {
 	d.Findings = append(d.Findings, finding.Finding{
-		Subject: resource.Part(""), Severity: finding.Medium, SpecField: specField, Remedy: d.c.UpdateCommand(),
+		Subject: field.Part(""), Severity: finding.Medium, SpecField: field.Name, Remedy: d.c.UpdateCommand(),
 		Summary: unchecked + " cannot be checked: " + cause.Error() + ".",
 	})
 }

@@ -66,11 +66,11 @@ func (d *differ) wantedSubnets() []subnet {
 	if d.live.failed.subnets != nil {
 		return nil
 	}
-	resource := finding.Resource{Type: "subnets", Name: d.c.Name}
+	resource := fieldResource(subnetsField)
 	d.Covered = append(d.Covered, resource)
 	chosen, err := chooseSubnets(d.c, d.live.subnets)
 	if err != nil {
-		d.reportMismatch(resource, subnetsField, "The subnets of the bastion's load balancer", err)
+		d.reportMismatch(resource, "The subnets of the bastion's load balancer", err)
 	}
 	return chosen
 }

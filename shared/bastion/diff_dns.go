@@ -60,7 +60,7 @@ func (d *differ) diffRecords() {
 	if d.c.Bastion.PublicName == "" || d.live.failed.records != nil {
 		return
 	}
-	zone := finding.Resource{Type: "DNS zone", Name: d.c.Name}
+	zone := fieldResource("spec.dnsZone")
 	d.Covered = append(d.Covered, zone)
 	switch {
 	case !hasRecords(d.c):
@@ -70,7 +70,7 @@ func (d *differ) diffRecords() {
 		})
 	case d.live.zoneMismatch != nil:
 		d.Partial = true
-		d.reportMismatch(zone, "spec.dnsZone", "The bastion's DNS records", d.live.zoneMismatch)
+		d.reportMismatch(zone, "The bastion's DNS records", d.live.zoneMismatch)
 	default:
 		d.Covered = append(d.Covered, recordResource(d.c))
 		d.diffAliases()

@@ -53,10 +53,12 @@ const (
 	TargetGroup     ResourceType = "target group"
 	ScalingGroup    ResourceType = "Auto Scaling group"
 	DNSRecord       ResourceType = "DNS record"
+	// SpecField stands for what a field refers to, where the account lacks that.
+	SpecField ResourceType = "spec field"
 )
 
 // ResourceTypes lists them.
-var ResourceTypes = []ResourceType{KeyPair, Role, InstanceProfile, SecurityGroup, LoadBalancer, TargetGroup, ScalingGroup, DNSRecord}
+var ResourceTypes = []ResourceType{KeyPair, Role, InstanceProfile, SecurityGroup, LoadBalancer, TargetGroup, ScalingGroup, DNSRecord, SpecField}
 
 // UnmarshalText checks the spelling.
 func (t *ResourceType) UnmarshalText(text []byte) (err error) {

@@ -44,6 +44,8 @@ func namesakes(c *cluster.Cluster, name string) []namesake {
 		add(config.Bastion, config.SecurityGroup, string(id))
 	}
 	add(config.Bastion, config.DNSRecord, c.Bastion.PublicName)
+	add(config.Bastion, config.SpecField, "spec.dnsZone")
+	add(config.Bastion, config.SpecField, "spec.subnets")
 	for _, group := range bastions {
 		add(config.Bastion, config.ScalingGroup, c.AutoScalingGroupName(group))
 	}
