@@ -70,7 +70,7 @@ func TestFromAManifestNoPlantedLoadBalancerGetsTheNameOrTheBastions(t *testing.T
 			if p := b.sweep().done().wrote(); len(p.findings) != 1 || p.findings[0].Name != row.planted {
 				t.Errorf("got %+v", p.findings)
 			}
-			b.listen(2222) // The one in service is still guarded.
+			b.listen(8022) // The one in service is still guarded.
 			b.deliver().done().wrote("elasticloadbalancing:DeleteListener")
 		})
 	}

@@ -60,7 +60,7 @@ func setMetadata(key, value string) func(gce.Node) {
 func (g *google) serve() string {
 	if g.function == nil {
 		program := Must(g.cloud.Build(g.t.Context(), "functions/verify-gce"))(g.t)
-		variables := append(g.env, config.TopicVariable+"="+gce.Topic, "K_SERVICE=fleetward-verify-gce")
+		variables := append(slices.Clone(g.env), config.TopicVariable+"="+gce.Topic, "K_SERVICE=fleetward-verify-gce")
 		g.function = Must(g.cloud.Serve(g.t.Context(), program, variables...))(g.t)
 		g.t.Cleanup(g.function.Close)
 	}

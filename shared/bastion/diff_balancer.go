@@ -126,7 +126,7 @@ func (d *differ) frontDoor() []finding.Subject {
 	front := groupResource(d.c.BalancerGroupName())
 	needs := []finding.Subject{front.Part("")}
 	for _, change := range d.Changes {
-		if op, ok := change.Op.(authorize); ok && change.Resource == front && (op.rule.isSSH() || op.rule == allEgress[0]) {
+		if op, ok := change.Op.(authorize); ok && change.Resource == front && (op.isSSH() || op.rule == allEgress[0]) {
 			needs = append(needs, change.Subject)
 		}
 	}

@@ -34,7 +34,7 @@ type ruleSets struct {
 func (d *differ) ruleSets(in layouts) ruleSets {
 	ranges, unknown := healthCheckRanges(d.c, d.live.subnets)
 	inUse := slices.Concat(ranges, d.live.grouplessRanges())
-	tolerated := append(in.tolerated, in.current)
+	tolerated := slices.Concat(in.tolerated, []layout{in.current})
 	sets := ruleSets{
 		wanted: desiredGrants(d.c, ranges, in.current), tolerated: d.byID(d.c, inUse, tolerated), possible: d.byID(d.c, inUse, in.possible),
 		unknownSubnet: unknown != nil,

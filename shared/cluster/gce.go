@@ -62,7 +62,7 @@ func (g *GroupGCE) read(document yamlfile.Document) error {
 
 // ZonesOf returns the zones in which kOps makes an instance group's managed instance groups: its own, and its subnets'.
 func (c *Cluster) ZonesOf(group InstanceGroup) []string {
-	zones := slices.Clone(group.GroupGCE.Zones)
+	zones := slices.Clone(group.Zones)
 	for _, subnet := range c.Subnets {
 		if subnet.Zone != "" && slices.Contains(group.Subnets, subnet.Name) {
 			zones = append(zones, strings.ToLower(subnet.Zone))
