@@ -42,20 +42,42 @@ linters:
           deny:
             - pkg: github.com/fleetward/fleetward/events
             - pkg: github.com/fleetward/fleetward/infra
-        decisions-call-no-cloud:
+        decisions-and-decoders-link-no-cloud:
           files:
-            - "**/shared/cluster/**"
+            - "**/events/aws/awsevent/*.go"
+            - "**/events/gcp/*.go"
+            - "**/events/route/*.go"
+            - "**/shared/cloud/aws/permission/*.go"
+            - "**/shared/cloud/aws/policy/*.go"
+            - "**/shared/cloud/aws/trigger/*.go"
             - "**/shared/config/**"
-            - "**/shared/desired/**"
+            - "**/shared/engine/**"
             - "**/shared/export/**"
-            - "**/shared/nodeip/**"
-            - "**/shared/plan/**"
-            - "**/shared/policy/**"
+            - "**/shared/finding/*.go"
+            - "**/shared/kops/*.go"
+            - "**/shared/kops/store/*.go"
+            - "**/shared/ledger/*.go"
+            - "**/shared/ledger/inmemory/*.go"
+            - "**/shared/node/*.go"
+            - "**/shared/node/nodeip/*.go"
+            - "**/shared/text/**"
             - "!$test"
           deny:
+            - pkg: cloud.google.com
             - pkg: github.com/aws
             - pkg: google.golang.org
             - pkg: net/http
+            - pkg: github.com/fleetward/fleetward/shared/cloud/aws/account
+            - pkg: github.com/fleetward/fleetward/shared/cloud/aws/awsapi
+            - pkg: github.com/fleetward/fleetward/shared/cloud/gcp
+            - pkg: github.com/fleetward/fleetward/shared/deploy
+            - pkg: github.com/fleetward/fleetward/shared/kinds
+        clouds-know-no-kind:
+          files: ["**/shared/cloud/**", "**/shared/ledger/**", "**/shared/finding/**", "!$test"]
+          deny:
+            - pkg: github.com/fleetward/fleetward/shared/deploy
+            - pkg: github.com/fleetward/fleetward/shared/engine$
+            - pkg: github.com/fleetward/fleetward/shared/kinds
         the-product-knows-no-stand-in:
           files: ["$all", "!$test", "!**/scripts/**"]
           deny:

@@ -32,7 +32,7 @@ test: ## Run every test
 conformance: ## Have real kOps build clusters, and judge each repair
 	@scripts/tools.sh moto rie kops
 	@go mod download
-	scripts/loopback-only.sh go test ./shared/cluster ./e2e -p 1 -tags conformance -count=1 -timeout=3h -v -run 'RealKops/$(CLUSTERS)'
+	scripts/loopback-only.sh go test ./shared/kops ./e2e -p 1 -tags conformance -count=1 -timeout=3h -v -run 'RealKops/$(CLUSTERS)'
 
 recordings: ## Record again what kOps builds, for make test
 	@scripts/tools.sh moto kops
@@ -44,7 +44,7 @@ faults: ## Inject every fault at every call of a repair
 	go test ./e2e -count=1 -timeout=2h -v -run TestAFaultAtAnyCall -every-fault
 
 fuzz: ## Run each fuzz target for FUZZTIME
-	for package in ./events ./events/gcp ./shared/config ./shared/cluster; do go test $$package -run '^$$' -fuzz . -fuzztime $(FUZZTIME) || exit; done
+	for package in ./events/aws/awsevent ./events/gcp ./shared/config ./shared/kops; do go test $$package -run '^$$' -fuzz . -fuzztime $(FUZZTIME) || exit; done
 
 bench: ## Measure calls, memory and cold starts
 	@scripts/tools.sh moto rie

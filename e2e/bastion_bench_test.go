@@ -18,7 +18,7 @@ import (
 	"github.com/fleetward/fleetward/scripts/localcloud"
 	. "github.com/fleetward/fleetward/scripts/localcloud/cloudtest"
 	"github.com/fleetward/fleetward/scripts/localcloud/fixture"
-	"github.com/fleetward/fleetward/shared/account"
+	"github.com/fleetward/fleetward/shared/cloud/aws/account"
 )
 
 // Ways to tamper with a bastion. All of them are the intruder's calls.

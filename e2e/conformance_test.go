@@ -9,20 +9,20 @@ import (
 
 	"github.com/aws/aws-sdk-go-v2/service/ec2/types"
 
-	"github.com/fleetward/fleetward/scripts/kops"
 	. "github.com/fleetward/fleetward/scripts/localcloud/cloudtest"
 	"github.com/fleetward/fleetward/scripts/localcloud/fixture"
-	"github.com/fleetward/fleetward/shared/account"
+	"github.com/fleetward/fleetward/scripts/realkops"
+	"github.com/fleetward/fleetward/shared/cloud/aws/account"
 	"github.com/fleetward/fleetward/shared/config"
 	"github.com/fleetward/fleetward/shared/finding"
 )
 
 // TestBesideRealKops has kOps build each cluster, and then judge each repair.
 func TestBesideRealKops(t *testing.T) {
-	for _, which := range kops.Clusters() {
+	for _, which := range realkops.Clusters() {
 		t.Run(which, func(t *testing.T) {
 			cloud := Cloud(t)
-			k := Must(kops.Start(t.Context(), cloud))(t)
+			k := Must(realkops.Start(t.Context(), cloud))(t)
 			t.Cleanup(k.Close)
 			t.Log("kOps", k.Version)
 			b := benchOn(t, cloud, Must(k.Build(t.Context(), which))(t))
@@ -108,7 +108,7 @@ func (b *bench) repair(d drift) {
 	b.wantRestored()
 }
 
-func (b *bench) wantNothingLeftFor(k *kops.Kops) {
+func (b *bench) wantNothingLeftFor(k *realkops.Kops) {
 	b.t.Helper()
 	if changes := Must(k.DryRun(b.t.Context(), b.Cluster))(b.t); changes != "" {
 		b.t.Errorf("kOps would still change:\n%s", changes)

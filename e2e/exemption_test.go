@@ -8,10 +8,10 @@ import (
 	"testing"
 
 	. "github.com/fleetward/fleetward/scripts/localcloud/cloudtest"
-	"github.com/fleetward/fleetward/shared/account"
+	"github.com/fleetward/fleetward/shared/cloud/aws/account"
 	"github.com/fleetward/fleetward/shared/config"
+	"github.com/fleetward/fleetward/shared/engine"
 	"github.com/fleetward/fleetward/shared/finding"
-	"github.com/fleetward/fleetward/shared/guard"
 	"github.com/fleetward/fleetward/shared/kinds"
 )
 
@@ -74,11 +74,11 @@ func TestAnExemptionWithoutEffectIsOneNote(t *testing.T) {
 // Ambiguity is judged from the spec alone, so that list of names must keep up with the kinds.
 func TestExemptionsKnowEveryResourceThatAKindCompares(t *testing.T) {
 	b := newBench(t)
-	g, entry := b.guardInProcess(guard.Kind{})
+	g, entry := b.guardInProcess(engine.Kind{})
 	site := Must(account.Find(t.Context(), g.AWS, Must(g.Loader.Load(t.Context(), entry))(t)))(t)
 	var exemptions []string
 	for _, kind := range kinds.All {
-		for _, resource := range Must(kind.Open(site, guard.Known{}).Survey(t.Context()))(t).Covered {
+		for _, resource := range Must(kind.Open(site, engine.Known{}).Survey(t.Context()))(t).Covered {
 			const exemption = "{kind: %s, resourceType: %s, resource: %q, until: 2999-01-01}"
 			exemptions = append(exemptions, fmt.Sprintf(exemption, kind.Name, resource.Type, resource.Name))
 		}

@@ -18,7 +18,7 @@ import (
 	. "github.com/fleetward/fleetward/scripts/localcloud/cloudtest"
 	"github.com/fleetward/fleetward/scripts/localcloud/fixture"
 	"github.com/fleetward/fleetward/shared/config"
-	"github.com/fleetward/fleetward/shared/desired"
+	"github.com/fleetward/fleetward/shared/export/desired"
 )
 
 func TestEveryManifestExportsUnderKopsNames(t *testing.T) {

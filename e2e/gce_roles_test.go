@@ -10,7 +10,7 @@ import (
 
 	. "github.com/fleetward/fleetward/scripts/localcloud/cloudtest"
 	"github.com/fleetward/fleetward/scripts/localcloud/gce"
-	"github.com/fleetward/fleetward/shared/identity"
+	"github.com/fleetward/fleetward/shared/node"
 )
 
 const (
@@ -184,7 +184,7 @@ func TestNoRemedyOnGoogleCloudLosesADisk(t *testing.T) {
 		launch(regionalWorkers, true, setMetadata("created-by", gce.Workers)):    regional,
 		launch(gce.Workers, true, func(n gce.Node) { n.Member.Id += 1_000_000 }): zonal,
 	} {
-		var report identity.Report
+		var report node.Report
 		Check(t, json.Unmarshal([]byte(g.cli(2, "verify", "-o", "json", n.ProviderID).stdout), &report))
 		if want = strings.Replace(want, "NAME", n.Name, 1); report.Nodes[0].Remedy != want {
 			t.Errorf(" got %s\nwant %s", report.Nodes[0].Remedy, want)

@@ -21,12 +21,12 @@ import (
 	typed "k8s.io/client-go/kubernetes/typed/core/v1"
 	"sigs.k8s.io/yaml"
 
-	"github.com/fleetward/fleetward/events"
 	"github.com/fleetward/fleetward/scripts/localcloud"
 	. "github.com/fleetward/fleetward/scripts/localcloud/cloudtest"
+	"github.com/fleetward/fleetward/shared/cloud/aws/trigger"
 	"github.com/fleetward/fleetward/shared/config"
 	"github.com/fleetward/fleetward/shared/finding"
-	"github.com/fleetward/fleetward/shared/identity/hybridnode"
+	"github.com/fleetward/fleetward/shared/kinds/aws/hybridnode"
 )
 
 const hybridPrefix = "eks-hybrid:///us-east-1/edge/"
@@ -89,7 +89,7 @@ func (k kube) applyManifest(b *bench) {
 }
 
 func (b *bench) apiCall(service, name, response string) {
-	Check(b.t, b.cloud.PutEvent(b.t.Context(), localcloud.Region, "aws."+service, events.APICall, fmt.Appendf(nil,
+	Check(b.t, b.cloud.PutEvent(b.t.Context(), localcloud.Region, "aws."+service, trigger.APICall, fmt.Appendf(nil,
 		`{"eventSource": "%s.amazonaws.com", "eventName": %q, "eventTime": %q, "userIdentity": {"arn": "them"}, "responseElements": %s}`,
 		service, name, time.Now().UTC().Format(time.RFC3339), response)))
 }

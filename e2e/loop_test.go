@@ -13,12 +13,13 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/dynamodb/types"
 	"github.com/aws/aws-sdk-go-v2/service/ec2"
 
-	"github.com/fleetward/fleetward/events"
 	"github.com/fleetward/fleetward/scripts/localcloud"
 	. "github.com/fleetward/fleetward/scripts/localcloud/cloudtest"
 	"github.com/fleetward/fleetward/scripts/localcloud/fixture"
+	"github.com/fleetward/fleetward/shared/cloud/aws/trigger"
 	"github.com/fleetward/fleetward/shared/config"
-	"github.com/fleetward/fleetward/shared/deployment"
+	"github.com/fleetward/fleetward/shared/deploy/deployment"
+	"github.com/fleetward/fleetward/shared/kinds"
 	"github.com/fleetward/fleetward/shared/ledger"
 )
 
@@ -176,7 +177,8 @@ func TestASweepFindsWhatEventsMissed(t *testing.T) {
 }
 
 func TestTheRulesPassEverySampleAndNoReadOrFailedCall(t *testing.T) {
-	for kind := range events.Triggers {
+	for _, deployed := range kinds.Deployed {
+		kind := deployed.Name
 		t.Run(string(kind), func(t *testing.T) {
 			b := newBench(t)
 			b.deploy("", kind)
@@ -191,9 +193,9 @@ func TestTheRulesPassEverySampleAndNoReadOrFailedCall(t *testing.T) {
 				Check(t, b.cloud.PutEvent(t.Context(), localcloud.Region, event.Source, event.Type, Must(json.Marshal(event.Detail))(t)))
 				name := event.Detail["eventName"]
 				event.Detail["eventName"] = fmt.Sprint("Describe", name)
-				Check(t, b.cloud.PutEvent(t.Context(), localcloud.Region, event.Source, events.APICall, Must(json.Marshal(event.Detail))(t)))
+				Check(t, b.cloud.PutEvent(t.Context(), localcloud.Region, event.Source, trigger.APICall, Must(json.Marshal(event.Detail))(t)))
 				event.Detail["eventName"], event.Detail["errorCode"] = name, "AccessDenied"
-				Check(t, b.cloud.PutEvent(t.Context(), localcloud.Region, event.Source, events.APICall, Must(json.Marshal(event.Detail))(t)))
+				Check(t, b.cloud.PutEvent(t.Context(), localcloud.Region, event.Source, trigger.APICall, Must(json.Marshal(event.Detail))(t)))
 			}
 			if got := b.deliver().wrote().Delivery; got.Acknowledged+got.Returned != len(files) {
 				t.Errorf("%+v events for %d samples", got, len(files))

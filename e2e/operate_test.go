@@ -18,9 +18,9 @@ import (
 	. "github.com/fleetward/fleetward/scripts/localcloud/cloudtest"
 	"github.com/fleetward/fleetward/scripts/localcloud/fixture"
 	"github.com/fleetward/fleetward/shared/config"
-	"github.com/fleetward/fleetward/shared/deployment"
+	"github.com/fleetward/fleetward/shared/deploy/deployment"
+	"github.com/fleetward/fleetward/shared/engine"
 	"github.com/fleetward/fleetward/shared/finding"
-	"github.com/fleetward/fleetward/shared/guard"
 )
 
 // operate deploys one kind's function in a stack that the CLI can find.
@@ -38,7 +38,7 @@ func (r run) status() (status deployment.Status) {
 }
 
 func breakers(findings []finding.Finding) []finding.Finding {
-	return slices.DeleteFunc(slices.Clone(findings), func(f finding.Finding) bool { return f.Type != guard.BreakerType })
+	return slices.DeleteFunc(slices.Clone(findings), func(f finding.Finding) bool { return f.Type != engine.BreakerType })
 }
 
 func TestALoopThatReopensSSHOpensTheBreaker(t *testing.T) {

@@ -17,16 +17,16 @@ import (
 	"github.com/fleetward/fleetward/scripts/localcloud"
 	. "github.com/fleetward/fleetward/scripts/localcloud/cloudtest"
 	"github.com/fleetward/fleetward/scripts/localcloud/fixture"
-	"github.com/fleetward/fleetward/shared/account"
+	"github.com/fleetward/fleetward/shared/cloud/aws/account"
 	"github.com/fleetward/fleetward/shared/config"
+	"github.com/fleetward/fleetward/shared/engine"
+	"github.com/fleetward/fleetward/shared/engine/plan"
+	"github.com/fleetward/fleetward/shared/engine/report"
 	"github.com/fleetward/fleetward/shared/finding"
-	"github.com/fleetward/fleetward/shared/guard"
+	"github.com/fleetward/fleetward/shared/kinds/aws/sshkey"
+	"github.com/fleetward/fleetward/shared/kops/store"
+	"github.com/fleetward/fleetward/shared/kops/store/s3store"
 	"github.com/fleetward/fleetward/shared/ledger"
-	"github.com/fleetward/fleetward/shared/plan"
-	"github.com/fleetward/fleetward/shared/report"
-	"github.com/fleetward/fleetward/shared/source"
-	"github.com/fleetward/fleetward/shared/source/s3store"
-	"github.com/fleetward/fleetward/shared/sshkey"
 )
 
 func TestPlanComparesTheMainPolicyWithItsPin(t *testing.T) {
@@ -107,7 +107,7 @@ func TestOtherPeoplesTextIsEscapedInTheLogAndOnTheTopic(t *testing.T) {
 
 // alteredSession is the key pair's own session, with something done to each survey.
 type alteredSession struct {
-	guard.Session
+	engine.Session
 	alter func(*plan.Survey)
 }
 
@@ -117,9 +117,9 @@ func (s alteredSession) Survey(ctx context.Context) (plan.Survey, error) {
 	return survey, err
 }
 
-func alteredKeyKind(alter func(*plan.Survey)) guard.Kind {
+func alteredKeyKind(alter func(*plan.Survey)) engine.Kind {
 	kind := sshkey.Kind
-	kind.Open = func(site *account.Site, known guard.Known) guard.Session {
+	kind.Open = func(site *account.Site, known engine.Known) engine.Session {
 		return alteredSession{sshkey.Kind.Open(site, known), alter}
 	}
 	return kind
@@ -134,13 +134,13 @@ func (a *announcements) Announce(_ context.Context, f finding.Finding) error {
 }
 
 // guardInProcess returns what a function would run, for a kind that no function has.
-func (b *bench) guardInProcess(kind guard.Kind) (*guard.Guard, config.Cluster) {
+func (b *bench) guardInProcess(kind engine.Kind) (*engine.Guard, config.Cluster) {
 	Check(b.t, b.cloud.CreateLedger(b.t.Context()))
 	aws := b.cloud.Config(operator)
 	aws.HTTPClient = awshttp.NewBuildableClient()
-	g := &guard.Guard{
+	g := &engine.Guard{
 		Kind: kind, AWS: aws, Now: time.Now, Log: slog.New(slog.DiscardHandler), Sites: new(sync.Map), Announcer: new(announcements),
-		Loader: source.NewLoader(map[string]source.Store{"s3": s3store.New(aws)}), Ledger: ledger.New(aws, localcloud.Table, time.Now),
+		Loader: store.NewLoader(map[string]store.Store{"s3": s3store.New(aws)}), Ledger: ledger.New(aws, localcloud.Table, time.Now),
 	}
 	return g, config.Cluster{Name: b.Cluster, State: fixture.StateURL, Repair: map[config.Kind]config.Mode{kind.Name: config.Auto}}
 }
@@ -154,9 +154,9 @@ func TestAPassWithAFailedReadRepairsTheRestAndClosesNothingUnread(t *testing.T) 
 
 	b.swapKey()
 	alter = func(s *plan.Survey) { s.Incomplete, s.Partial = unreadable, true }
-	planner := guard.Planner{AWS: g.AWS, Loader: g.Loader, Now: g.Now, Kinds: []guard.Kind{g.Kind}}
+	planner := engine.Planner{AWS: g.AWS, Loader: g.Loader, Now: g.Now, Kinds: []engine.Kind{g.Kind}}
 	planned := report.Of(planner.Plan(t.Context(), []config.Cluster{entry}))
-	if planned.Count(guard.Planned) != 1 || !errors.Is(planned.Err(), unreadable) {
+	if planned.Count(engine.Planned) != 1 || !errors.Is(planned.Err(), unreadable) {
 		t.Errorf("planned %+v", planned)
 	}
 	if summary, err := g.Check(t.Context(), entry, nil); summary.Done || summary.Repairs != 1 || !errors.Is(err, unreadable) {
@@ -170,9 +170,9 @@ func TestAPanicIsTheErrorOfItsOwnKind(t *testing.T) {
 	b := newBench(t)
 	b.swapKey()
 	g, entry := b.guardInProcess(alteredKeyKind(func(s *plan.Survey) { _ = s.Findings[7] }))
-	planner := guard.Planner{AWS: g.AWS, Loader: g.Loader, Now: g.Now, Kinds: []guard.Kind{g.Kind, sshkey.Kind}}
+	planner := engine.Planner{AWS: g.AWS, Loader: g.Loader, Now: g.Now, Kinds: []engine.Kind{g.Kind, sshkey.Kind}}
 	planned := report.Of(planner.Plan(t.Context(), []config.Cluster{entry}))
-	if planned.Count(guard.Planned) != 1 || len(planned.Failures) != 1 {
+	if planned.Count(engine.Planned) != 1 || len(planned.Failures) != 1 {
 		t.Fatalf("planned %+v", planned)
 	}
 	wantText(t, planned.Err().Error(), "failed unexpectedly", "index out of range")

@@ -16,7 +16,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/route53"
 
 	. "github.com/fleetward/fleetward/scripts/localcloud/cloudtest"
-	"github.com/fleetward/fleetward/shared/account"
+	"github.com/fleetward/fleetward/shared/cloud/aws/account"
 )
 
 // snapshot describes an account by names, so that it is the same after a resource is made anew.

@@ -148,7 +148,7 @@ func TestAFailedImportIsNeverCountedAsDone(t *testing.T) {
 func TestAManifestWithAnRFC4716Key(t *testing.T) {
 	b := newBench(t)
 	manifest := filepath.Join(Must(localcloud.Root())(t), "examples", "cluster.yaml")
-	key := readText(t, "../shared/publickey/testdata/rsa.rfc4716")
+	key := readText(t, "../shared/text/publickey/testdata/rsa.rfc4716")
 	flags := []string{"--only=sshkey", "-f", manifest, "--ssh-public-key", b.write("key.pub", strings.ReplaceAll(key, "\n", "\r\n"))}
 	b.cli(0, append([]string{"apply", "--yes"}, flags...)...).says("kubernetes.demo.example.com-bb:a8:a9:57:87:c6:34:5d:60:00:73:51:88:df:8d:9e")
 	b.wantEmptyPlan(flags...)

@@ -19,8 +19,8 @@ import (
 	"github.com/fleetward/fleetward/scripts/localcloud"
 	. "github.com/fleetward/fleetward/scripts/localcloud/cloudtest"
 	"github.com/fleetward/fleetward/scripts/localcloud/fixture"
-	"github.com/fleetward/fleetward/shared/awsapi"
-	"github.com/fleetward/fleetward/shared/identity"
+	"github.com/fleetward/fleetward/shared/cloud/aws/awsapi"
+	"github.com/fleetward/fleetward/shared/node"
 )
 
 func TestARestartDoesNotMakeAnImpostorYoung(t *testing.T) {
@@ -29,7 +29,7 @@ func TestARestartDoesNotMakeAnImpostorYoung(t *testing.T) {
 	b.cloud.Age(ids[0], time.Hour)
 	Must(b.intruder.EC2.StopInstances(t.Context(), &ec2.StopInstancesInput{InstanceIds: ids}))(t)
 	Must(b.intruder.EC2.StartInstances(t.Context(), &ec2.StartInstancesInput{InstanceIds: ids}))(t)
-	if launched := b.describeInstance(ids[0]).LaunchTime; time.Since(*launched) > identity.Youth {
+	if launched := b.describeInstance(ids[0]).LaunchTime; time.Since(*launched) > node.Youth {
 		t.Fatalf("the start left its launch time at %s", launched)
 	}
 	b.cli(2, "verify", "-o", "json", ids[0]).judged(map[string]string{ids[0]: "rejected no-group"})
@@ -89,7 +89,7 @@ func TestTheRemedyForAMemberKeepsItsGroupFromTerminatingIt(t *testing.T) {
 	b, ctx := newBench(t), t.Context()
 	id := b.launch(fixture.Workers, func(in *ec2.RunInstancesInput) { in.KeyName = new("theirs") })
 	remedy := func() string {
-		var report identity.Report
+		var report node.Report
 		Check(t, json.Unmarshal([]byte(b.cli(2, "verify", "-o", "json", id).stdout), &report))
 		return report.Nodes[0].Remedy
 	}
@@ -122,13 +122,13 @@ func TestANodesAddressesAndRoleLabelsMustBeItsInstances(t *testing.T) {
 	b := newBench(t)
 	worker := func(name, label string, alter func(addresses []corev1.NodeAddress)) corev1.Node {
 		id := Must(b.Launch(t.Context(), fixture.Workers))(t)
-		node := corev1.Node{Spec: corev1.NodeSpec{ProviderID: "aws:///us-east-1a/" + id}}
-		node.Name, node.Labels, node.CreationTimestamp = name, map[string]string{label: ""}, metav1.NewTime(time.Now().Add(-time.Hour))
-		node.Status.Addresses = []corev1.NodeAddress{
+		n := corev1.Node{Spec: corev1.NodeSpec{ProviderID: "aws:///us-east-1a/" + id}}
+		n.Name, n.Labels, n.CreationTimestamp = name, map[string]string{label: ""}, metav1.NewTime(time.Now().Add(-time.Hour))
+		n.Status.Addresses = []corev1.NodeAddress{
 			{Type: corev1.NodeInternalIP, Address: *b.describeInstance(id).PrivateIpAddress}, {Type: corev1.NodeHostName, Address: id},
 		}
-		alter(node.Status.Addresses)
-		return node
+		alter(n.Status.Addresses)
+		return n
 	}
 	const roleLabel = "node-role.kubernetes.io/"
 	asItIs := func([]corev1.NodeAddress) {}
@@ -149,11 +149,11 @@ func TestNeitherAnEmptyListOfNodesNorAnUndecidedInstanceIsAnAllClear(t *testing.
 	b.cli(3, "verify", "--kubeconfig", b.serveNodes()).says("no Node")
 
 	id := b.Instances[fixture.Workers][0]
-	node := corev1.Node{Spec: corev1.NodeSpec{ProviderID: "aws:///us-east-1a/" + id}}
-	node.Status.Addresses = []corev1.NodeAddress{{Type: corev1.NodeInternalIP, Address: *b.describeInstance(id).PrivateIpAddress}}
-	b.cli(0, "verify", "--kubeconfig", b.serveNodes(node))
+	n := corev1.Node{Spec: corev1.NodeSpec{ProviderID: "aws:///us-east-1a/" + id}}
+	n.Status.Addresses = []corev1.NodeAddress{{Type: corev1.NodeInternalIP, Address: *b.describeInstance(id).PrivateIpAddress}}
+	b.cli(0, "verify", "--kubeconfig", b.serveNodes(n))
 	undecided := b.launch("", nil)
-	b.cli(3, "verify", "--kubeconfig", b.serveNodes(node)).says(undecided)
+	b.cli(3, "verify", "--kubeconfig", b.serveNodes(n)).says(undecided)
 }
 
 func TestAProjectWithoutInstancesIsNoAllClear(t *testing.T) {

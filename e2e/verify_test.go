@@ -16,25 +16,25 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/iam"
 	"github.com/google/go-cmp/cmp"
 
-	"github.com/fleetward/fleetward/events"
 	"github.com/fleetward/fleetward/scripts/localcloud"
 	. "github.com/fleetward/fleetward/scripts/localcloud/cloudtest"
 	"github.com/fleetward/fleetward/scripts/localcloud/fixture"
+	"github.com/fleetward/fleetward/shared/cloud/aws/trigger"
 	"github.com/fleetward/fleetward/shared/config"
-	"github.com/fleetward/fleetward/shared/identity"
+	"github.com/fleetward/fleetward/shared/node"
 )
 
 // verdicts returns "verdict group codes…" by id.
 func (r run) verdicts() map[string]string {
-	var report identity.Report
+	var report node.Report
 	Check(r.t, json.Unmarshal([]byte(r.stdout), &report))
 	verdicts := map[string]string{}
-	for _, node := range report.Nodes {
-		words := []string{string(node.Verdict), node.InstanceGroup}
-		for _, reason := range slices.Concat(node.Reasons, node.Notes) {
+	for _, n := range report.Nodes {
+		words := []string{string(n.Verdict), n.InstanceGroup}
+		for _, reason := range slices.Concat(n.Reasons, n.Notes) {
 			words = append(words, reason.Code)
 		}
-		verdicts[node.ID] = strings.Join(strings.Fields(strings.Join(words, " ")), " ")
+		verdicts[n.ID] = strings.Join(strings.Fields(strings.Join(words, " ")), " ")
 	}
 	return verdicts
 }
@@ -214,7 +214,7 @@ func guardInstances(t *testing.T) *bench {
 }
 
 func (b *bench) stateChange(id string) {
-	Check(b.t, b.cloud.PutEvent(b.t.Context(), localcloud.Region, "aws.ec2", events.StateChange, fmt.Appendf(nil, `{"instance-id": %q, "state": "running"}`, id)))
+	Check(b.t, b.cloud.PutEvent(b.t.Context(), localcloud.Region, "aws.ec2", trigger.StateChange, fmt.Appendf(nil, `{"instance-id": %q, "state": "running"}`, id)))
 }
 
 func TestAYoungInstanceWaitsOnTheQueueForItsVerdict(t *testing.T) {
@@ -228,7 +228,7 @@ func TestAYoungInstanceWaitsOnTheQueueForItsVerdict(t *testing.T) {
 	b.sweep().done().told()
 
 	Must(b.quiet.AutoScaling.AttachInstances(t.Context(), &autoscaling.AttachInstancesInput{AutoScalingGroupName: new(fixture.Workers), InstanceIds: []string{late}}))(t)
-	b.cloud.Age(impostor, identity.Youth)
+	b.cloud.Age(impostor, node.Youth)
 	p := b.retry().wrote()
 	if f := p.told(open); f.Name != impostor || f.Actor != intruder.ARN() || !strings.HasSuffix(f.Remedy, impostor) || p.Returned != 1 {
 		t.Errorf("got %+v and %+v", p.Delivery, f)
@@ -285,7 +285,7 @@ func TestWhoLaunchedAnImpostorIsToldEvenIfThatIsHeardLast(t *testing.T) {
 	b.stateChange(id)
 	b.deliver().done().told(open)
 	call := fmt.Appendf(nil, `{"eventSource": "ec2.amazonaws.com", "eventName": "RunInstances", "eventTime": %q, "userIdentity": {"arn": "them"}, "responseElements": {"instanceId": %q}}`, launched, id)
-	Check(t, b.cloud.PutEvent(t.Context(), localcloud.Region, "aws.ec2", events.APICall, call))
+	Check(t, b.cloud.PutEvent(t.Context(), localcloud.Region, "aws.ec2", trigger.APICall, call))
 	if f := b.deliver().done().told(open); f.Actor != "them" {
 		t.Errorf("got %+v", f)
 	}

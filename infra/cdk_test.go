@@ -17,18 +17,18 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/lambda"
 	"github.com/google/go-cmp/cmp"
 
-	"github.com/fleetward/fleetward/events"
+	"github.com/fleetward/fleetward/events/aws/awsevent"
 	"github.com/fleetward/fleetward/scripts/localcloud"
 	. "github.com/fleetward/fleetward/scripts/localcloud/cloudtest"
 	"github.com/fleetward/fleetward/scripts/localcloud/fixture"
-	"github.com/fleetward/fleetward/shared/access"
-	"github.com/fleetward/fleetward/shared/bundle"
+	"github.com/fleetward/fleetward/shared/cloud/aws/permission"
 	"github.com/fleetward/fleetward/shared/config"
-	"github.com/fleetward/fleetward/shared/deployment"
+	"github.com/fleetward/fleetward/shared/deploy/access"
+	"github.com/fleetward/fleetward/shared/deploy/bundle"
+	"github.com/fleetward/fleetward/shared/deploy/deployment"
 	"github.com/fleetward/fleetward/shared/kinds"
-	"github.com/fleetward/fleetward/shared/permission"
-	"github.com/fleetward/fleetward/shared/source"
-	"github.com/fleetward/fleetward/shared/source/s3store"
+	"github.com/fleetward/fleetward/shared/kops/store"
+	"github.com/fleetward/fleetward/shared/kops/store/s3store"
 )
 
 func TestMain(m *testing.M) { Main(m) }
@@ -125,7 +125,7 @@ func TestTheDefaultStack(t *testing.T) {
 		if !strings.Contains(rules, `"ScheduleExpression":"rate(10 minutes)"`) {
 			t.Errorf("%s has no sweep: %s", name, rules)
 		}
-		for _, trigger := range events.Triggers[kind.Name] {
+		for _, trigger := range kind.Triggers {
 			if !strings.Contains(rules, `"EventPattern":`+compact(t, trigger.Pattern())) {
 				t.Errorf("%s has no rule for %s: %s", name, trigger.Service, rules)
 			}
@@ -180,7 +180,7 @@ func TestEachRegionGetsAStackForItsOwnClusters(t *testing.T) {
 	asset := a.asset(a.assembly().template(t, "fleetward-eu-west-1"), "reconcile-sshkey")
 	var got []string
 	for _, entry := range Must(config.Load(filepath.Join(asset, config.DefaultPath)))(t).Clusters {
-		c := Must(source.NewLoader(nil).Load(t.Context(), entry))(t)
+		c := Must(store.NewLoader(nil).Load(t.Context(), entry))(t)
 		got = append(got, fmt.Sprint(c.Name, " ", c.PublicKey != nil, " ", entry.Mode(config.SSHKey)))
 	}
 	if want := []string{"lab.example.com true auto", "disk.example.com true manual"}; !slices.Equal(got, want) {
@@ -274,14 +274,14 @@ func TestIAMWritesAndGlobalEvents(t *testing.T) {
 	}
 }
 
-// The end-to-end tests hold every call to shared/access. This holds the template to it.
+// The end-to-end tests hold every call to shared/deploy/access. This holds the template to it.
 func TestTheRolesAreThoseThatTheFunctionsAreTestedWith(t *testing.T) {
 	a := newApp(t, "")
 	for _, mode := range []config.Mode{config.Report, config.Manual, config.Auto} {
 		a.write(config.DefaultPath, fmt.Sprintf("%s  repair: {sshkey: %s, iam: %[2]s, bastion: %[2]s}\n- {name: edge, eks: {region: us-east-1}}", example, mode))
 		a.cdk("synth")
 		tp, entries := a.assembly().template(t, home), Must(config.Load(filepath.Join(a.dir, config.DefaultPath)))(t).Clusters
-		spec := Must(source.NewLoader(map[string]source.Store{"s3": s3store.New(a.cloud.Config(localcloud.Setup))}).Load(t.Context(), entries[0]))(t)
+		spec := Must(store.NewLoader(map[string]store.Store{"s3": s3store.New(a.cloud.Config(localcloud.Setup))}).Load(t.Context(), entries[0]))(t)
 		tested := access.Stack{Scope: localcloud.Scope, Table: "Ledger", Topic: "Findings", Clusters: []bundle.Cluster{{Entry: entries[0], Spec: spec}, {Entry: entries[1]}}}
 		roles := map[string][]permission.Statement{config.Remediate: tested.Remediate(kinds.Deployed)}
 		for i, kind := range kinds.Deployed {
@@ -320,7 +320,7 @@ func TestAlarmsAreHeardAndNoWaitSetsOneOff(t *testing.T) {
 	tp.every("SNS::TopicPolicy", `"Principal":{"Service":"cloudwatch.amazonaws.com"}`)
 	tp.every("CloudTrail::Trail", `"IsLogging":true`, `"IsMultiRegionTrail":true`, `"IncludeGlobalServiceEvents":true`)
 	tp.every("CloudWatch::Alarm", `"AlarmActions":[{"Ref":"Findings`)
-	tp.every("CloudWatch::Dashboard", string(events.EventToRepair))
+	tp.every("CloudWatch::Dashboard", string(awsevent.EventToRepair))
 	for _, alarm := range []string{"DeadLetter", "Error", "FailedPass", "QueueAge", "MissedSweep", "Breaker", "Heartbeat"} {
 		tp.all("CloudWatch::Alarm", "reconcile-sshkey"+alarm)
 	}
@@ -331,7 +331,7 @@ func TestAlarmsAreHeardAndNoWaitSetsOneOff(t *testing.T) {
 		}
 	}
 	var age struct{ Threshold float64 }
-	if Check(t, json.Unmarshal(tp.all("CloudWatch::Alarm", "verify-instanceQueueAge")[0].Properties, &age)); age.Threshold <= events.LongestWait.Seconds() {
+	if Check(t, json.Unmarshal(tp.all("CloudWatch::Alarm", "verify-instanceQueueAge")[0].Properties, &age)); age.Threshold <= awsevent.LongestWait.Seconds() {
 		t.Errorf("a wait can be older than %v s", age.Threshold)
 	}
 	wantRule := `"eventName":["TagResource"],"eventSource":["sns.amazonaws.com"],"userIdentity":{"sessionContext":{"sessionIssuer":{"arn":[{"Fn::GetAtt":["reconcilesshkeyRole`

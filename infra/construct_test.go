@@ -9,7 +9,7 @@ import (
 
 	"github.com/fleetward/fleetward/scripts/localcloud"
 	. "github.com/fleetward/fleetward/scripts/localcloud/cloudtest"
-	"github.com/fleetward/fleetward/shared/deployment"
+	"github.com/fleetward/fleetward/shared/deploy/deployment"
 )
 
 // newModule returns an app of somebody else's, with one source file, that depends on this checkout.

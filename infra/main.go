@@ -16,12 +16,12 @@ import (
 	"github.com/aws/jsii-runtime-go"
 	"github.com/cdklabs/cdk-nag-go/cdknag/v2"
 
-	"github.com/fleetward/fleetward/events"
 	"github.com/fleetward/fleetward/infra/stack"
-	"github.com/fleetward/fleetward/shared/awsapi"
+	"github.com/fleetward/fleetward/shared/cloud/aws/awsapi"
+	"github.com/fleetward/fleetward/shared/cloud/aws/trigger"
 	"github.com/fleetward/fleetward/shared/config"
 	"github.com/fleetward/fleetward/shared/kinds"
-	"github.com/fleetward/fleetward/shared/printable"
+	"github.com/fleetward/fleetward/shared/text/printable"
 )
 
 func main() {
@@ -56,7 +56,7 @@ func synthesize(ctx context.Context) error {
 			return err
 		}
 		hasKops := slices.ContainsFunc(regions[region].Clusters, func(c stack.Cluster) bool { return c.Spec != nil })
-		if global := events.GlobalRegion(region); hasKops && global != "" && global != region {
+		if global := trigger.GlobalRegion(region); hasKops && global != "" && global != region {
 			forwards[global] = append(forwards[global], region)
 		}
 	}

@@ -9,13 +9,13 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/fleetward/fleetward/shared/account"
-	"github.com/fleetward/fleetward/shared/awsapi"
-	"github.com/fleetward/fleetward/shared/deployment"
-	"github.com/fleetward/fleetward/shared/guard"
-	"github.com/fleetward/fleetward/shared/iam"
+	"github.com/fleetward/fleetward/shared/cloud/aws/account"
+	"github.com/fleetward/fleetward/shared/cloud/aws/awsapi"
+	"github.com/fleetward/fleetward/shared/deploy/deployment"
+	"github.com/fleetward/fleetward/shared/engine"
+	"github.com/fleetward/fleetward/shared/engine/plan"
+	"github.com/fleetward/fleetward/shared/kinds/aws/iam"
 	"github.com/fleetward/fleetward/shared/ledger"
-	"github.com/fleetward/fleetward/shared/plan"
 )
 
 func newAccept(console *console) *cobra.Command {
@@ -83,7 +83,7 @@ func accept(ctx context.Context, console *console, s *selection, roles []string,
 }
 
 // findPins returns the review of the selected cluster's roles, and the ledger that holds their pins.
-func findPins(ctx context.Context, s *selection) (none guard.Review, _ *ledger.Ledger, _ error) {
+func findPins(ctx context.Context, s *selection) (none engine.Review, _ *ledger.Ledger, _ error) {
 	entries, err := s.sources()
 	if err != nil {
 		return none, nil, err
@@ -106,7 +106,7 @@ func findPins(ctx context.Context, s *selection) (none guard.Review, _ *ledger.L
 	if err != nil {
 		return none, nil, err
 	}
-	return guard.Review{Kind: iam.Kind, Entry: entries[0], Site: site, Now: time.Now}, stack.Ledger(), nil
+	return engine.Review{Kind: iam.Kind, Entry: entries[0], Site: site, Now: time.Now}, stack.Ledger(), nil
 }
 
 // printPin prints the very text that would be pinned, since a change's fields may be cut, and then how it differs.

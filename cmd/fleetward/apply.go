@@ -8,9 +8,9 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/fleetward/fleetward/shared/guard"
-	"github.com/fleetward/fleetward/shared/plan"
-	"github.com/fleetward/fleetward/shared/report"
+	"github.com/fleetward/fleetward/shared/engine"
+	"github.com/fleetward/fleetward/shared/engine/plan"
+	"github.com/fleetward/fleetward/shared/engine/report"
 )
 
 func newApply(console *console) *cobra.Command {
@@ -42,7 +42,7 @@ Exit codes: 0 all is well, 1 error, 2 a change or a finding remains.`,
 				return err
 			}
 			planned := report.Of(jobs).About(s.finding)
-			if planned.Count(guard.Planned) == 0 {
+			if planned.Count(engine.Planned) == 0 {
 				return finish(console, s.output, planned)
 			}
 			if err := propose(cmd.Context(), console, s.output, planned, !yes); err != nil {
@@ -77,7 +77,7 @@ func propose(ctx context.Context, console *console, output string, planned repor
 	for _, failure := range planned.Failures {
 		console.fail(failure)
 	}
-	agreed, err := console.confirm(ctx, fmt.Sprintf("Apply %s?", plural(planned.Count(guard.Planned), "change")))
+	agreed, err := console.confirm(ctx, fmt.Sprintf("Apply %s?", plural(planned.Count(engine.Planned), "change")))
 	if err != nil || agreed {
 		return err
 	}
@@ -88,10 +88,10 @@ func propose(ctx context.Context, console *console, output string, planned repor
 	return exitError(exitDrift)
 }
 
-func applyAll(ctx context.Context, console *console, jobs []guard.Job) {
+func applyAll(ctx context.Context, console *console, jobs []engine.Job) {
 	for i := range jobs {
 		j := &jobs[i]
-		if slices.ContainsFunc(j.Report.Outcomes, func(o guard.Outcome) bool { return o.Status == guard.Planned }) {
+		if slices.ContainsFunc(j.Report.Outcomes, func(o engine.Outcome) bool { return o.Status == engine.Planned }) {
 			j.Report, j.Err = j.Review.Apply(ctx, j.Report, &operator{console: console})
 		}
 	}

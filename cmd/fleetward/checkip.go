@@ -11,12 +11,12 @@ import (
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/spf13/cobra"
 
-	"github.com/fleetward/fleetward/shared/awsapi"
-	"github.com/fleetward/fleetward/shared/ekscluster"
-	"github.com/fleetward/fleetward/shared/identity"
-	"github.com/fleetward/fleetward/shared/nodeadm"
-	"github.com/fleetward/fleetward/shared/nodeip"
-	"github.com/fleetward/fleetward/shared/yamlfile"
+	"github.com/fleetward/fleetward/shared/cloud/aws/awsapi"
+	"github.com/fleetward/fleetward/shared/cloud/aws/ekscluster"
+	"github.com/fleetward/fleetward/shared/node"
+	"github.com/fleetward/fleetward/shared/node/nodeadm"
+	"github.com/fleetward/fleetward/shared/node/nodeip"
+	"github.com/fleetward/fleetward/shared/text/yamlfile"
 )
 
 func newCheckIP(console *console) *cobra.Command {
@@ -35,22 +35,22 @@ Exit codes: 0 it passes, 1 a bad file or flag, 2 it fails, 3 the cluster cannot 
   # Without AWS credentials
   fleetward check-ip --node-config nodeConfig.yaml --remote-node-cidrs 10.80.0.0/16,100.64.0.0/10`,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			node, err := readNodeConfig(path)
+			nodeConfig, err := readNodeConfig(path)
 			if err != nil {
 				return err
 			}
-			var ranges identity.Answer[nodeip.Ranges]
+			var ranges node.Answer[nodeip.Ranges]
 			if !cmd.Flags().Changed("remote-node-cidrs") {
 				config, err := awsapi.Load(cmd.Context(), s.profile)
 				if err != nil {
 					return err
 				}
-				console.progress("Reading %s…", node.Cluster)
-				ranges.Value, ranges.Err = readRanges(cmd.Context(), config, node)
+				console.progress("Reading %s…", nodeConfig.Cluster)
+				ranges.Value, ranges.Err = readRanges(cmd.Context(), config, nodeConfig)
 			} else if ranges.Value, err = parseRanges(cidrs); err != nil {
 				return fmt.Errorf("--remote-node-cidrs: %w", err)
 			}
-			report, err := nodeadm.Check(cmd.Context(), node, nodeadm.ThisHost{}, ranges)
+			report, err := nodeadm.Check(cmd.Context(), nodeConfig, nodeadm.ThisHost{}, ranges)
 			if err = cmp.Or(cmd.Context().Err(), err); err != nil {
 				return err
 			}
@@ -59,7 +59,7 @@ Exit codes: 0 it passes, 1 a bad file or flag, 2 it fails, 3 the cluster cannot 
 			} else {
 				printAddress(console.out, report)
 			}
-			return cmp.Or(err, exitWith(report.Verdict == identity.Rejected, report.Verdict == identity.Unknown))
+			return cmp.Or(err, exitWith(report.Verdict == node.Rejected, report.Verdict == node.Unknown))
 		},
 	}
 	cmd.Flags().StringVar(&path, "node-config", "", "nodeadm's configuration `file`")
@@ -79,8 +79,8 @@ func readNodeConfig(source string) (nodeadm.Config, error) {
 	return nodeadm.Parse(path, data)
 }
 
-func readRanges(ctx context.Context, config aws.Config, node nodeadm.Config) (nodeip.Ranges, error) {
-	c, err := ekscluster.Describe(ctx, config, node.Region, node.Cluster)
+func readRanges(ctx context.Context, config aws.Config, nodeConfig nodeadm.Config) (nodeip.Ranges, error) {
+	c, err := ekscluster.Describe(ctx, config, nodeConfig.Region, nodeConfig.Cluster)
 	if err != nil {
 		return nil, errors.New(awsapi.Explain(err))
 	}

@@ -9,9 +9,9 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/fleetward/fleetward/shared/cluster"
 	"github.com/fleetward/fleetward/shared/config"
-	"github.com/fleetward/fleetward/shared/source"
+	"github.com/fleetward/fleetward/shared/kops"
+	"github.com/fleetward/fleetward/shared/kops/store"
 )
 
 // unnamedError means that nothing says which cluster to work on.
@@ -78,14 +78,14 @@ func (s *selection) fromConfig() ([]config.Cluster, error) {
 // fromManifest reads the files once and for all, since standard input cannot be read again.
 func (s *selection) fromManifest() ([]config.Cluster, error) {
 	if s.documents == nil {
-		documents, err := source.ReadManifest(s.stdin, s.manifests...)
+		documents, err := store.ReadManifest(s.stdin, s.manifests...)
 		if err != nil {
 			return nil, err
 		}
 		s.documents = documents
 	}
 	title := strings.Join(s.manifests, ", ")
-	c, err := cluster.FromDocuments(title, s.documents)
+	c, err := kops.FromDocuments(title, s.documents)
 	if err != nil {
 		return nil, err
 	}

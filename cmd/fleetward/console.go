@@ -11,9 +11,9 @@ import (
 
 	"golang.org/x/term"
 
-	"github.com/fleetward/fleetward/shared/awsapi"
-	"github.com/fleetward/fleetward/shared/printable"
-	"github.com/fleetward/fleetward/shared/publickey"
+	"github.com/fleetward/fleetward/shared/cloud/aws/awsapi"
+	"github.com/fleetward/fleetward/shared/text/printable"
+	"github.com/fleetward/fleetward/shared/text/publickey"
 )
 
 // console is the program's terminal. Results go to out, and progress and errors to err.

@@ -13,9 +13,9 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/fleetward/fleetward/shared/awsapi"
+	"github.com/fleetward/fleetward/shared/cloud/aws/awsapi"
 	"github.com/fleetward/fleetward/shared/config"
-	"github.com/fleetward/fleetward/shared/printable"
+	"github.com/fleetward/fleetward/shared/text/printable"
 )
 
 //go:generate go run ../../scripts/schema fleetward.schema.json

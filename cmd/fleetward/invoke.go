@@ -8,14 +8,14 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/fleetward/fleetward/events/remediate"
+	"github.com/fleetward/fleetward/events/aws/remediate"
 	"github.com/fleetward/fleetward/shared/config"
-	"github.com/fleetward/fleetward/shared/deployment"
-	"github.com/fleetward/fleetward/shared/guard"
-	"github.com/fleetward/fleetward/shared/identity"
-	"github.com/fleetward/fleetward/shared/plan"
-	"github.com/fleetward/fleetward/shared/report"
-	"github.com/fleetward/fleetward/shared/verification"
+	"github.com/fleetward/fleetward/shared/deploy/deployment"
+	"github.com/fleetward/fleetward/shared/engine"
+	"github.com/fleetward/fleetward/shared/engine/plan"
+	"github.com/fleetward/fleetward/shared/engine/report"
+	"github.com/fleetward/fleetward/shared/kinds/verification"
+	"github.com/fleetward/fleetward/shared/node"
 )
 
 func newInvoke(console *console) *cobra.Command {
@@ -103,7 +103,7 @@ func preview(ctx context.Context, console *console, s *selection, request remedi
 	for _, r := range planned.Reports {
 		for i := range r.Outcomes {
 			if slices.Contains(guards, deployment.Guard{Cluster: r.Cluster, Kind: r.Kind, Mode: config.Report}) {
-				r.Outcomes[i].Status, r.Outcomes[i].Hold = guard.Held, &plan.Hold{Reason: "repair is set to report for this kind"}
+				r.Outcomes[i].Status, r.Outcomes[i].Hold = engine.Held, &plan.Hold{Reason: "repair is set to report for this kind"}
 			}
 		}
 	}
@@ -112,7 +112,7 @@ func preview(ctx context.Context, console *console, s *selection, request remedi
 
 func invokeApply(ctx context.Context, console *console, s *selection, request remediate.Request, ask bool) error {
 	planned := preview(ctx, console, s, request)
-	if planned.Count(guard.Planned) == 0 {
+	if planned.Count(engine.Planned) == 0 {
 		return finish(console, s.output, planned)
 	}
 	if err := propose(ctx, console, s.output, planned, ask); err != nil {
@@ -123,7 +123,7 @@ func invokeApply(ctx context.Context, console *console, s *selection, request re
 		if len(again.Failures) > len(planned.Failures) {
 			return again.Err()
 		}
-		if !reflect.DeepEqual(again.Outcomes(guard.Planned), planned.Outcomes(guard.Planned)) {
+		if !reflect.DeepEqual(again.Outcomes(engine.Planned), planned.Outcomes(engine.Planned)) {
 			return errors.New("the plan has changed since it was shown, so nothing was applied: run this again")
 		}
 	}
@@ -138,7 +138,7 @@ func invokeApply(ctx context.Context, console *console, s *selection, request re
 func applyWhatWasShown(ctx context.Context, console *console, s selection, request remediate.Request, planned report.Result) report.Result {
 	applied := report.Result{Failures: planned.Failures}
 	for _, shown := range planned.Reports {
-		if !slices.ContainsFunc(shown.Outcomes, func(o guard.Outcome) bool { return o.Status == guard.Planned }) {
+		if !slices.ContainsFunc(shown.Outcomes, func(o engine.Outcome) bool { return o.Status == engine.Planned }) {
 			applied.Reports = append(applied.Reports, shown)
 			continue
 		}
@@ -150,7 +150,7 @@ func applyWhatWasShown(ctx context.Context, console *console, s selection, reque
 }
 
 func invokeVerify(ctx context.Context, console *console, s *selection, request remediate.Request) error {
-	answers, _, err := invoke[identity.Report](ctx, console, s, request)
+	answers, _, err := invoke[node.Report](ctx, console, s, request)
 	var all verification.Verdicts
 	var failures []string
 	for _, answer := range answers {
@@ -160,5 +160,5 @@ func invokeVerify(ctx context.Context, console *console, s *selection, request r
 	if err != nil {
 		failures = append(failures, errorLines(err)...)
 	}
-	return finishVerdicts(console, s.output, identity.NewReport(all.Results, all.Findings, all.Warnings, failures), err)
+	return finishVerdicts(console, s.output, node.NewReport(all.Results, all.Findings, all.Warnings, failures), err)
 }

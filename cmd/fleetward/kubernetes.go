@@ -10,13 +10,13 @@ import (
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
 
-	"github.com/fleetward/fleetward/shared/identity/kubenode"
+	"github.com/fleetward/fleetward/shared/node/kube"
 )
 
 // kubeFlags say how to reach a Kubernetes API server.
 type kubeFlags struct{ config, context string }
 
-func (k kubeFlags) listNodes(ctx context.Context, progress func(read int)) (listing kubenode.Listing, err error) {
+func (k kubeFlags) listNodes(ctx context.Context, progress func(read int)) (listing kube.Listing, err error) {
 	// Not the deferred loader, which would fall back to the cluster that this program runs in.
 	rules := &clientcmd.ClientConfigLoadingRules{ExplicitPath: k.config}
 	file, err := rules.Load()
@@ -34,6 +34,6 @@ func (k kubeFlags) listNodes(ctx context.Context, progress func(read int)) (list
 		return listing, fmt.Errorf("--kubeconfig %s: %w", k.config, err)
 	}
 	listing.Server, listing.Flags = server.String(), []string{"--kubeconfig", k.config, "--context", cmp.Or(k.context, file.CurrentContext)}
-	listing.Nodes, err = kubenode.List(ctx, client, server.String(), progress)
+	listing.Nodes, err = kube.List(ctx, client, server.String(), progress)
 	return listing, err
 }

@@ -13,9 +13,9 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/fleetward/fleetward/shared/choice"
 	"github.com/fleetward/fleetward/shared/config"
 	"github.com/fleetward/fleetward/shared/safely"
+	"github.com/fleetward/fleetward/shared/text/choice"
 )
 
 // The exit codes.

@@ -11,9 +11,9 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/fleetward/fleetward/shared/config"
-	"github.com/fleetward/fleetward/shared/deployment"
-	"github.com/fleetward/fleetward/shared/guard"
-	"github.com/fleetward/fleetward/shared/plan"
+	"github.com/fleetward/fleetward/shared/deploy/deployment"
+	"github.com/fleetward/fleetward/shared/engine"
+	"github.com/fleetward/fleetward/shared/engine/plan"
 )
 
 // deed is what a command did to a stack.
@@ -132,7 +132,7 @@ func newResume(console *console) *cobra.Command {
 func closeBreaker(ctx context.Context, console *console, s *selection) error {
 	var deeds []deed
 	err := s.eachStack(ctx, console, func(t target) error {
-		i := slices.IndexFunc(t.guards, func(g deployment.Guard) bool { return s.finding.Names(g.Cluster, guard.BreakerSubject(g.Cluster)) })
+		i := slices.IndexFunc(t.guards, func(g deployment.Guard) bool { return s.finding.Names(g.Cluster, engine.BreakerSubject(g.Cluster)) })
 		if i < 0 {
 			return fmt.Errorf("--finding: %s is not the finding for a breaker of the selected clusters", s.finding)
 		}

@@ -8,12 +8,12 @@ import (
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/spf13/cobra"
 
-	"github.com/fleetward/fleetward/shared/awsapi"
-	"github.com/fleetward/fleetward/shared/guard"
-	"github.com/fleetward/fleetward/shared/report"
-	"github.com/fleetward/fleetward/shared/source"
-	"github.com/fleetward/fleetward/shared/source/gcsstore"
-	"github.com/fleetward/fleetward/shared/source/s3store"
+	"github.com/fleetward/fleetward/shared/cloud/aws/awsapi"
+	"github.com/fleetward/fleetward/shared/engine"
+	"github.com/fleetward/fleetward/shared/engine/report"
+	"github.com/fleetward/fleetward/shared/kops/store"
+	"github.com/fleetward/fleetward/shared/kops/store/gcsstore"
+	"github.com/fleetward/fleetward/shared/kops/store/s3store"
 )
 
 func newPlan(console *console) *cobra.Command {
@@ -46,7 +46,7 @@ Exit codes: 0 no difference, 1 error, 2 a change or a finding.`,
 	return cmd
 }
 
-func planAll(ctx context.Context, console *console, s *selection, finder *stackFinder, force bool) ([]guard.Job, error) {
+func planAll(ctx context.Context, console *console, s *selection, finder *stackFinder, force bool) ([]engine.Job, error) {
 	selected, err := s.kinds()
 	if err != nil {
 		return nil, err
@@ -62,16 +62,16 @@ func planAll(ctx context.Context, console *console, s *selection, finder *stackF
 	for _, entry := range entries {
 		console.progress("Reading %s…", cmp.Or(entry.Name, entry.Manifest))
 	}
-	planner := guard.Planner{
-		Request: guard.Request{Force: force, Finding: s.finding},
+	planner := engine.Planner{
+		Request: engine.Request{Force: force, Finding: s.finding},
 		AWS:     aws, Loader: newLoader(aws), Kinds: selected, Now: time.Now, Ledger: finder.ledger,
 	}
 	jobs := planner.Plan(ctx, entries)
 	return jobs, ctx.Err()
 }
 
-func newLoader(config aws.Config) *source.Loader {
-	return source.NewLoader(map[string]source.Store{"s3": s3store.New(config), "gs": gcsstore.New()})
+func newLoader(config aws.Config) *store.Loader {
+	return store.NewLoader(map[string]store.Store{"s3": s3store.New(config), "gs": gcsstore.New()})
 }
 
 // finish prints a result, and returns the errors or the exit code that it amounts to.

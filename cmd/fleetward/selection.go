@@ -8,12 +8,12 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/fleetward/fleetward/shared/choice"
 	"github.com/fleetward/fleetward/shared/config"
+	"github.com/fleetward/fleetward/shared/engine"
 	"github.com/fleetward/fleetward/shared/finding"
-	"github.com/fleetward/fleetward/shared/guard"
 	"github.com/fleetward/fleetward/shared/kinds"
-	"github.com/fleetward/fleetward/shared/yamlfile"
+	"github.com/fleetward/fleetward/shared/text/choice"
+	"github.com/fleetward/fleetward/shared/text/yamlfile"
 )
 
 // selection holds the flags that say which clusters and kinds to work on, and how to print the result.
@@ -100,7 +100,7 @@ func (s *selection) completeName(*cobra.Command, []string, string) ([]string, co
 	return settings.Names(), cobra.ShellCompDirectiveNoFileComp
 }
 
-func (s *selection) kinds() ([]guard.Kind, error) {
+func (s *selection) kinds() ([]engine.Kind, error) {
 	if _, err := kinds.Select(s.only); err != nil {
 		return nil, fmt.Errorf("--only: %w", err)
 	}

@@ -11,13 +11,13 @@ import (
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/spf13/cobra"
 
-	"github.com/fleetward/fleetward/shared/awsapi"
-	"github.com/fleetward/fleetward/shared/choice"
+	"github.com/fleetward/fleetward/shared/cloud/aws/awsapi"
 	"github.com/fleetward/fleetward/shared/config"
-	"github.com/fleetward/fleetward/shared/deployment"
-	"github.com/fleetward/fleetward/shared/guard"
+	"github.com/fleetward/fleetward/shared/deploy/deployment"
+	"github.com/fleetward/fleetward/shared/engine"
 	"github.com/fleetward/fleetward/shared/kinds"
 	"github.com/fleetward/fleetward/shared/ledger"
+	"github.com/fleetward/fleetward/shared/text/choice"
 )
 
 // stackFinder finds the ledger of the stack in each region, once.
@@ -35,7 +35,7 @@ func (f *stackFinder) ledger(ctx context.Context, region aws.Config) (*ledger.Le
 			if f.missing != nil {
 				f.missing(err)
 			}
-			return nil, guard.NoLedgerError{Cause: err}
+			return nil, engine.NoLedgerError{Cause: err}
 		} else if err != nil {
 			return nil, err
 		}
@@ -149,7 +149,7 @@ func (s *selection) findTarget(ctx context.Context, region aws.Config, entries [
 	}
 	selected, _ := s.kinds()
 	t := target{stack, slices.DeleteFunc(slices.Clone(stack.Guards), func(g deployment.Guard) bool {
-		isSelected := slices.ContainsFunc(selected, func(kind guard.Kind) bool { return kind.Name == g.Kind })
+		isSelected := slices.ContainsFunc(selected, func(kind engine.Kind) bool { return kind.Name == g.Kind })
 		return !slices.Contains(names, g.Cluster) || (s.only != nil || s.finding != "") && !isSelected
 	})}
 	for _, name := range names {

@@ -10,9 +10,9 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/fleetward/fleetward/events"
-	"github.com/fleetward/fleetward/shared/deployment"
-	"github.com/fleetward/fleetward/shared/printable"
+	"github.com/fleetward/fleetward/shared/cloud/aws/trigger"
+	"github.com/fleetward/fleetward/shared/deploy/deployment"
+	"github.com/fleetward/fleetward/shared/text/printable"
 )
 
 func newStatus(console *console) *cobra.Command {
@@ -29,7 +29,7 @@ Exit codes: 0 all is well, 1 error, 2 something needs a person, 3 something is n
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			status, now := deployment.NewStatus(), time.Now()
 			err := s.eachStack(cmd.Context(), console, func(t target) error {
-				return status.Add(cmd.Context(), t.Stack, t.guards, events.GlobalRegion(t.AWS.Region), now)
+				return status.Add(cmd.Context(), t.Stack, t.guards, trigger.GlobalRegion(t.AWS.Region), now)
 			})
 			switch {
 			case len(status.Stacks) == 0:

@@ -6,10 +6,10 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/fleetward/fleetward/shared/engine"
+	"github.com/fleetward/fleetward/shared/engine/plan"
+	"github.com/fleetward/fleetward/shared/engine/report"
 	"github.com/fleetward/fleetward/shared/finding"
-	"github.com/fleetward/fleetward/shared/guard"
-	"github.com/fleetward/fleetward/shared/plan"
-	"github.com/fleetward/fleetward/shared/report"
 )
 
 var actionMarks = map[plan.Action]struct {
@@ -42,7 +42,7 @@ func printPlan(s screen, r report.Result) {
 	s.line(bold, "%s", planSummary(r))
 }
 
-func printHeading(s screen, report guard.Report) {
+func printHeading(s screen, report engine.Report) {
 	switch {
 	case report.Kind == "":
 		s.line(bold, "%s", report.Cluster)
@@ -58,8 +58,8 @@ func printHeading(s screen, report guard.Report) {
 }
 
 // byResource groups outcomes, in the order in which their resources first appear.
-func byResource(outcomes []guard.Outcome) [][]guard.Outcome {
-	var groups [][]guard.Outcome
+func byResource(outcomes []engine.Outcome) [][]engine.Outcome {
+	var groups [][]engine.Outcome
 	position := map[finding.Resource]int{}
 	for _, outcome := range outcomes {
 		if _, known := position[outcome.Resource]; !known {
@@ -71,7 +71,7 @@ func byResource(outcomes []guard.Outcome) [][]guard.Outcome {
 	return groups
 }
 
-func printChange(s screen, outcome guard.Outcome) {
+func printChange(s screen, outcome engine.Outcome) {
 	mark := actionMarks[outcome.Action]
 	s.line(mark.style, "    %s %s  [%s, from %s]", mark.sign, strings.TrimSpace(string(outcome.Action)+" "+outcome.Part), outcome.Class, outcome.SpecField)
 	s.line(plain, "      %s", outcome.Summary)
@@ -111,7 +111,7 @@ func printFinding(s screen, f finding.Finding) {
 	s.line(plain, "      Remedy: %s", f.Remedy)
 }
 
-func printNotes(s screen, report guard.Report) {
+func printNotes(s screen, report engine.Report) {
 	for _, what := range report.Uncompared {
 		s.line(yellow, "  Not compared: %s.", what)
 	}
@@ -122,7 +122,7 @@ func printNotes(s screen, report guard.Report) {
 
 func planSummary(r report.Result) string {
 	var parts []string
-	if changes := r.Outcomes(guard.Planned, guard.Held); len(changes) > 0 {
+	if changes := r.Outcomes(engine.Planned, engine.Held); len(changes) > 0 {
 		perClass := map[plan.Class]int{}
 		for _, change := range changes {
 			perClass[change.Class]++
@@ -150,9 +150,9 @@ func remainder(r report.Result) []string {
 			parts = append(parts, text)
 		}
 	}
-	add(r.Count(guard.Held), fmt.Sprintf("%d held back", r.Count(guard.Held)))
-	add(r.Count(guard.Waiting), fmt.Sprintf("%d not confirmed", r.Count(guard.Waiting)))
-	add(r.Count(guard.Failed), fmt.Sprintf("%d failed", r.Count(guard.Failed)))
+	add(r.Count(engine.Held), fmt.Sprintf("%d held back", r.Count(engine.Held)))
+	add(r.Count(engine.Waiting), fmt.Sprintf("%d not confirmed", r.Count(engine.Waiting)))
+	add(r.Count(engine.Failed), fmt.Sprintf("%d failed", r.Count(engine.Failed)))
 	add(r.Findings(), plural(r.Findings(), "finding"))
 	add(len(r.Failures), "incomplete after "+plural(len(r.Failures), "error"))
 	return parts
@@ -175,7 +175,7 @@ func printApplied(s screen, r report.Result) {
 	s.blank()
 	for _, report := range r.Reports {
 		for _, outcome := range report.Outcomes {
-			if outcome.Status == guard.Applied {
+			if outcome.Status == engine.Applied {
 				s.line(green, "✓ %s %s", outcome.Action, outcome.Title())
 			} else {
 				s.line(red, "✗ %s %s: %s", outcome.Action, outcome.Title(), outcome.Reason())
@@ -188,7 +188,7 @@ func printApplied(s screen, r report.Result) {
 			printNotes(s, report)
 		}
 	}
-	applied := plural(r.Count(guard.Applied), "change") + " applied and confirmed"
+	applied := plural(r.Count(engine.Applied), "change") + " applied and confirmed"
 	s.line(bold, "Result: %s.", strings.Join(slices.Concat([]string{applied}, remainder(r), omissions(r)), ", "))
 }
 

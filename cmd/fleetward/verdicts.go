@@ -5,19 +5,19 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/fleetward/fleetward/shared/identity"
-	"github.com/fleetward/fleetward/shared/printable"
+	"github.com/fleetward/fleetward/shared/node"
+	"github.com/fleetward/fleetward/shared/text/printable"
 )
 
-var verdictStyles = map[identity.Verdict]style{identity.Rejected: red, identity.Unknown: yellow, identity.Verified: plain}
+var verdictStyles = map[node.Verdict]style{node.Rejected: red, node.Unknown: yellow, node.Verified: plain}
 
 // printVerdicts prints a table, with the reasons under each row.
-func printVerdicts(s screen, report identity.Report) {
+func printVerdicts(s screen, report node.Report) {
 	idWidth, groupWidth := len("NODE"), len("INSTANCE GROUP")
 	for _, r := range report.Nodes {
 		idWidth, groupWidth = max(idWidth, len(printable.Line(r.ID))), max(groupWidth, len(r.InstanceGroup))
 	}
-	row := func(in style, verdict identity.Verdict, id, group, cluster string) {
+	row := func(in style, verdict node.Verdict, id, group, cluster string) {
 		s.line(in, "%-8s  %-*s  %-*s  %s", verdict, idWidth, printable.Line(id), groupWidth, cmp.Or(group, "-"), cluster)
 	}
 	if len(report.Nodes) > 0 {
@@ -39,7 +39,7 @@ func printVerdicts(s screen, report identity.Report) {
 		printFinding(s, f)
 	}
 	summary := fmt.Sprintf("%s: %d verified, %d rejected, %d unknown", plural(len(report.Nodes), "node"),
-		report.Count(identity.Verified), report.Count(identity.Rejected), report.Count(identity.Unknown))
+		report.Count(node.Verified), report.Count(node.Rejected), report.Count(node.Unknown))
 	if len(report.Findings) > 0 {
 		summary += "; " + plural(len(report.Findings), "finding")
 	}

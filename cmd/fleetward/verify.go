@@ -8,12 +8,12 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/fleetward/fleetward/shared/awsapi"
-	"github.com/fleetward/fleetward/shared/cluster"
-	"github.com/fleetward/fleetward/shared/identity"
-	"github.com/fleetward/fleetward/shared/identity/ec2node"
-	"github.com/fleetward/fleetward/shared/identity/gcenode"
-	"github.com/fleetward/fleetward/shared/verification"
+	"github.com/fleetward/fleetward/shared/cloud/aws/awsapi"
+	"github.com/fleetward/fleetward/shared/kinds/aws/ec2node"
+	"github.com/fleetward/fleetward/shared/kinds/gcp/gcenode"
+	"github.com/fleetward/fleetward/shared/kinds/verification"
+	"github.com/fleetward/fleetward/shared/kops"
+	"github.com/fleetward/fleetward/shared/node"
 )
 
 func newVerify(console *console) *cobra.Command {
@@ -43,7 +43,7 @@ Exit codes: 0 all verified, 1 error, 2 a rejection or a finding, 3 no verdict ye
 	return cmd
 }
 
-func verify(ctx context.Context, console *console, s *selection, kube kubeFlags, names []string) (none identity.Report, err error) {
+func verify(ctx context.Context, console *console, s *selection, kube kubeFlags, names []string) (none node.Report, err error) {
 	if _, err := verification.ParseRefs(names); err != nil {
 		return none, err
 	}
@@ -70,7 +70,7 @@ func verify(ctx context.Context, console *console, s *selection, kube kubeFlags,
 	return run.Verify(ctx, entries, names)
 }
 
-func connectToGoogle(ctx context.Context, c *cluster.Cluster) (identity.Verifier, error) {
+func connectToGoogle(ctx context.Context, c *kops.Cluster) (node.Verifier, error) {
 	project, err := gcenode.ProjectOf(c)
 	if err != nil {
 		return nil, err
@@ -80,7 +80,7 @@ func connectToGoogle(ctx context.Context, c *cluster.Cluster) (identity.Verifier
 }
 
 // finishVerdicts prints the report, and returns the mistakes or the exit code that it amounts to.
-func finishVerdicts(console *console, output string, verdicts identity.Report, mistakes error) error {
+func finishVerdicts(console *console, output string, verdicts node.Report, mistakes error) error {
 	switch {
 	case mistakes != nil && len(verdicts.Nodes) == 0:
 	case output == jsonOutput:
@@ -96,5 +96,5 @@ func finishVerdicts(console *console, output string, verdicts identity.Report, m
 	for _, doubt := range verdicts.Errors {
 		console.fail(errors.New(doubt))
 	}
-	return exitWith(verdicts.Count(identity.Rejected)+len(verdicts.Findings) > 0, verdicts.Count(identity.Unknown)+len(verdicts.Errors) > 0)
+	return exitWith(verdicts.Count(node.Rejected)+len(verdicts.Findings) > 0, verdicts.Count(node.Unknown)+len(verdicts.Errors) > 0)
 }

@@ -2,8 +2,8 @@
 package main
 
 import (
-	"github.com/fleetward/fleetward/events/intake"
-	"github.com/fleetward/fleetward/shared/bastion"
+	"github.com/fleetward/fleetward/events/aws/intake"
+	"github.com/fleetward/fleetward/shared/kinds/aws/bastion"
 )
 
 func main() { intake.Reconcile(bastion.Kind) }

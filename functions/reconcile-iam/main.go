@@ -2,8 +2,8 @@
 package main
 
 import (
-	"github.com/fleetward/fleetward/events/intake"
-	"github.com/fleetward/fleetward/shared/iam"
+	"github.com/fleetward/fleetward/events/aws/intake"
+	"github.com/fleetward/fleetward/shared/kinds/aws/iam"
 )
 
 func main() { intake.Reconcile(iam.Kind) }

@@ -2,8 +2,8 @@
 package main
 
 import (
-	"github.com/fleetward/fleetward/events/intake"
-	"github.com/fleetward/fleetward/shared/sshkey"
+	"github.com/fleetward/fleetward/events/aws/intake"
+	"github.com/fleetward/fleetward/shared/kinds/aws/sshkey"
 )
 
 func main() { intake.Reconcile(sshkey.Kind) }

@@ -2,14 +2,14 @@
 package main
 
 import (
-	"github.com/fleetward/fleetward/events/intake"
-	"github.com/fleetward/fleetward/events/remediate"
+	"github.com/fleetward/fleetward/events/aws/intake"
+	"github.com/fleetward/fleetward/events/aws/remediate"
 	"github.com/fleetward/fleetward/shared/config"
-	"github.com/fleetward/fleetward/shared/guard"
+	"github.com/fleetward/fleetward/shared/engine"
 )
 
 func main() {
-	intake.Start(func(settings *config.Config, g guard.Guard) any {
+	intake.Start(func(settings *config.Config, g engine.Guard) any {
 		return remediate.Handler{Settings: settings, Guard: g}.Handle
 	})
 }

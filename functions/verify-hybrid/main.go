@@ -2,8 +2,8 @@
 package main
 
 import (
-	"github.com/fleetward/fleetward/events/intake"
-	"github.com/fleetward/fleetward/shared/identity/hybridnode"
+	"github.com/fleetward/fleetward/events/aws/intake"
+	"github.com/fleetward/fleetward/shared/kinds/aws/hybridnode"
 )
 
 func main() { intake.Reconcile(hybridnode.Kind) }

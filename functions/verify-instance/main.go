@@ -4,14 +4,14 @@ package main
 import (
 	"github.com/aws/aws-lambda-go/lambdacontext"
 
-	"github.com/fleetward/fleetward/events/intake"
+	"github.com/fleetward/fleetward/events/aws/intake"
 	"github.com/fleetward/fleetward/shared/config"
-	"github.com/fleetward/fleetward/shared/guard"
-	"github.com/fleetward/fleetward/shared/identity/ec2node"
+	"github.com/fleetward/fleetward/shared/engine"
+	"github.com/fleetward/fleetward/shared/kinds/aws/ec2node"
 )
 
 func main() {
-	intake.Serve(func(settings *config.Config) guard.Kind {
+	intake.Serve(func(settings *config.Config) engine.Kind {
 		return (&ec2node.Inventory{Clusters: settings.Kops().Names(), MemoryMB: lambdacontext.MemoryLimitInMB}).Kind()
 	})
 }

@@ -18,8 +18,8 @@ import (
 	. "github.com/fleetward/fleetward/scripts/localcloud/cloudtest"
 	"github.com/fleetward/fleetward/scripts/localcloud/fixture"
 	"github.com/fleetward/fleetward/shared/config"
-	"github.com/fleetward/fleetward/shared/identity/gcenode"
-	"github.com/fleetward/fleetward/shared/source"
+	"github.com/fleetward/fleetward/shared/kinds/gcp/gcenode"
+	"github.com/fleetward/fleetward/shared/kops/store"
 )
 
 func read(t *testing.T, path string) string { return string(Must(os.ReadFile(path))(t)) }
@@ -28,13 +28,13 @@ func TestTheModuleAgreesWithTheCode(t *testing.T) {
 	if read(t, "sink.filter") != gcp.SinkFilter() {
 		t.Errorf("sink.filter must be:\n%s", gcp.SinkFilter())
 	}
-	store := t.TempDir()
+	stored := t.TempDir()
 	for name, text := range Must(fixture.Example())(t).State {
-		Check(t, os.MkdirAll(filepath.Dir(filepath.Join(store, name)), 0o700))
-		Check(t, os.WriteFile(filepath.Join(store, name), []byte(text), 0o600))
+		Check(t, os.MkdirAll(filepath.Dir(filepath.Join(stored, name)), 0o700))
+		Check(t, os.WriteFile(filepath.Join(stored, name), []byte(text), 0o600))
 	}
-	for _, file := range Must(source.NewLoader(nil).Load(t.Context(), config.Cluster{Name: fixture.Cluster, State: store}))(t).Kops.Files {
-		if name := strings.TrimPrefix(file, store+"/"+fixture.Cluster+"/"); !strings.Contains(read(t, "state.tf"), `"`+name+`"`) {
+	for _, file := range Must(store.NewLoader(nil).Load(t.Context(), config.Cluster{Name: fixture.Cluster, State: stored}))(t).Kops.Files {
+		if name := strings.TrimPrefix(file, stored+"/"+fixture.Cluster+"/"); !strings.Contains(read(t, "state.tf"), `"`+name+`"`) {
 			t.Errorf("the function may not read %s", name)
 		}
 	}

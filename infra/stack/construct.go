@@ -12,10 +12,10 @@ import (
 	"github.com/aws/aws-cdk-go/awscdk/v2/awssns"
 	"github.com/aws/constructs-go/constructs/v10"
 
-	"github.com/fleetward/fleetward/shared/awsapi"
+	"github.com/fleetward/fleetward/shared/cloud/aws/awsapi"
 	"github.com/fleetward/fleetward/shared/config"
-	"github.com/fleetward/fleetward/shared/source"
-	"github.com/fleetward/fleetward/shared/source/s3store"
+	"github.com/fleetward/fleetward/shared/kops/store"
+	"github.com/fleetward/fleetward/shared/kops/store/s3store"
 )
 
 // Guard is fleetward as a construct.
@@ -50,7 +50,7 @@ func ByRegion(ctx context.Context, settings *config.Config) (map[string]Props, e
 	if err != nil {
 		return nil, err
 	}
-	loader := source.NewLoader(map[string]source.Store{"s3": s3store.New(aws)})
+	loader := store.NewLoader(map[string]store.Store{"s3": s3store.New(aws)})
 	regions := map[string][]Cluster{}
 	for _, entry := range settings.Clusters {
 		if entry.EKS != nil {

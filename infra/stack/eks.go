@@ -9,9 +9,9 @@ import (
 	"github.com/aws/aws-cdk-go/awscdk/v2/awslambda"
 	"github.com/aws/constructs-go/constructs/v10"
 
+	"github.com/fleetward/fleetward/shared/cloud/aws/permission"
 	"github.com/fleetward/fleetward/shared/config"
-	"github.com/fleetward/fleetward/shared/identity/hybridnode"
-	"github.com/fleetward/fleetward/shared/permission"
+	"github.com/fleetward/fleetward/shared/kinds/aws/hybridnode"
 )
 
 // addAccessEntries lets the role sign in to each EKS cluster. It gets no access policy: none lists only Nodes.

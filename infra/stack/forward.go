@@ -7,13 +7,12 @@ import (
 	"github.com/aws/aws-cdk-go/awscdk/v2/awsiam"
 	"github.com/aws/constructs-go/constructs/v10"
 
-	"github.com/fleetward/fleetward/events"
-	"github.com/fleetward/fleetward/shared/guard"
+	"github.com/fleetward/fleetward/shared/engine"
 )
 
 // AddForwarding sends the events of global services, from the stack's region,
 // to the default bus of each other region. The rules there match them as they are.
-func AddForwarding(stack awscdk.Stack, kinds []guard.Kind, regions []string) {
+func AddForwarding(stack awscdk.Stack, kinds []engine.Kind, regions []string) {
 	role := awsiam.NewRole(stack, new("Forwarder"), &awsiam.RoleProps{AssumedBy: awsiam.NewServicePrincipal(new("events.amazonaws.com"), nil)})
 	for _, region := range regions {
 		scope := constructs.NewConstruct(stack, new("To-"+region))
@@ -22,7 +21,7 @@ func AddForwarding(stack awscdk.Stack, kinds []guard.Kind, regions []string) {
 		}))
 		targets := &[]awsevents.IRuleTarget{awseventstargets.NewEventBus(bus, &awseventstargets.EventBusProps{Role: role})}
 		for _, kind := range kinds {
-			for _, trigger := range events.Triggers[kind.Name] {
+			for _, trigger := range kind.Triggers {
 				if trigger.Global {
 					newRule(scope, string(kind.Name)+"-"+trigger.Service, trigger.Pattern(), targets)
 				}

@@ -14,13 +14,14 @@ import (
 	"github.com/aws/constructs-go/constructs/v10"
 	"github.com/aws/jsii-runtime-go"
 
-	"github.com/fleetward/fleetward/events"
-	"github.com/fleetward/fleetward/shared/bundle"
+	"github.com/fleetward/fleetward/events/aws/awsevent"
+	"github.com/fleetward/fleetward/shared/cloud/aws/permission"
+	"github.com/fleetward/fleetward/shared/cloud/aws/trigger"
 	"github.com/fleetward/fleetward/shared/config"
-	"github.com/fleetward/fleetward/shared/deployment"
-	"github.com/fleetward/fleetward/shared/guard"
+	"github.com/fleetward/fleetward/shared/deploy/bundle"
+	"github.com/fleetward/fleetward/shared/deploy/deployment"
+	"github.com/fleetward/fleetward/shared/engine"
 	"github.com/fleetward/fleetward/shared/kinds"
-	"github.com/fleetward/fleetward/shared/permission"
 )
 
 // newFunction adds a function, with its logs and its own role.
@@ -44,7 +45,7 @@ func (s shared) newFunction(ctx context.Context, scope constructs.Construct, nam
 		Description: new("fleetward " + name),
 		Runtime:     awslambda.Runtime_PROVIDED_AL2023(), Architecture: awslambda.Architecture_ARM_64(),
 		Handler: new(bundle.Bootstrap), Code: awslambda.Code_FromAsset(&code, nil),
-		MemorySize: new(float64(events.FunctionMemoryMB)), Timeout: awscdk.Duration_Seconds(new(timeout.Seconds())),
+		MemorySize: new(float64(awsevent.FunctionMemoryMB)), Timeout: awscdk.Duration_Seconds(new(timeout.Seconds())),
 		Role: role, LogGroup: logs,
 		Environment: &map[string]*string{
 			config.PathVariable:  new("/var/task/" + config.DefaultPath),
@@ -71,16 +72,16 @@ type reconciler struct {
 }
 
 // addReconciler adds one kind's function, with its rules and queues.
-func (s shared) addReconciler(ctx context.Context, id string, kind guard.Kind, heartbeat bool) (reconciler, error) {
+func (s shared) addReconciler(ctx context.Context, id string, kind engine.Kind, heartbeat bool) (reconciler, error) {
 	scope := constructs.NewConstruct(s.scope, &id)
 	queue := newQueue(scope)
 	permissions := append(s.access().Reconciler(kind, *queue.QueueArn(), heartbeat), networkPermissions(s.Clusters[0].Entry)...)
-	function, err := s.newFunction(ctx, scope, kind.Name.FunctionName(), events.FunctionTimeout, permissions)
+	function, err := s.newFunction(ctx, scope, kind.Name.FunctionName(), awsevent.FunctionTimeout, permissions)
 	if err != nil {
 		return reconciler{}, err
 	}
 	joinNetwork(function, s.Clusters[0].Entry)
-	size, window := events.Batching(kind.Name)
+	size, window := awsevent.Batching(kind.Name)
 	var batchingWindow awscdk.Duration
 	if window > 0 {
 		batchingWindow = awscdk.Duration_Seconds(new(window.Seconds()))
@@ -93,12 +94,12 @@ func (s shared) addReconciler(ctx context.Context, id string, kind guard.Kind, h
 	targets := &[]awsevents.IRuleTarget{awseventstargets.NewSqsQueue(queue, nil)}
 	sweep := awsevents.NewRule(scope, new("Sweep"), &awsevents.RuleProps{Schedule: sweepSchedule(), Targets: targets})
 	sweep.Node().AddDependency(function)
-	for _, trigger := range events.Triggers[kind.Name] {
+	for _, trigger := range kind.Triggers {
 		newRule(scope, "On-"+trigger.Name(), trigger.Pattern(), targets)
 	}
 	if heartbeat {
 		function.AddEnvironment(new(config.HeartbeatVariable), new("true"), nil)
-		newRule(scope, "On-heartbeat", events.HeartbeatPattern(*function.Role().RoleArn()), targets)
+		newRule(scope, "On-heartbeat", trigger.HeartbeatPattern(*function.Role().RoleArn()), targets)
 	}
 	return reconciler{scope, kind.Name, function, queue, heartbeat}, nil
 }
@@ -118,7 +119,7 @@ func newQueue(scope constructs.Construct) awssqs.Queue {
 	})
 	return awssqs.NewQueue(scope, new("Queue"), &awssqs.QueueProps{
 		Encryption: awssqs.QueueEncryption_SQS_MANAGED, EnforceSSL: new(true),
-		VisibilityTimeout: awscdk.Duration_Seconds(new(events.VisibilityTimeout.Seconds())),
-		DeadLetterQueue:   &awssqs.DeadLetterQueue{Queue: dead, MaxReceiveCount: new(float64(events.MaxReceives))},
+		VisibilityTimeout: awscdk.Duration_Seconds(new(awsevent.VisibilityTimeout.Seconds())),
+		DeadLetterQueue:   &awssqs.DeadLetterQueue{Queue: dead, MaxReceiveCount: new(float64(awsevent.MaxReceives))},
 	})
 }

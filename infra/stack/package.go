@@ -7,8 +7,8 @@ import (
 	"os"
 	"path/filepath"
 
-	_ "github.com/fleetward/fleetward/events/remediate" // So that another module's go.sum holds what building the functions needs.
-	"github.com/fleetward/fleetward/shared/bundle"
+	_ "github.com/fleetward/fleetward/events/aws/remediate" // So that another module's go.sum holds what building the functions needs.
+	"github.com/fleetward/fleetward/shared/deploy/bundle"
 )
 
 // packageFunction returns a new folder in work with the function's program, a fleetward.yaml for the clusters, and the files that it names.

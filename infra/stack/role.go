@@ -11,8 +11,8 @@ import (
 	"github.com/aws/jsii-runtime-go"
 	"github.com/cdklabs/cdk-nag-go/cdknag/v2"
 
-	"github.com/fleetward/fleetward/shared/access"
-	"github.com/fleetward/fleetward/shared/permission"
+	"github.com/fleetward/fleetward/shared/cloud/aws/permission"
+	"github.com/fleetward/fleetward/shared/deploy/access"
 )
 
 func (s shared) access() access.Stack {

@@ -14,12 +14,12 @@ import (
 	"github.com/aws/aws-cdk-go/awscdk/v2/awssns"
 	"github.com/aws/constructs-go/constructs/v10"
 
-	"github.com/fleetward/fleetward/events"
-	"github.com/fleetward/fleetward/shared/bundle"
+	"github.com/fleetward/fleetward/events/aws/awsevent"
+	"github.com/fleetward/fleetward/shared/cloud/aws/permission"
 	"github.com/fleetward/fleetward/shared/config"
-	"github.com/fleetward/fleetward/shared/deployment"
+	"github.com/fleetward/fleetward/shared/deploy/bundle"
+	"github.com/fleetward/fleetward/shared/deploy/deployment"
 	"github.com/fleetward/fleetward/shared/kinds"
-	"github.com/fleetward/fleetward/shared/permission"
 )
 
 // Props says what to guard.
@@ -124,7 +124,7 @@ func (s shared) narrowTo(keep func(config.Cluster) bool) shared {
 }
 
 func sweepSchedule() awsevents.Schedule {
-	return awsevents.Schedule_Rate(awscdk.Duration_Minutes(new(events.SweepInterval.Minutes())))
+	return awsevents.Schedule_Rate(awscdk.Duration_Minutes(new(awsevent.SweepInterval.Minutes())))
 }
 
 // warnOfSettings says what a person would not expect of the configuration.

@@ -7,21 +7,21 @@ import (
 	"github.com/aws/aws-cdk-go/awscdk/v2/awsiam"
 	"github.com/aws/aws-cdk-go/awscdk/v2/interfaces/interfacesawscloudwatch"
 
-	"github.com/fleetward/fleetward/events"
-	"github.com/fleetward/fleetward/shared/deployment"
+	"github.com/fleetward/fleetward/events/aws/awsevent"
+	"github.com/fleetward/fleetward/shared/deploy/deployment"
 )
 
 func perSweep(statistic, label string) *cw.MetricOptions {
-	options := &cw.MetricOptions{Period: awscdk.Duration_Seconds(new(events.SweepInterval.Seconds())), Statistic: &statistic}
+	options := &cw.MetricOptions{Period: awscdk.Duration_Seconds(new(awsevent.SweepInterval.Seconds())), Statistic: &statistic}
 	if label != "" {
 		options.Label = &label
 	}
 	return options
 }
 
-func (r reconciler) metric(name events.Metric) cw.Metric {
+func (r reconciler) metric(name awsevent.Metric) cw.Metric {
 	return cw.NewMetric(&cw.MetricProps{
-		Namespace: new(events.Namespace), MetricName: new(string(name)), DimensionsMap: &map[string]*string{events.Dimension: r.function.FunctionName()},
+		Namespace: new(awsevent.Namespace), MetricName: new(string(name)), DimensionsMap: &map[string]*string{awsevent.Dimension: r.function.FunctionName()},
 	})
 }
 
@@ -50,17 +50,17 @@ func (s shared) watch(reconcilers []reconciler) {
 		}
 		return cw.NewGraphWidget(&cw.GraphWidgetProps{Title: &title, Left: &lines})
 	}
-	own := func(name events.Metric) func(reconciler) cw.Metric {
+	own := func(name awsevent.Metric) func(reconciler) cw.Metric {
 		return func(r reconciler) cw.Metric { return r.metric(name) }
 	}
 	cw.NewDashboard(s.scope, new("Dashboard"), &cw.DashboardProps{Widgets: &[]*[]cw.IWidget{
 		{cw.NewAlarmStatusWidget(&cw.AlarmStatusWidgetProps{Title: new("Alarms"), Alarms: &alarms, Width: new(24.0), Height: new(5.0)})},
 		{
-			graph("Open findings", "Maximum", own(events.OpenFindings)), graph("Repairs", "Sum", own(events.Repairs)),
-			graph("Seconds from event to repair", "Maximum", own(events.EventToRepair)), graph("Sweeps", "Sum", own(events.Sweeps)),
+			graph("Open findings", "Maximum", own(awsevent.OpenFindings)), graph("Repairs", "Sum", own(awsevent.Repairs)),
+			graph("Seconds from event to repair", "Maximum", own(awsevent.EventToRepair)), graph("Sweeps", "Sum", own(awsevent.Sweeps)),
 		},
 		{
-			graph("Failed passes", "Sum", own(events.FailedPasses)), graph("Dead letters", "Maximum", reconciler.deadLetters),
+			graph("Failed passes", "Sum", own(awsevent.FailedPasses)), graph("Dead letters", "Maximum", reconciler.deadLetters),
 			graph("Age of the oldest message", "Maximum", reconciler.queueAge),
 			graph("Duration", "Maximum", func(r reconciler) cw.Metric { return r.function.MetricDuration(nil) }),
 		},
@@ -80,22 +80,22 @@ func (s shared) addAlarms(r reconciler) (alarms []interfacesawscloudwatch.IAlarm
 	above := func(id, meaning string, metric cw.Metric, periods, threshold float64) {
 		add(id, meaning, metric, "Maximum", periods, threshold, cw.ComparisonOperator_GREATER_THAN_THRESHOLD, cw.TreatMissingData_NOT_BREACHING)
 	}
-	absent := func(id, meaning string, name events.Metric) {
-		add(id, meaning, r.metric(name), "Sum", float64(deployment.Overdue/events.SweepInterval), 1, cw.ComparisonOperator_LESS_THAN_THRESHOLD, cw.TreatMissingData_BREACHING)
+	absent := func(id, meaning string, name awsevent.Metric) {
+		add(id, meaning, r.metric(name), "Sum", float64(deployment.Overdue/awsevent.SweepInterval), 1, cw.ComparisonOperator_LESS_THAN_THRESHOLD, cw.TreatMissingData_BREACHING)
 	}
 	above("DeadLetterAlarm", "events have failed until they were given up.", r.deadLetters(), 1, 0)
 	above("ErrorAlarm", "the function keeps crashing or timing out.", r.function.MetricErrors(nil), 2, 0)
 	// A wait is no failed pass. One failure that is retried can touch two periods.
-	above("FailedPassAlarm", "passes keep failing.", r.metric(events.FailedPasses), 3, 0)
+	above("FailedPassAlarm", "passes keep failing.", r.metric(awsevent.FailedPasses), 3, 0)
 	// SQS leaves a message out of its age from the third receive on, so this sees only those that the function does not get to.
-	olderThanAnyWait := events.LongestWait + events.VisibilityTimeout
+	olderThanAnyWait := awsevent.LongestWait + awsevent.VisibilityTimeout
 	above("QueueAgeAlarm", "events are not being taken from the queue.", r.queueAge(), 1, olderThanAnyWait.Seconds())
-	absent("MissedSweepAlarm", "no sweep has run to its end for half an hour.", events.Sweeps)
+	absent("MissedSweepAlarm", "no sweep has run to its end for half an hour.", awsevent.Sweeps)
 	if !r.kind.Verifies() {
-		add("BreakerAlarm", "a breaker is open.", r.metric(events.OpenBreakers), "Maximum", 1, 0, cw.ComparisonOperator_GREATER_THAN_THRESHOLD, cw.TreatMissingData_IGNORE)
+		add("BreakerAlarm", "a breaker is open.", r.metric(awsevent.OpenBreakers), "Maximum", 1, 0, cw.ComparisonOperator_GREATER_THAN_THRESHOLD, cw.TreatMissingData_IGNORE)
 	}
 	if r.heartbeat {
-		absent("HeartbeatAlarm", "API events are not arriving. Is a CloudTrail trail logging?", events.Heartbeats)
+		absent("HeartbeatAlarm", "API events are not arriving. Is a CloudTrail trail logging?", awsevent.Heartbeats)
 	}
 	return alarms
 }

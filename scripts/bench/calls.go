@@ -12,9 +12,9 @@ import (
 
 	"github.com/aws/aws-sdk-go-v2/service/ec2/types"
 
-	"github.com/fleetward/fleetward/events"
 	"github.com/fleetward/fleetward/scripts/localcloud"
 	"github.com/fleetward/fleetward/scripts/localcloud/fixture"
+	"github.com/fleetward/fleetward/shared/cloud/aws/trigger"
 	"github.com/fleetward/fleetward/shared/finding"
 )
 
@@ -77,7 +77,7 @@ func (b *bench) launches(ctx context.Context) error {
 	for range 100 {
 		id, err := b.account.Launch(ctx, fixture.Workers)
 		if err == nil {
-			err = b.cloud.PutEvent(ctx, localcloud.Region, "aws.ec2", events.StateChange, fmt.Appendf(nil, `{"instance-id": %q, "state": "running"}`, id))
+			err = b.cloud.PutEvent(ctx, localcloud.Region, "aws.ec2", trigger.StateChange, fmt.Appendf(nil, `{"instance-id": %q, "state": "running"}`, id))
 		}
 		if err != nil {
 			return err

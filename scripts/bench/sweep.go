@@ -8,12 +8,12 @@ import (
 	"strconv"
 	"time"
 
-	"github.com/fleetward/fleetward/events"
+	"github.com/fleetward/fleetward/events/aws/awsevent"
 	"github.com/fleetward/fleetward/scripts/localcloud"
 	"github.com/fleetward/fleetward/scripts/localcloud/fixture"
 	"github.com/fleetward/fleetward/shared/config"
 	"github.com/fleetward/fleetward/shared/finding"
-	"github.com/fleetward/fleetward/shared/identity/ec2node"
+	"github.com/fleetward/fleetward/shared/kinds/aws/ec2node"
 )
 
 // largeSweeps takes generated replies: at these sizes, moto would only measure itself.
@@ -23,12 +23,12 @@ func (b *bench) largeSweeps(ctx context.Context) error {
 		return err
 	}
 	b.row("A sweep of 5,000 instances", float64(peak)/(1<<20), 64, "MiB", fmt.Sprintf("%.1f s, %d calls", small.Seconds(), calls))
-	const most = events.FunctionMemoryMB * ec2node.InstancesPerMB
+	const most = awsevent.FunctionMemoryMB * ec2node.InstancesPerMB
 	full, peak, calls, err := b.sweepOf(ctx, most)
 	if err != nil {
 		return err
 	}
-	b.row(fmt.Sprintf("  of %d, a deployed function's limit", most), float64(peak)/(1<<20), events.FunctionMemoryMB, "MiB", fmt.Sprintf("%.1f s, %d calls", full.Seconds(), calls))
+	b.row(fmt.Sprintf("  of %d, a deployed function's limit", most), float64(peak)/(1<<20), awsevent.FunctionMemoryMB, "MiB", fmt.Sprintf("%.1f s, %d calls", full.Seconds(), calls))
 	large, peak, calls, err := b.sweepOf(ctx, 50_000)
 	b.row("  and of 50,000", large.Seconds()/small.Seconds(), 12, "times as long", fmt.Sprintf("%.1f s, %d calls, %d MiB", large.Seconds(), calls, peak>>20))
 	return err

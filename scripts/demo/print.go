@@ -7,7 +7,7 @@ import (
 	"strings"
 
 	"github.com/fleetward/fleetward/shared/finding"
-	"github.com/fleetward/fleetward/shared/printable"
+	"github.com/fleetward/fleetward/shared/text/printable"
 )
 
 func step(format string, args ...any) { fmt.Printf("\n▸ "+format+"\n", args...) }

@@ -12,9 +12,9 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/ec2/types"
 	"github.com/aws/aws-sdk-go-v2/service/iam"
 
-	"github.com/fleetward/fleetward/events"
 	"github.com/fleetward/fleetward/scripts/localcloud"
 	"github.com/fleetward/fleetward/scripts/localcloud/fixture"
+	"github.com/fleetward/fleetward/shared/cloud/aws/trigger"
 	"github.com/fleetward/fleetward/shared/finding"
 )
 
@@ -86,7 +86,7 @@ func (d *demo) launchImpostor(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	if err := d.cloud.PutEvent(ctx, localcloud.Region, "aws.ec2", events.StateChange, fmt.Appendf(nil, `{"instance-id": %q, "state": "running"}`, node)); err != nil {
+	if err := d.cloud.PutEvent(ctx, localcloud.Region, "aws.ec2", trigger.StateChange, fmt.Appendf(nil, `{"instance-id": %q, "state": "running"}`, node)); err != nil {
 		return err
 	}
 	findings, err := d.deliver(ctx)

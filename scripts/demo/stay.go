@@ -8,7 +8,7 @@ import (
 	"github.com/fleetward/fleetward/scripts/localcloud"
 	"github.com/fleetward/fleetward/scripts/localcloud/fixture"
 	"github.com/fleetward/fleetward/shared/config"
-	"github.com/fleetward/fleetward/shared/printable"
+	"github.com/fleetward/fleetward/shared/text/printable"
 )
 
 // localSweep is shorter than the stack's interval, since someone is watching.

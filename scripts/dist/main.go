@@ -16,8 +16,8 @@ import (
 	"path/filepath"
 	"strings"
 
-	"github.com/fleetward/fleetward/shared/bundle"
 	"github.com/fleetward/fleetward/shared/config"
+	"github.com/fleetward/fleetward/shared/deploy/bundle"
 )
 
 const output = "dist"

@@ -16,10 +16,10 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/fleetward/fleetward/shared/bundle"
-	"github.com/fleetward/fleetward/shared/cluster"
 	"github.com/fleetward/fleetward/shared/config"
-	"github.com/fleetward/fleetward/shared/source"
+	"github.com/fleetward/fleetward/shared/deploy/bundle"
+	"github.com/fleetward/fleetward/shared/kops"
+	"github.com/fleetward/fleetward/shared/kops/store"
 )
 
 const (
@@ -87,11 +87,11 @@ func configFiles(ctx context.Context, path string) (map[string][]byte, error) {
 	for _, entry := range settings.Clusters {
 		c := bundle.Cluster{Entry: entry}
 		if _, local := config.LocalPath(entry.State); local && entry.EKS == nil {
-			if c.Spec, err = source.NewLoader(nil).Load(ctx, entry); err != nil {
+			if c.Spec, err = store.NewLoader(nil).Load(ctx, entry); err != nil {
 				return nil, fmt.Errorf("%s: %w", entry.Name, err)
 			}
 		}
-		if entry.IsOnGoogleStorage() || c.Spec != nil && c.Spec.Provider == cluster.GCE {
+		if entry.IsOnGoogleStorage() || c.Spec != nil && c.Spec.Provider == kops.GCE {
 			clusters = append(clusters, c)
 		}
 	}

@@ -16,9 +16,9 @@ import (
 	elb "github.com/aws/aws-sdk-go-v2/service/elasticloadbalancingv2"
 
 	"github.com/fleetward/fleetward/scripts/localcloud/iamcheck"
-	"github.com/fleetward/fleetward/shared/account"
-	"github.com/fleetward/fleetward/shared/awsapi"
-	"github.com/fleetward/fleetward/shared/permission"
+	"github.com/fleetward/fleetward/shared/cloud/aws/account"
+	"github.com/fleetward/fleetward/shared/cloud/aws/awsapi"
+	"github.com/fleetward/fleetward/shared/cloud/aws/permission"
 )
 
 // Scope is where the local stack is.

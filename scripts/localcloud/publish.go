@@ -10,14 +10,14 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/cloudtrail"
 	"github.com/aws/aws-sdk-go-v2/service/s3"
 
-	"github.com/fleetward/fleetward/events"
-	"github.com/fleetward/fleetward/shared/access"
-	"github.com/fleetward/fleetward/shared/bundle"
+	"github.com/fleetward/fleetward/shared/cloud/aws/trigger"
 	"github.com/fleetward/fleetward/shared/config"
-	"github.com/fleetward/fleetward/shared/deployment"
-	"github.com/fleetward/fleetward/shared/guard"
-	"github.com/fleetward/fleetward/shared/source"
-	"github.com/fleetward/fleetward/shared/source/s3store"
+	"github.com/fleetward/fleetward/shared/deploy/access"
+	"github.com/fleetward/fleetward/shared/deploy/bundle"
+	"github.com/fleetward/fleetward/shared/deploy/deployment"
+	"github.com/fleetward/fleetward/shared/engine"
+	"github.com/fleetward/fleetward/shared/kops/store"
+	"github.com/fleetward/fleetward/shared/kops/store/s3store"
 )
 
 // readClusters reads the specs, as the CDK app does, for the roles to follow from. One that cannot be read gets no permission.
@@ -27,7 +27,7 @@ func (s *Stack) readClusters(ctx context.Context) error {
 		return err
 	}
 	s.access = access.Stack{Scope: Scope, Table: Scope.ARN("dynamodb", "table/"+Table), Topic: s.topicARN}
-	loader := source.NewLoader(map[string]source.Store{"s3": s3store.New(s.cloud.Config(Setup))})
+	loader := store.NewLoader(map[string]store.Store{"s3": s3store.New(s.cloud.Config(Setup))})
 	for _, entry := range settings.Clusters {
 		if spec, err := loader.Load(ctx, entry); err == nil || entry.EKS != nil {
 			s.access.Clusters = append(s.access.Clusters, bundle.Cluster{Entry: entry, Spec: spec})
@@ -67,9 +67,9 @@ func (s *Stack) Publish(ctx context.Context, heartbeat config.Kind) error {
 	s.cloud.invokable.Store(config.Remediate, s.Remediate)
 	_, err = cloudformation.NewFromConfig(s.cloud.Config(Setup)).CreateStack(ctx,
 		&cloudformation.CreateStackInput{StackName: new(config.StackName(Region)), TemplateBody: new(string(template))})
-	return errors.Join(err, s.createRule(ctx, "heartbeat", events.HeartbeatPattern(roleARN(f.Name)), f.queueARN))
+	return errors.Join(err, s.createRule(ctx, "heartbeat", trigger.HeartbeatPattern(roleARN(f.Name)), f.queueARN))
 }
 
-func (s *Stack) kindNamed(name config.Kind) guard.Kind {
-	return s.kinds[slices.IndexFunc(s.kinds, func(kind guard.Kind) bool { return kind.Name == name })]
+func (s *Stack) kindNamed(name config.Kind) engine.Kind {
+	return s.kinds[slices.IndexFunc(s.kinds, func(kind engine.Kind) bool { return kind.Name == name })]
 }

@@ -13,7 +13,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/sqs"
 	"github.com/aws/aws-sdk-go-v2/service/sqs/types"
 
-	"github.com/fleetward/fleetward/events"
+	"github.com/fleetward/fleetward/shared/cloud/aws/trigger"
 	"github.com/fleetward/fleetward/shared/finding"
 )
 
@@ -22,7 +22,7 @@ type Delivery struct{ Acknowledged, Returned int }
 
 // Sweep queues the schedule's event for every function.
 func (s *Stack) Sweep(ctx context.Context) error {
-	tick := fmt.Sprintf(`{"source":"aws.events","detail-type":%q,"time":%q,"detail":{}}`, events.Scheduled, time.Now().UTC().Format(time.RFC3339))
+	tick := fmt.Sprintf(`{"source":"aws.events","detail-type":%q,"time":%q,"detail":{}}`, trigger.Scheduled, time.Now().UTC().Format(time.RFC3339))
 	for _, function := range s.Functions {
 		if err := s.Send(ctx, function, tick); err != nil {
 			return err

@@ -15,11 +15,11 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/sns"
 	"github.com/aws/aws-sdk-go-v2/service/sqs"
 
-	"github.com/fleetward/fleetward/events"
-	"github.com/fleetward/fleetward/shared/access"
+	"github.com/fleetward/fleetward/events/aws/awsevent"
 	"github.com/fleetward/fleetward/shared/config"
-	"github.com/fleetward/fleetward/shared/deployment"
-	"github.com/fleetward/fleetward/shared/guard"
+	"github.com/fleetward/fleetward/shared/deploy/access"
+	"github.com/fleetward/fleetward/shared/deploy/deployment"
+	"github.com/fleetward/fleetward/shared/engine"
 )
 
 // Table is the name of the local stack's ledger.
@@ -31,7 +31,7 @@ type Stack struct {
 
 	remediate  *Function
 	configPath string
-	kinds      []guard.Kind
+	kinds      []engine.Kind
 	cloud      *Cloud
 	sqs        *sqs.Client
 	topicARN   string
@@ -43,7 +43,7 @@ type Stack struct {
 }
 
 // Deploy makes the stack, with a function for those of all the kinds that are named.
-func (c *Cloud) Deploy(ctx context.Context, configPath string, all []guard.Kind, deployed ...config.Kind) (*Stack, error) {
+func (c *Cloud) Deploy(ctx context.Context, configPath string, all []engine.Kind, deployed ...config.Kind) (*Stack, error) {
 	s := &Stack{
 		Functions: map[config.Kind]*Function{}, waiting: map[*Function][]string{},
 		cloud: c, kinds: all, configPath: configPath, sqs: sqs.NewFromConfig(c.Config(Setup)),
@@ -143,7 +143,7 @@ func (s *Stack) newFunction(ctx context.Context, name string) (*Function, error)
 	f.env = append(s.cloud.Env(f.Caller),
 		config.PathVariable+"="+s.configPath, config.TableVariable+"="+Table, config.TopicVariable+"="+s.topicARN,
 		config.RoleVariable+"="+roleARN(name), "AWS_LAMBDA_FUNCTION_NAME="+name,
-		"AWS_LAMBDA_FUNCTION_TIMEOUT="+strconv.Itoa(int(events.FunctionTimeout.Seconds())))
+		"AWS_LAMBDA_FUNCTION_TIMEOUT="+strconv.Itoa(int(awsevent.FunctionTimeout.Seconds())))
 	return f, nil
 }
 
@@ -154,17 +154,17 @@ func (s *Stack) createReconciler(ctx context.Context, kind config.Kind) error {
 		return err
 	}
 	s.Functions[kind] = f
-	f.batchSize, _ = events.Batching(kind)
+	f.batchSize, _ = awsevent.Batching(kind)
 	s.cloud.roles.Store(f.Caller, s.access.Reconciler(s.kindNamed(kind), f.queueARN, false))
 	if f.DeadLetterURL, err = s.createQueue(ctx, name+"-dead", nil); err != nil {
 		return err
 	}
 	f.queueURL, err = s.createQueue(ctx, name, map[string]string{
-		"VisibilityTimeout": strconv.Itoa(int(events.VisibilityTimeout.Seconds())),
-		"RedrivePolicy":     fmt.Sprintf(`{"deadLetterTargetArn":%q,"maxReceiveCount":%d}`, queueARN(name+"-dead"), events.MaxReceives),
+		"VisibilityTimeout": strconv.Itoa(int(awsevent.VisibilityTimeout.Seconds())),
+		"RedrivePolicy":     fmt.Sprintf(`{"deadLetterTargetArn":%q,"maxReceiveCount":%d}`, queueARN(name+"-dead"), awsevent.MaxReceives),
 	})
 	s.queues = append(s.queues, deployment.Queue{Kind: kind, URL: f.queueURL, DeadURL: f.DeadLetterURL})
-	for _, trigger := range events.Triggers[kind] {
+	for _, trigger := range s.kindNamed(kind).Triggers {
 		if err == nil {
 			err = s.createRule(ctx, name+"-"+trigger.Name(), trigger.Pattern(), f.queueARN)
 		}

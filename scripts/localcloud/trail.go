@@ -20,7 +20,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/eventbridge"
 	"github.com/aws/aws-sdk-go-v2/service/eventbridge/types"
 
-	"github.com/fleetward/fleetward/events"
+	"github.com/fleetward/fleetward/shared/cloud/aws/trigger"
 )
 
 // trailed lists the services whose writes become events, as under a CloudTrail trail.
@@ -35,11 +35,11 @@ func (c *Cloud) emit(ctx context.Context, call Call, answer reply) error {
 	if err != nil {
 		return err
 	}
-	err = c.PutEvent(ctx, call.Region, "aws."+call.Service, events.APICall, detail)
+	err = c.PutEvent(ctx, call.Region, "aws."+call.Service, trigger.APICall, detail)
 	if state := stateAfter[call.String()]; state != "" && answer.ok() {
 		for _, match := range instanceID.FindAllSubmatch(answer.body, -1) {
 			change := fmt.Appendf(nil, `{"instance-id": %q, "state": %q}`, match[1], state)
-			err = errors.Join(err, c.PutEvent(ctx, call.Region, "aws.ec2", events.StateChange, change))
+			err = errors.Join(err, c.PutEvent(ctx, call.Region, "aws.ec2", trigger.StateChange, change))
 		}
 	}
 	return err

@@ -12,15 +12,15 @@ import (
 	"path/filepath"
 	"slices"
 
-	"github.com/fleetward/fleetward/scripts/kops"
 	"github.com/fleetward/fleetward/scripts/localcloud"
 	"github.com/fleetward/fleetward/scripts/localcloud/fixture"
+	"github.com/fleetward/fleetward/scripts/realkops"
 )
 
 func main() {
 	log.SetFlags(0)
 	if len(os.Args) < 2 {
-		log.Fatalf("usage: record CLUSTER..., out of %v", kops.Clusters())
+		log.Fatalf("usage: record CLUSTER..., out of %v", realkops.Clusters())
 	}
 	if err := run(context.Background(), os.Args[1:]); err != nil {
 		log.Fatal(err)
@@ -33,7 +33,7 @@ func run(ctx context.Context, clusters []string) error {
 		return err
 	}
 	defer cloud.Close()
-	k, err := kops.Start(ctx, cloud)
+	k, err := realkops.Start(ctx, cloud)
 	if err != nil {
 		return err
 	}
@@ -51,7 +51,7 @@ func run(ctx context.Context, clusters []string) error {
 	return nil
 }
 
-func record(ctx context.Context, k *kops.Kops, which string) error {
+func record(ctx context.Context, k *realkops.Kops, which string) error {
 	built, err := k.Build(ctx, which)
 	if err != nil {
 		return err

@@ -8,8 +8,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/fleetward/fleetward/shared/choice"
-	"github.com/fleetward/fleetward/shared/yamlfile"
+	"github.com/fleetward/fleetward/shared/text/choice"
+	"github.com/fleetward/fleetward/shared/text/yamlfile"
 )
 
 // A name ends up in paths, ARNs and IAM patterns, so it holds nothing that is special there.

@@ -7,8 +7,8 @@ import (
 	"strings"
 	"time"
 
-	"github.com/fleetward/fleetward/shared/choice"
-	"github.com/fleetward/fleetward/shared/yamlfile"
+	"github.com/fleetward/fleetward/shared/text/choice"
+	"github.com/fleetward/fleetward/shared/text/yamlfile"
 )
 
 // DefaultPath is where the CLI and the CDK app look for the file.

@@ -3,7 +3,7 @@ package config
 import (
 	"strings"
 
-	"github.com/fleetward/fleetward/shared/choice"
+	"github.com/fleetward/fleetward/shared/text/choice"
 )
 
 // Exemption accepts a resource's drift for a time. With a source, it accepts

@@ -7,7 +7,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/fleetward/fleetward/shared/choice"
+	"github.com/fleetward/fleetward/shared/text/choice"
 )
 
 // Kind names a kind of resource that fleetward guards.

@@ -7,9 +7,9 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/fleetward/fleetward/shared/cluster"
-	"github.com/fleetward/fleetward/shared/desired"
-	"github.com/fleetward/fleetward/shared/printable"
+	"github.com/fleetward/fleetward/shared/export/desired"
+	"github.com/fleetward/fleetward/shared/kops"
+	"github.com/fleetward/fleetward/shared/text/printable"
 )
 
 type fields = map[string]any
@@ -92,7 +92,7 @@ func (t *template) zone() fields {
 	return t.parameter("AWS::Route53::HostedZone::Id", t.Network.Zone.ID, zoneDescription, "dns zone id")
 }
 
-func keyValues(pairs cluster.Tags) (list []any) {
+func keyValues(pairs kops.Tags) (list []any) {
 	for _, key := range slices.Sorted(maps.Keys(pairs)) {
 		list = append(list, fields{"Key": key, "Value": pairs[key]})
 	}

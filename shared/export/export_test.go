@@ -13,8 +13,8 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/fleetward/fleetward/scripts/property"
-	"github.com/fleetward/fleetward/shared/cluster"
-	"github.com/fleetward/fleetward/shared/desired"
+	"github.com/fleetward/fleetward/shared/export/desired"
+	"github.com/fleetward/fleetward/shared/kops"
 )
 
 func TestAnyTextStaysTextUnderAValidName(t *testing.T) {
@@ -26,11 +26,11 @@ func TestAnyTextStaysTextUnderAValidName(t *testing.T) {
 		return text
 	})
 	property.Check(t, func(t *rapid.T) {
-		r, text := desired.New(&cluster.Cluster{Name: "c"}), texts.Draw(t, "text")
+		r, text := desired.New(&kops.Cluster{Name: "c"}), texts.Draw(t, "text")
 		document, _ := json.Marshal(map[string]string{text: text})
 		names := rapid.SliceOfNDistinct(texts, 1, 6, rapid.ID).Draw(t, "names")
 		for _, name := range names {
-			r.Roles = append(r.Roles, desired.Role{Name: name, Trust: document, Tags: cluster.Tags{text: text}})
+			r.Roles = append(r.Roles, desired.Role{Name: name, Trust: document, Tags: kops.Tags{text: text}})
 		}
 		file, problems := hclsyntax.ParseConfig(Terraform(r), "main.tf", hcl.InitialPos)
 		if problems.HasErrors() {
@@ -61,8 +61,8 @@ func TestAnyTextStaysTextUnderAValidName(t *testing.T) {
 }
 
 func TestADynamicReferenceIsRefused(t *testing.T) {
-	r := desired.New(&cluster.Cluster{Name: "c"})
-	r.KeyPairs = []desired.KeyPair{{Name: "k", Tags: cluster.Tags{"a": "{{resolve:secretsmanager:prod}}"}}}
+	r := desired.New(&kops.Cluster{Name: "c"})
+	r.KeyPairs = []desired.KeyPair{{Name: "k", Tags: kops.Tags{"a": "{{resolve:secretsmanager:prod}}"}}}
 	if _, _, err := CloudFormation(r); err == nil {
 		t.Error("no error")
 	}
@@ -70,7 +70,7 @@ func TestADynamicReferenceIsRefused(t *testing.T) {
 
 func TestAnotherSourceRenamesNoRule(t *testing.T) {
 	ids := func(cidrs ...string) (resources map[string]json.RawMessage) {
-		r, group := desired.New(&cluster.Cluster{Name: "c"}), desired.SecurityGroup{Name: "sg-1", Existing: true}
+		r, group := desired.New(&kops.Cluster{Name: "c"}), desired.SecurityGroup{Name: "sg-1", Existing: true}
 		for _, cidr := range cidrs {
 			group.Rules = append(group.Rules, desired.Rule{Direction: "ingress", Protocol: "tcp", IPv4: cidr})
 		}

@@ -10,7 +10,7 @@ import (
 	"github.com/hashicorp/hcl/v2/hclwrite"
 	"github.com/zclconf/go-cty/cty"
 
-	"github.com/fleetward/fleetward/shared/cluster"
+	"github.com/fleetward/fleetward/shared/kops"
 )
 
 // expression is HCL that this package wrote. Anybody else's text is a string, which hclwrite escapes.
@@ -23,7 +23,7 @@ type block struct{ *hclwrite.Body }
 
 func (b block) set(pairs ...any) {
 	for pair := range slices.Chunk(pairs, 2) {
-		if tags, isTags := pair[1].(cluster.Tags); pair[1] != "" && (!isTags || len(tags) > 0) {
+		if tags, isTags := pair[1].(kops.Tags); pair[1] != "" && (!isTags || len(tags) > 0) {
 			b.SetAttributeRaw(pair[0].(string), tokens(pair[1]))
 		}
 	}
@@ -42,7 +42,7 @@ func tokens(value any) hclwrite.Tokens {
 		return value
 	case string:
 		return hclwrite.TokensForValue(cty.StringVal(value))
-	case cluster.Tags:
+	case kops.Tags:
 		return object(value)
 	case map[string]any:
 		return object(value)

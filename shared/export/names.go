@@ -9,7 +9,7 @@ import (
 	"regexp"
 	"strings"
 
-	"github.com/fleetward/fleetward/shared/desired"
+	"github.com/fleetward/fleetward/shared/export/desired"
 )
 
 // namer gives each thing a valid name of its own, and the same one each time.

@@ -7,9 +7,9 @@ import (
 
 	"github.com/hashicorp/hcl/v2/hclwrite"
 
-	"github.com/fleetward/fleetward/shared/cluster"
-	"github.com/fleetward/fleetward/shared/desired"
-	"github.com/fleetward/fleetward/shared/printable"
+	"github.com/fleetward/fleetward/shared/export/desired"
+	"github.com/fleetward/fleetward/shared/kops"
+	"github.com/fleetward/fleetward/shared/text/printable"
 )
 
 type terraform struct {
@@ -53,11 +53,11 @@ func (t *terraform) define(kind string, parts ...string) (block, expression) {
 	return t.root.add(labels[0], labels[1:]...), address
 }
 
-func nameTag(name string) cluster.Tags {
+func nameTag(name string) kops.Tags {
 	if name == "" {
 		return nil
 	}
-	return cluster.Tags{cluster.NameTag: name}
+	return kops.Tags{kops.NameTag: name}
 }
 
 func (t *terraform) vpc() expression { return t.address("data.aws_vpc", "cluster").dot("id") }

@@ -110,3 +110,13 @@ const (
 	High     Severity = "high"     // someone has access that the spec does not give
 	Critical Severity = "critical" // that access is to the machines or the account, or is open to all
 )
+
+// Ending says how a finding came to close, where the drift was not simply mended.
+type Ending struct {
+	Reason string
+	// After is the state at the end, in place of the one that the spec asks for.
+	After State
+}
+
+// Gone is the ending of a finding whose resource no longer exists.
+func Gone(reason string) Ending { return Ending{Reason: reason, After: State{"state": "gone"}} }

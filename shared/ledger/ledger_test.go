@@ -16,9 +16,9 @@ import (
 
 	"github.com/fleetward/fleetward/scripts/localcloud"
 	. "github.com/fleetward/fleetward/scripts/localcloud/cloudtest"
+	"github.com/fleetward/fleetward/shared/engine/plan"
 	"github.com/fleetward/fleetward/shared/finding"
 	"github.com/fleetward/fleetward/shared/ledger"
-	"github.com/fleetward/fleetward/shared/plan"
 )
 
 func TestMain(m *testing.M) { Main(m) }

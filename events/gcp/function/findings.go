@@ -4,14 +4,14 @@ import (
 	"errors"
 
 	"github.com/fleetward/fleetward/events/gcp"
-	"github.com/fleetward/fleetward/shared/cluster"
 	"github.com/fleetward/fleetward/shared/finding"
-	"github.com/fleetward/fleetward/shared/identity"
-	"github.com/fleetward/fleetward/shared/identity/gcenode"
-	"github.com/fleetward/fleetward/shared/printable"
+	"github.com/fleetward/fleetward/shared/kinds/gcp/gcenode"
+	"github.com/fleetward/fleetward/shared/kops"
+	"github.com/fleetward/fleetward/shared/node"
+	"github.com/fleetward/fleetward/shared/text/printable"
 )
 
-func verdictFinding(result identity.Result, hint gcp.Hint) finding.Finding {
+func verdictFinding(result node.Result, hint gcp.Hint) finding.Finding {
 	f := result.Finding("instance")
 	// Names are reused, and whoever changes a group has not made its members.
 	if hint.Collection == gcp.Instances && hint.Actor != "" && (hint.ID == "" || hint.ID == result.Serial) {
@@ -22,7 +22,7 @@ func verdictFinding(result identity.Result, hint gcp.Hint) finding.Finding {
 }
 
 // gapFindings says what a sweep could not see, so that its silence is not taken for proof. There are none for a list that failed.
-func gapFindings(c *cluster.Cluster, results []identity.Result, listErr error) []finding.Finding {
+func gapFindings(c *kops.Cluster, results []node.Result, listErr error) []finding.Finding {
 	gap := func(resourceType, name, summary string) finding.Finding {
 		return finding.Finding{
 			Subject:   finding.Resource{Type: resourceType, Name: name}.Part("instances"),

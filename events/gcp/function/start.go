@@ -10,13 +10,13 @@ import (
 
 	"cloud.google.com/go/pubsub/v2"
 
+	"github.com/fleetward/fleetward/shared/cloud/gcp/googleapi"
 	"github.com/fleetward/fleetward/shared/config"
 	"github.com/fleetward/fleetward/shared/finding"
-	"github.com/fleetward/fleetward/shared/googleapi"
-	"github.com/fleetward/fleetward/shared/identity/gcenode"
-	"github.com/fleetward/fleetward/shared/printable"
-	"github.com/fleetward/fleetward/shared/source"
-	"github.com/fleetward/fleetward/shared/source/gcsstore"
+	"github.com/fleetward/fleetward/shared/kinds/gcp/gcenode"
+	"github.com/fleetward/fleetward/shared/kops/store"
+	"github.com/fleetward/fleetward/shared/kops/store/gcsstore"
+	"github.com/fleetward/fleetward/shared/text/printable"
 )
 
 func connect(ctx context.Context, log *slog.Logger) (*handler, error) {
@@ -40,7 +40,7 @@ func connect(ctx context.Context, log *slog.Logger) (*handler, error) {
 	publisher := client.Publisher(topic)
 	publisher.PublishSettings.CountThreshold, publisher.PublishSettings.Timeout = 1, 20*time.Second
 	return &handler{
-		clusters: settings.Clusters, api: api, log: log, loader: source.NewLoader(map[string]source.Store{"gs": gcsstore.New()}),
+		clusters: settings.Clusters, api: api, log: log, loader: store.NewLoader(map[string]store.Store{"gs": gcsstore.New()}),
 		publish: func(ctx context.Context, f finding.Finding) error {
 			data, err := printable.CompactJSON(f)
 			if err == nil {

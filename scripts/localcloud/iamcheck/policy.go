@@ -7,7 +7,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/fleetward/fleetward/shared/permission"
+	"github.com/fleetward/fleetward/shared/cloud/aws/permission"
 )
 
 // Need is one check that IAM makes for a call.

@@ -1,0 +1,124 @@
+// Package awsevent turns an EventBridge event into a hint, and says how events reach a function.
+package awsevent
+
+import (
+	"cmp"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/fleetward/fleetward/shared/cloud/aws/trigger"
+	"github.com/fleetward/fleetward/shared/engine"
+	"github.com/fleetward/fleetward/shared/finding"
+)
+
+// ErrIrrelevant marks a well-formed event that calls for no look.
+var ErrIrrelevant = errors.New("irrelevant")
+
+// Decoder turns one function's EventBridge events into hints.
+type Decoder struct {
+	Triggers []trigger.Trigger
+	// OwnRole is the ARN of the function's role. Its own calls lead to a look
+	// like any other, in case it died halfway, but are blamed for nothing.
+	OwnRole string
+}
+
+type record struct {
+	EventSource     string `json:"eventSource"`
+	EventName       string `json:"eventName"`
+	EventID         string `json:"eventID"`
+	EventTime       string `json:"eventTime"`
+	SourceIPAddress string `json:"sourceIPAddress"`
+	ErrorCode       string `json:"errorCode"`
+	Request         any    `json:"requestParameters"`
+	Response        any    `json:"responseElements"`
+	UserIdentity    struct {
+		ARN            string `json:"arn"`
+		InvokedBy      string `json:"invokedBy"`
+		PrincipalID    string `json:"principalId"`
+		SessionContext struct {
+			SessionIssuer struct {
+				ARN string `json:"arn"`
+			} `json:"sessionIssuer"`
+		} `json:"sessionContext"`
+	} `json:"userIdentity"`
+}
+
+// Decode returns the hint in an event. The error wraps ErrIrrelevant, or says how the event is malformed.
+func (d Decoder) Decode(event []byte) (engine.Hint, error) {
+	var envelope struct {
+		DetailType string          `json:"detail-type"`
+		Detail     json.RawMessage `json:"detail"`
+		Time       any             `json:"time"`
+	}
+	if err := json.Unmarshal(event, &envelope); err != nil {
+		return engine.Hint{}, fmt.Errorf("not an EventBridge event: %w", err)
+	}
+	switch envelope.DetailType {
+	case "":
+		return engine.Hint{}, errors.New("not an EventBridge event: it has no detail-type")
+	case trigger.Scheduled:
+		return engine.Hint{}, nil
+	case trigger.APICall:
+		return d.decodeCall(envelope.Detail)
+	default:
+		when, _ := time.Parse(time.RFC3339, fmt.Sprint(envelope.Time))
+		return d.decodeOwnEvent(finding.Event{Name: envelope.DetailType, Time: when.UTC()}, envelope.Detail)
+	}
+}
+
+func (d Decoder) decodeOwnEvent(event finding.Event, text []byte) (engine.Hint, error) {
+	i := slices.IndexFunc(d.Triggers, func(t trigger.Trigger) bool { return slices.Contains(t.DetailTypes, event.Name) })
+	if i < 0 {
+		return engine.Hint{}, fmt.Errorf("%w: detail-type %.80q", ErrIrrelevant, event.Name)
+	}
+	var detail map[string]any
+	if err := json.Unmarshal(text, &detail); err != nil {
+		return engine.Hint{}, fmt.Errorf("the event has no detail: %w", err)
+	}
+	hint := engine.Hint{Service: d.Triggers[i].Service, Event: event, Response: detail}
+	hint.Names = hint.Values(d.Triggers[i].NameKeys...)
+	hint.Ended = detail["state"] == "shutting-down" || detail["state"] == "terminated"
+	return hint, nil
+}
+
+func (d Decoder) decodeCall(detail []byte) (engine.Hint, error) {
+	var r record
+	// A field of an unexpected type costs that field, not the look.
+	if err := json.Unmarshal(detail, &r); r.EventName == "" {
+		return engine.Hint{}, fmt.Errorf("not a CloudTrail record: %w", cmp.Or(err, errors.New("it has no eventName")))
+	}
+	i := slices.IndexFunc(d.Triggers, func(t trigger.Trigger) bool {
+		return t.EventSource() == r.EventSource && slices.Contains(t.Calls, r.EventName)
+	})
+	switch {
+	case i < 0:
+		return engine.Hint{}, fmt.Errorf("%w: the call %.80q of %.80q", ErrIrrelevant, r.EventName, r.EventSource)
+	case r.ErrorCode != "":
+		return engine.Hint{}, fmt.Errorf("%w: %s failed with %.80q", ErrIrrelevant, r.EventName, r.ErrorCode)
+	}
+	matched := d.Triggers[i]
+	hint := engine.Hint{Service: matched.Service, Request: r.Request, Response: r.Response}
+	hint.Names = hint.Values(matched.NameKeys...)
+	if len(hint.Names) == 0 {
+		hint.Names = hint.Values(matched.FallbackKeys...)
+	}
+	if len(hint.Names) > 0 && matched.Foreign != nil {
+		hint.Names = slices.DeleteFunc(hint.Names, matched.Foreign.MatchString)
+		if len(hint.Names) == 0 {
+			return engine.Hint{}, fmt.Errorf("%w: %s on another type of resource", ErrIrrelevant, r.EventName)
+		}
+	}
+	// The issuer is compared because a caller chooses its own session name.
+	if who := r.UserIdentity; d.OwnRole == "" || who.SessionContext.SessionIssuer.ARN != d.OwnRole {
+		when, _ := time.Parse(time.RFC3339, r.EventTime)
+		hint.Actor = clip(cmp.Or(who.ARN, who.InvokedBy, who.PrincipalID))
+		hint.Event = finding.Event{Name: r.EventName, ID: clip(r.EventID), Time: when.UTC(), SourceIP: clip(r.SourceIPAddress)}
+	}
+	return hint, nil
+}
+
+// clip keeps an odd event from making a finding too large to store or publish.
+func clip(text string) string { return fmt.Sprintf("%.512s", text) }

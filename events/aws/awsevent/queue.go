@@ -1,0 +1,32 @@
+package awsevent
+
+import (
+	"time"
+
+	"github.com/fleetward/fleetward/shared/config"
+)
+
+// Batching returns how many events a kind's function takes at once, and how long it waits for more.
+// Any window can add 20 s, so only launches, which come in bursts, have one.
+func Batching(kind config.Kind) (size int, window time.Duration) {
+	if kind == config.Instance {
+		return 100, 5 * time.Second
+	}
+	return 10, 0
+}
+
+// How events reach a function, in the stack and in the local cloud alike.
+const (
+	// SweepInterval is how often every function looks at everything, to find what events missed.
+	SweepInterval = 10 * time.Minute
+	// FunctionTimeout bounds one batch.
+	FunctionTimeout = 2 * time.Minute
+	// FunctionMemoryMB buys about a seventh of a core.
+	FunctionMemoryMB = 256
+	// VisibilityTimeout is the six function timeouts and the batching window that Lambda's guide asks for.
+	VisibilityTimeout = 6*FunctionTimeout + 5*time.Second
+	// LongestWait is how old a message may get by waiting. Longer waits are left to the sweeps, so an older one is stuck.
+	LongestWait = 30 * time.Minute
+	// MaxReceives is generous, because each wait for the lease, the settle time or a slow resource uses one.
+	MaxReceives = 30
+)

@@ -1,0 +1,73 @@
+// Package ekscluster reads an EKS cluster: its description from AWS, and its Nodes from its API server.
+package ekscluster
+
+import (
+	"context"
+	"encoding/base64"
+	"errors"
+	"fmt"
+
+	"github.com/aws/aws-sdk-go-v2/aws"
+	"github.com/aws/aws-sdk-go-v2/service/eks"
+	"github.com/aws/aws-sdk-go-v2/service/eks/types"
+	"github.com/aws/aws-sdk-go-v2/service/sts"
+	smithyhttp "github.com/aws/smithy-go/transport/http"
+
+	"github.com/fleetward/fleetward/shared/node"
+	"github.com/fleetward/fleetward/shared/node/nodeip"
+)
+
+var errNotDescribed = errors.New("the reply describes no cluster")
+
+// Cluster is as much of an EKS cluster as a verdict needs.
+type Cluster struct {
+	Name, Region, ARN string
+	// Ranges are the remote node networks. A cluster may have none.
+	Ranges   nodeip.Ranges
+	Updating bool
+	AWS      aws.Config // set to the cluster's region
+
+	endpoint, authority string
+}
+
+// Describe reads the cluster of that name.
+func Describe(ctx context.Context, config aws.Config, region, name string) (*Cluster, error) {
+	config.Region = region
+	reply, err := eks.NewFromConfig(config).DescribeCluster(ctx, &eks.DescribeClusterInput{Name: &name})
+	if err != nil {
+		return nil, fmt.Errorf("reading the EKS cluster %s in %s: %w", name, region, err)
+	}
+	found := reply.Cluster
+	if found == nil || found.Arn == nil { // It would read as a cluster without remote networks.
+		return nil, node.Doubt(errNotDescribed, fmt.Sprintf("reading the EKS cluster %s in %s: %v", name, region, errNotDescribed))
+	}
+	c := &Cluster{
+		Name: name, Region: region, ARN: aws.ToString(found.Arn), AWS: config,
+		Updating: found.Status == types.ClusterStatusUpdating, endpoint: aws.ToString(found.Endpoint),
+	}
+	if found.CertificateAuthority != nil {
+		c.authority = aws.ToString(found.CertificateAuthority.Data)
+	}
+	if found.RemoteNetworkConfig != nil {
+		for _, network := range found.RemoteNetworkConfig.RemoteNodeNetworks {
+			c.Ranges.Add(network.Cidrs...)
+		}
+	}
+	return c, nil
+}
+
+// IsUnderWay reports whether an update is known not to have ended. The cluster's own status lags behind that.
+func (c *Cluster) IsUnderWay(ctx context.Context, update string) bool {
+	reply, err := eks.NewFromConfig(c.AWS).DescribeUpdate(ctx, &eks.DescribeUpdateInput{Name: &c.Name, UpdateId: &update})
+	return err == nil && reply.Update != nil && reply.Update.Status == types.UpdateStatusInProgress
+}
+
+// Token returns a bearer token for the API server. It makes no call, and lasts 15 minutes, whatever its URL says.
+func (c *Cluster) Token(ctx context.Context) (string, error) {
+	client := sts.NewFromConfig(c.AWS, sts.WithAPIOptions(smithyhttp.SetHeaderValue("x-k8s-aws-id", c.Name), smithyhttp.SetHeaderValue("X-Amz-Expires", "60")))
+	request, err := sts.NewPresignClient(client).PresignGetCallerIdentity(ctx, nil)
+	if err != nil {
+		return "", fmt.Errorf("signing in to %s: %w", c.Name, err)
+	}
+	return "k8s-aws-v1." + base64.RawURLEncoding.EncodeToString([]byte(request.URL)), nil
+}

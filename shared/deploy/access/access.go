@@ -1,0 +1,98 @@
+// Package access says what each function's role allows. The stack grants exactly
+// that, and the local cloud holds every call of every test to it.
+package access
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/fleetward/fleetward/shared/cloud/aws/permission"
+	"github.com/fleetward/fleetward/shared/config"
+	"github.com/fleetward/fleetward/shared/deploy/bundle"
+	"github.com/fleetward/fleetward/shared/engine"
+	"github.com/fleetward/fleetward/shared/finding/sink/snstopic"
+	"github.com/fleetward/fleetward/shared/kinds/aws/hybridnode"
+)
+
+// Stack is what a function's permissions follow from. Its resources are ARNs.
+type Stack struct {
+	Scope        permission.Scope
+	Clusters     []bundle.Cluster
+	Table, Topic string
+}
+
+// Reconciler returns the permissions of a kind's own function, which writes only under auto.
+func (s Stack) Reconciler(kind engine.Kind, queue string, heartbeat bool) []permission.Statement {
+	statements := append(s.guarded(kind, map[config.Mode]engine.Access{config.Auto: engine.Unattended}), s.pages(kind),
+		permission.On(s.Topic, "sns:Publish"),
+		permission.On(queue, "sqs:ChangeMessageVisibility", "sqs:DeleteMessage", "sqs:GetQueueAttributes", "sqs:GetQueueUrl", "sqs:ReceiveMessage"))
+	if heartbeat {
+		beat := permission.On(s.Topic, "sns:TagResource")
+		beat.Conditions = beat.Conditions.With("ForAllValues:StringEquals", "aws:TagKeys", snstopic.HeartbeatTag)
+		statements = append(statements, beat)
+	}
+	return statements
+}
+
+// Remediate returns the permissions of the function that people invoke. Only it may write the kinds set to manual.
+func (s Stack) Remediate(kinds []engine.Kind) []permission.Statement {
+	statements := []permission.Statement{permission.On(s.Topic, "sns:Publish")}
+	for _, kind := range kinds {
+		guarded := s.guarded(kind, map[config.Mode]engine.Access{config.Manual: engine.ByHand, config.Auto: engine.ByHand})
+		if statements = append(statements, guarded...); len(guarded) > 0 && !kind.Name.Verifies() {
+			statements = append(statements, s.pages(kind))
+		}
+	}
+	return statements
+}
+
+// pages allows a kind its own pages only: what one function has seen in place is not for another to say.
+func (s Stack) pages(kind engine.Kind) permission.Statement {
+	pages := permission.On(s.Table, "dynamodb:DeleteItem", "dynamodb:PutItem", "dynamodb:Query")
+	pages.Conditions = pages.Conditions.With("ForAllValues:StringLike", "dynamodb:LeadingKeys", "*/"+string(kind.Name))
+	return pages
+}
+
+// guarded lets a function guard a kind of each cluster, as far as the cluster's mode allows.
+func (s Stack) guarded(kind engine.Kind, access map[config.Mode]engine.Access) (statements []permission.Statement) {
+	for _, c := range s.Clusters {
+		switch {
+		case !kind.Guards(c.Entry):
+		case c.Entry.EKS != nil:
+			statements = append(statements, hybridnode.Permissions(c.Entry.Name, s.Scope)...)
+		default:
+			statements = append(statements, permission.Describe("autoscaling:DescribeAutoScalingGroups", "ec2:DescribeSubnets", "ec2:DescribeVpcs"))
+			statements = slices.Concat(statements, statePermissions(c, s.Scope), kind.Permissions(c.Spec, s.Scope, access[c.Entry.Mode(kind.Name)]))
+		}
+	}
+	return statements
+}
+
+// statePermissions names the files that fleetward reads, and so leaves out the cluster's secrets.
+func statePermissions(c bundle.Cluster, scope permission.Scope) []permission.Statement {
+	if c.Spec.Kops == nil {
+		return nil
+	}
+	var statements []permission.Statement
+	for _, url := range c.Spec.Kops.Files {
+		path, onS3 := strings.CutPrefix(url, "s3://")
+		if !onS3 {
+			continue
+		}
+		bucket, _, _ := strings.Cut(path, "/")
+		prefix := "arn:" + scope.Partition + ":s3:::"
+		read := permission.Statement{Actions: []string{"s3:GetObject"}, Resources: []string{prefix + permission.Literal(path)}}
+		if strings.HasSuffix(path, "/") {
+			read.Resources[0] += "*"
+			read.Wildcard = "Instance groups and public keys come and go in these two folders of the state store."
+		}
+		statements = append(statements, read, permission.Statement{Actions: []string{"s3:ListBucket"}, Resources: []string{prefix + bucket}})
+	}
+	if c.Entry.StateKey != "" {
+		statements = append(statements, permission.Statement{
+			Actions: []string{"kms:Decrypt"}, Resources: []string{c.Entry.StateKey},
+			Conditions: permission.Conditions{"StringLike": {"kms:ViaService": {"s3.*"}}},
+		})
+	}
+	return statements
+}

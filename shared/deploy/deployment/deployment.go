@@ -1,0 +1,120 @@
+// Package deployment finds a deployed stack by its outputs, and operates it.
+package deployment
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/aws/aws-sdk-go-v2/aws"
+	"github.com/aws/aws-sdk-go-v2/service/cloudformation"
+
+	"github.com/fleetward/fleetward/shared/cloud/aws/awsapi"
+	"github.com/fleetward/fleetward/shared/config"
+	"github.com/fleetward/fleetward/shared/ledger"
+)
+
+// Why there is no stack to work with.
+var (
+	ErrNone   = errors.New("no fleetward stack is deployed")
+	ErrDenied = errors.New("these credentials may not look for a deployed stack (cloudformation:DescribeStacks)")
+)
+
+// The names of a stack's outputs. The last two are numbered.
+const (
+	TableOutput     = "LedgerTable"
+	RemediateOutput = "RemediateFunction"
+	clusterOutput   = "GuardedCluster"
+	queueOutput     = "EventQueue"
+)
+
+// Stack is what a stack's outputs say. Where FLEETWARD_TABLE stands in for one, that is only the table.
+type Stack struct {
+	AWS              aws.Config // set to its region
+	Table, Remediate string
+	Guards           []Guard
+	Queues           []Queue
+}
+
+// Guard is one kind of one cluster, with the mode that was deployed.
+type Guard struct {
+	Cluster string      `json:"cluster"`
+	Kind    config.Kind `json:"kind"`
+	Mode    config.Mode `json:"mode"`
+}
+
+// Queue is a function's queue, and its dead letters.
+type Queue struct {
+	Kind         config.Kind
+	URL, DeadURL string
+}
+
+// Outputs returns the outputs by which Find will know the stack.
+func (s *Stack) Outputs() map[string]string {
+	outputs := map[string]string{TableOutput: s.Table, RemediateOutput: s.Remediate}
+	clusters := s.Clusters()
+	for _, g := range s.Guards {
+		name := fmt.Sprintf("%s%03d", clusterOutput, slices.Index(clusters, g.Cluster))
+		outputs[name] = fmt.Sprintf("%s %s=%s", cmp.Or(outputs[name], g.Cluster), g.Kind, g.Mode)
+	}
+	for i, queue := range s.Queues {
+		outputs[fmt.Sprintf("%s%03d", queueOutput, i)] = fmt.Sprintf("%s %s %s", queue.Kind, queue.URL, queue.DeadURL)
+	}
+	return outputs
+}
+
+func (s *Stack) read(name, value string) {
+	switch words := strings.Fields(value); {
+	case name == TableOutput:
+		s.Table = value
+	case name == RemediateOutput:
+		s.Remediate = value
+	case strings.HasPrefix(name, queueOutput) && len(words) == 3:
+		s.Queues = append(s.Queues, Queue{config.Kind(words[0]), words[1], words[2]})
+	case strings.HasPrefix(name, clusterOutput) && len(words) > 1:
+		for _, word := range words[1:] {
+			kind, mode, _ := strings.Cut(word, "=")
+			s.Guards = append(s.Guards, Guard{words[0], config.Kind(kind), config.Mode(mode)})
+		}
+	}
+}
+
+// Find returns the stack in a region.
+func Find(ctx context.Context, region aws.Config) (*Stack, error) {
+	s, name := &Stack{AWS: region}, cmp.Or(os.Getenv(config.StackVariable), config.StackName(region.Region))
+	reply, err := cloudformation.NewFromConfig(region).DescribeStacks(ctx, &cloudformation.DescribeStacksInput{StackName: &name})
+	if err == nil && len(reply.Stacks) > 0 {
+		for _, output := range reply.Stacks[0].Outputs {
+			s.read(aws.ToString(output.OutputKey), aws.ToString(output.OutputValue))
+		}
+		slices.SortStableFunc(s.Guards, func(a, b Guard) int { return strings.Compare(a.Cluster, b.Cluster) })
+	}
+	switch s.Table = cmp.Or(os.Getenv(config.TableVariable), s.Table); {
+	case s.Table != "":
+		return s, nil
+	case err == nil || awsapi.HasCode(err, "ValidationError") && strings.Contains(err.Error(), "does not exist"):
+		return nil, fmt.Errorf("%w in %s", ErrNone, region.Region)
+	case awsapi.IsDenied(err):
+		return nil, ErrDenied
+	default:
+		return nil, fmt.Errorf("looking for a deployed stack: %w", err)
+	}
+}
+
+// Ledger returns the stack's ledger.
+func (s *Stack) Ledger() *ledger.Ledger { return ledger.New(s.AWS, s.Table, time.Now) }
+
+// Clusters returns the names of the guarded clusters.
+func (s *Stack) Clusters() (names []string) {
+	for _, g := range s.Guards {
+		if !slices.Contains(names, g.Cluster) {
+			names = append(names, g.Cluster)
+		}
+	}
+	return names
+}

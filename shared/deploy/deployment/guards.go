@@ -1,0 +1,18 @@
+package deployment
+
+import (
+	"github.com/fleetward/fleetward/shared/config"
+	"github.com/fleetward/fleetward/shared/engine"
+)
+
+// GuardsOf returns the guards that a stack has for the clusters.
+func GuardsOf(kinds []engine.Kind, entries ...config.Cluster) (guards []Guard) {
+	for _, entry := range entries {
+		for _, kind := range kinds {
+			if kind.Guards(entry) {
+				guards = append(guards, Guard{entry.Name, kind.Name, entry.Mode(kind.Name)})
+			}
+		}
+	}
+	return guards
+}

@@ -1,0 +1,125 @@
+package deployment
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/aws/aws-sdk-go-v2/aws"
+	awshttp "github.com/aws/aws-sdk-go-v2/aws/transport/http"
+	"github.com/aws/aws-sdk-go-v2/service/lambda"
+	"github.com/aws/aws-sdk-go-v2/service/sqs"
+	"github.com/aws/aws-sdk-go-v2/service/sqs/types"
+
+	"github.com/fleetward/fleetward/shared/config"
+	"github.com/fleetward/fleetward/shared/engine/plan"
+)
+
+// RemediateTimeout bounds one request to the remediate function.
+const RemediateTimeout = 5 * time.Minute
+
+// Wait lets a little time pass for what is named, or returns false to give up.
+type Wait = func(ctx context.Context, what string) bool
+
+// Pause stops a guard's unattended repairs, from its next pass on.
+func (s *Stack) Pause(ctx context.Context, g Guard, pause plan.Pause) error {
+	return s.Ledger().SetPause(ctx, g.Cluster, string(g.Kind), &pause)
+}
+
+// AwaitPass returns once any pass of the guard that is under way has ended.
+func (s *Stack) AwaitPass(ctx context.Context, g Guard, wait Wait) error {
+	book := s.Ledger()
+	lease, err := book.Await(ctx, g.Cluster, string(g.Kind), wait)
+	if err != nil {
+		return fmt.Errorf("a repair may still be under way: %w", err)
+	}
+	lease.Release(ctx)
+	return nil
+}
+
+// Resume ends a guard's pause and closes its breaker, and returns what it was before.
+func (s *Stack) Resume(ctx context.Context, g Guard, wait Wait) (paused, tripped bool, err error) {
+	paused, tripped, err = s.CloseBreaker(ctx, g, wait)
+	if err != nil {
+		return paused, tripped, err
+	}
+	return paused, tripped, s.Ledger().SetPause(ctx, g.Cluster, string(g.Kind), nil)
+}
+
+// CloseBreaker is Resume, but leaves a pause.
+func (s *Stack) CloseBreaker(ctx context.Context, g Guard, wait Wait) (paused, tripped bool, err error) {
+	lease, err := s.Ledger().Await(ctx, g.Cluster, string(g.Kind), wait)
+	if err != nil {
+		return false, false, err
+	}
+	defer lease.Release(ctx)
+	page, err := lease.Read(ctx)
+	if err != nil {
+		return false, false, err
+	}
+	paused, tripped = page.Pause.Holds(time.Now()), page.Memory.Breaker.Trip != nil
+	page.Memory.Breaker = page.Memory.Breaker.Resumed(time.Now())
+	return paused, tripped, lease.SaveMemory(ctx, page.Memory)
+}
+
+// DeadLetters counts a queue's dead letters, roughly.
+func (s *Stack) DeadLetters(ctx context.Context, queue Queue) (int, error) {
+	const attribute = types.QueueAttributeNameApproximateNumberOfMessages
+	reply, err := sqs.NewFromConfig(s.AWS).GetQueueAttributes(ctx, &sqs.GetQueueAttributesInput{QueueUrl: &queue.DeadURL, AttributeNames: []types.QueueAttributeName{attribute}})
+	if err != nil {
+		return 0, fmt.Errorf("counting the dead letters of %s: %w", queue.Kind.FunctionName(), err)
+	}
+	return strconv.Atoi(reply.Attributes[string(attribute)])
+}
+
+// Redrive sends a queue's dead letters back. Each is deleted only once it has been sent: a duplicate is harmless.
+func (s *Stack) Redrive(ctx context.Context, queue Queue) (sent int, err error) {
+	client := sqs.NewFromConfig(s.AWS)
+	redriven := map[string]types.MessageAttributeValue{config.RedrivenAttribute: {DataType: new("String"), StringValue: new("true")}}
+	for {
+		received, err := client.ReceiveMessage(ctx, &sqs.ReceiveMessageInput{QueueUrl: &queue.DeadURL, MaxNumberOfMessages: 10, WaitTimeSeconds: 1})
+		if err != nil || len(received.Messages) == 0 {
+			return sent, err
+		}
+		for _, message := range received.Messages {
+			if _, err := client.SendMessage(ctx, &sqs.SendMessageInput{QueueUrl: &queue.URL, MessageBody: message.Body, MessageAttributes: redriven}); err != nil {
+				return sent, err
+			}
+			sent++
+			if _, err := client.DeleteMessage(ctx, &sqs.DeleteMessageInput{QueueUrl: &queue.DeadURL, ReceiptHandle: message.ReceiptHandle}); err != nil {
+				return sent, err
+			}
+		}
+	}
+}
+
+// Invoke sends the remediate function a request, once, and decodes its answer.
+func (s *Stack) Invoke(ctx context.Context, request, answer any) error {
+	if s.Remediate == "" {
+		return fmt.Errorf("%w in %s, so there is no function to invoke", ErrNone, s.AWS.Region)
+	}
+	payload, err := json.Marshal(request)
+	if err != nil {
+		return err
+	}
+	reply, err := lambda.NewFromConfig(s.AWS, func(o *lambda.Options) {
+		o.HTTPClient, o.Retryer = awshttp.NewBuildableClient().WithTimeout(RemediateTimeout+time.Minute), aws.NopRetryer{}
+	}).Invoke(ctx, &lambda.InvokeInput{FunctionName: &s.Remediate, Payload: payload})
+	if err != nil {
+		return err
+	}
+	var failure struct{ ErrorMessage string }
+	_ = json.Unmarshal(reply.Payload, &failure) // An answer has no such field.
+	switch {
+	case strings.HasPrefix(failure.ErrorMessage, "request:1: unknown key"):
+		return fmt.Errorf("the function in %s is older than this program, and did nothing: run `cdk deploy --all` (%s)",
+			s.AWS.Region, failure.ErrorMessage)
+	case reply.FunctionError != nil || failure.ErrorMessage != "":
+		return fmt.Errorf("the function in %s answered: %s", s.AWS.Region, failure.ErrorMessage)
+	default:
+		return json.Unmarshal(reply.Payload, answer)
+	}
+}

@@ -1,0 +1,150 @@
+package deployment
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/fleetward/fleetward/shared/cloud/aws/awsapi"
+	"github.com/fleetward/fleetward/shared/config"
+	"github.com/fleetward/fleetward/shared/engine"
+	"github.com/fleetward/fleetward/shared/engine/plan"
+	"github.com/fleetward/fleetward/shared/finding"
+	"github.com/fleetward/fleetward/shared/ledger"
+)
+
+// Overdue is how long a sweep or a heartbeat may be missing: three of their intervals.
+const Overdue = 30 * time.Minute
+
+// Status is the public format of how stacks are doing.
+type Status struct {
+	Guards []GuardStatus `json:"guards"`
+	Stacks []StackStatus `json:"stacks"`
+	// Problems need a person. Unknown lists what could not be told.
+	Problems []string `json:"problems"`
+	Unknown  []string `json:"unknown"`
+}
+
+// GuardStatus is one kind of one cluster.
+type GuardStatus struct {
+	Guard
+	Region    string            `json:"region"`
+	Pause     *plan.Pause       `json:"pause"`
+	Breaker   *plan.Trip        `json:"breaker"`
+	LastEvent time.Time         `json:"lastEvent,omitzero"`
+	LastSweep time.Time         `json:"lastSweep,omitzero"`
+	Findings  []finding.Finding `json:"findings"`
+	// DeadLetters are those of the kind's function, for any cluster. It is nil where they could not be counted.
+	DeadLetters *int `json:"deadLetters"`
+}
+
+// StackStatus says whether events reach a region.
+type StackStatus struct {
+	Region        string    `json:"region"`
+	LastHeartbeat time.Time `json:"lastHeartbeat,omitzero"`
+	// Trail and GlobalTrail are nil where that is not known, or does not matter.
+	Trail       *bool `json:"trail"`
+	GlobalTrail *bool `json:"globalTrail"`
+}
+
+// NewStatus returns one that says nothing yet.
+func NewStatus() *Status {
+	return &Status{Guards: []GuardStatus{}, Stacks: []StackStatus{}, Problems: []string{}, Unknown: []string{}}
+}
+
+func (s *Status) problem(format string, args ...any) {
+	s.Problems = append(s.Problems, fmt.Sprintf(format, args...))
+}
+
+func (s *Status) known(err error) bool {
+	if err != nil {
+		s.Unknown = append(s.Unknown, awsapi.Explain(err))
+	}
+	return err == nil
+}
+
+// Add reads some of a stack's guards. Global is the region of its partition's global events, if they are forwarded.
+func (s *Status) Add(ctx context.Context, stack *Stack, guards []Guard, global string, now time.Time) error {
+	dead := s.countDeadLetters(ctx, stack)
+	book, health := stack.Ledger(), StackStatus{Region: stack.AWS.Region}
+	for _, g := range guards {
+		page, err := book.Peek(ctx, g.Cluster, string(g.Kind))
+		if err != nil {
+			return err
+		}
+		s.addGuard(GuardStatus{Guard: g, Region: health.Region, DeadLetters: dead[g.Kind]}, page, now)
+	}
+	for _, queue := range stack.Queues {
+		if page, err := book.Peek(ctx, ledger.Stack, string(queue.Kind)); s.known(err) && page.Heartbeat.After(health.LastHeartbeat) {
+			health.LastHeartbeat = page.Heartbeat
+		}
+	}
+	switch {
+	case health.LastHeartbeat.IsZero():
+		s.Unknown = append(s.Unknown, fmt.Sprintf("no heartbeat has come back in %s yet", health.Region))
+	case now.Sub(health.LastHeartbeat) > Overdue:
+		s.problem("The heartbeat has stopped coming back in %s, so API events are not arriving.", health.Region)
+	}
+	health.Trail = s.checkTrail(ctx, stack, health.Region, false)
+	if global != "" && slices.ContainsFunc(guards, func(g Guard) bool { return !g.Kind.Verifies() }) {
+		health.GlobalTrail = s.checkTrail(ctx, stack, global, true)
+	}
+	s.Stacks = append(s.Stacks, health)
+	return nil
+}
+
+func (s *Status) countDeadLetters(ctx context.Context, stack *Stack) map[config.Kind]*int {
+	dead := map[config.Kind]*int{}
+	for _, queue := range stack.Queues {
+		count, err := stack.DeadLetters(ctx, queue)
+		if !s.known(err) {
+			continue
+		}
+		if dead[queue.Kind] = new(*cmp.Or(dead[queue.Kind], new(0)) + count); count > 0 {
+			s.problem("%s in %s has dead letters: mend the cause in its log, then run `fleetward redrive`.", queue.Kind.FunctionName(), stack.AWS.Region)
+		}
+	}
+	return dead
+}
+
+func (s *Status) addGuard(g GuardStatus, page ledger.Page, now time.Time) {
+	g.Breaker, g.LastEvent, g.LastSweep, g.Findings = page.Memory.Breaker.Trip, page.Memory.LastEvent, page.Memory.LastSweep, []finding.Finding{}
+	if page.Pause.Holds(now) {
+		g.Pause = page.Pause
+	}
+	for _, entry := range page.Entries {
+		if entry.Finding.Type != engine.BreakerType || g.Breaker != nil { // After a resume, the next pass closes it.
+			g.Findings = append(g.Findings, entry.Finding)
+		}
+	}
+	slices.SortFunc(g.Findings, func(a, b finding.Finding) int { return cmp.Or(a.OpenedAt.Compare(b.OpenedAt), cmp.Compare(a.ID, b.ID)) })
+	switch {
+	case g.LastSweep.IsZero():
+		s.Unknown = append(s.Unknown, fmt.Sprintf("%s: %s has not been swept yet", g.Cluster, g.Kind))
+	case now.Sub(g.LastSweep) > Overdue:
+		s.problem("%s: the sweeps of %s have stopped, or keep failing.", g.Cluster, g.Kind)
+	}
+	s.Guards = append(s.Guards, g)
+}
+
+func (s *Status) checkTrail(ctx context.Context, stack *Stack, region string, global bool) *bool {
+	trailed, err := isTrailed(ctx, stack.AWS, region, global)
+	if !s.known(err) {
+		return nil
+	}
+	what := region
+	if global {
+		what = "the global events (IAM and Route 53) in " + region
+	}
+	if !trailed {
+		s.problem("No logging CloudTrail trail covers %s, so drift there waits for the sweep. Start one, or set `trail: true` and deploy.", what)
+	}
+	return &trailed
+}
+
+// InOrder reports whether nothing needs a person. A pause is a person's own doing.
+func (s *Status) InOrder() bool {
+	return len(s.Problems) == 0 && !slices.ContainsFunc(s.Guards, func(g GuardStatus) bool { return len(g.Findings) > 0 || g.Breaker != nil })
+}

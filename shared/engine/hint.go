@@ -1,0 +1,56 @@
+package engine
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/fleetward/fleetward/shared/finding"
+)
+
+// Hint is what an event says: where to look, who acted, and what they asked for. No write rests on it.
+type Hint struct {
+	// Service is the one that was called, as in ec2. It is empty for a sweep.
+	Service string
+	// Names are the names and ids that the event mentions. Without any, anything may have changed.
+	Names []string
+	// Actor is empty unless the event is an API call by someone other than this function.
+	Actor string
+	Event finding.Event
+	// Request and Response are the call's, as decoded JSON. An audit log leaves out those that are too large.
+	Request, Response any
+	// Ended is set when the event says that what it names is on its way out.
+	Ended bool
+	// Repeated is set when the queue has delivered the event before.
+	Repeated bool
+}
+
+// IsSweep reports whether the hint comes from the schedule.
+func (h Hint) IsSweep() bool { return h.Service == "" }
+
+// Values returns the strings that the request or the response holds under one of the keys, sorted.
+// Services nest and spell their fields in many ways, so a key matches at any depth and in any letter case.
+func (h Hint) Values(keys ...string) []string {
+	values := collect(nil, []any{h.Request, h.Response}, keys, false)
+	slices.Sort(values)
+	return slices.Compact(values)
+}
+
+func collect(values []string, value any, keys []string, underKey bool) []string {
+	switch value := value.(type) {
+	case string:
+		if underKey && value != "" {
+			values = append(values, value)
+		}
+	case []any:
+		for _, item := range value {
+			values = collect(values, item, keys, underKey)
+		}
+	case map[string]any:
+		for key, item := range value {
+			wraps := underKey && key == "item" // How CloudTrail spells some of EC2's lists.
+			matches := slices.ContainsFunc(keys, func(k string) bool { return strings.EqualFold(k, key) })
+			values = collect(values, item, keys, wraps || matches)
+		}
+	}
+	return values
+}

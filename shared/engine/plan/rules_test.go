@@ -1,0 +1,179 @@
+package plan_test
+
+import (
+	"fmt"
+	"slices"
+	"testing"
+	"time"
+
+	"github.com/google/go-cmp/cmp"
+	"pgregory.net/rapid"
+
+	"github.com/fleetward/fleetward/scripts/property"
+	"github.com/fleetward/fleetward/shared/config"
+	"github.com/fleetward/fleetward/shared/engine/plan"
+	"github.com/fleetward/fleetward/shared/finding"
+	"github.com/fleetward/fleetward/shared/kops"
+)
+
+var (
+	now   = time.Date(2026, 11, 3, 9, 0, 0, 0, time.UTC)
+	thing = finding.Resource{Type: "thing", Name: "one"}
+)
+
+func TestRules(t *testing.T) {
+	type (
+		C = *plan.Change
+		F = *plan.Facts
+	)
+	fresh := func(f F) { f.Drift = nil }
+	exemptUntil := func(f F, end time.Time, source config.Source) {
+		f.Exemptions = []config.Exemption{{Resource: "one", Source: source, Until: config.Date{End: end}}}
+	}
+	// Each row starts from a settled restore of something seen in place, in auto mode.
+	for name, row := range map[string]struct {
+		alter func(C, F)
+		want  plan.HoldCode
+	}{
+		"a settled restore runs":           {func(C, F) {}, ""},
+		"report writes nothing":            {func(_ C, f F) { f.Mode = config.Report }, plan.ReportOnly},
+		"manual writes nothing unattended": {func(_ C, f F) { f.Mode = config.Manual }, plan.ReportOnly},
+		"risky is never unattended":        {func(c C, f F) { c.Class, f.Force = plan.Risky, true }, plan.NeedsForce},
+		"risky by hand needs force":        {func(c C, f F) { c.Class, f.ByHand = plan.Risky, true }, plan.NeedsForce},
+		"risky by hand with force runs":    {func(c C, f F) { c.Class, f.ByHand, f.Force = plan.Risky, true, true }, ""},
+		"create is left to kOps":           {func(c C, _ F) { c.Class = plan.Create }, plan.KopsCreates},
+		"on its own, fleetward creates":    {func(c C, f F) { c.Class, f.Kops = plan.Create, nil }, ""},
+		"what was never seen stays out":    {func(_ C, f F) { f.Kops.Seen = nil }, plan.NeverSeen},
+		"also as part of a tighten":        {func(c C, f F) { c.Class, f.Kops.Seen = plan.Tighten, nil }, plan.NeverSeen},
+		"a pure removal needs no memory":   {func(c C, f F) { c.Class, c.Puts, f.Kops.Seen = plan.Tighten, nil, nil }, ""},
+		"a restore waits to settle":        {func(_ C, f F) { fresh(f) }, plan.Settling},
+		"unless settle is zero":            {func(_ C, f F) { fresh(f); f.Kops.Settle = 0 }, ""},
+		"or a removal waits for it":        {func(c C, f F) { fresh(f); c.AtOnce = true }, ""},
+		"a tighten runs at once":           {func(c C, f F) { fresh(f); c.Class, f.Kops.Deleting = plan.Tighten, true }, ""},
+		"a cluster being deleted is left":  {func(_ C, f F) { f.Kops.Deleting = true }, plan.Deleting},
+		"a pending edit stops grants":      {func(_ C, f F) { f.Kops.EditPending = true }, plan.Unapplied},
+		"but not removals":                 {func(c C, f F) { c.Class, c.Puts, f.Kops.EditPending = plan.Tighten, nil, true }, ""},
+		"unless the edit allows the thing": {func(c C, f F) { c.Puts, c.Disputed, f.Kops.EditPending, f.ByHand = nil, true, true, true }, plan.Unapplied},
+		"an unapplied cluster is left":     {func(c C, f F) { c.Class, c.Puts, f.Kops.NeverApplied = plan.Tighten, nil, true }, plan.Unapplied},
+		"a person skips memory and settle": {func(_ C, f F) { fresh(f); f.ByHand, f.Mode, f.Kops.Seen = true, "", nil }, ""},
+		"a person may ask for manual":      {func(_ C, f F) { f.ByHand, f.Mode = true, config.Manual }, ""},
+		"but not for report":               {func(_ C, f F) { f.ByHand, f.Mode = true, config.Report }, plan.ReportOnly},
+		"nobody writes what is not ours":   {func(c C, f F) { c.Foreign, f.ByHand, f.Force = "shared", true, true }, plan.NotOurs},
+		"an exemption holds":               {func(_ C, f F) { exemptUntil(f, now, "") }, plan.Exempt},
+		"until it ends":                    {func(_ C, f F) { exemptUntil(f, now.Add(-time.Second), "") }, ""},
+		"and only for its source":          {func(_ C, f F) { exemptUntil(f, now, "10.0.0.0/8") }, ""},
+		"half a replacement is finished at once": {func(c C, f F) {
+			f.Kops.Deleting, f.Kops.EditPending, f.Drift[c.Subject] = true, true, plan.Drift{Since: now, Interrupted: true}
+		}, ""},
+	} {
+		change := plan.Change{Subject: thing.Part(""), Class: plan.Restore, Effect: plan.Effect{Puts: []plan.Item{"a"}}}
+		facts := plan.Facts{Now: now, Mode: config.Auto, Kops: &plan.KopsFacts{Seen: []plan.Item{"a"}, Settle: time.Minute}}
+		facts.Drift = map[finding.Subject]plan.Drift{change.Subject: {Since: now.Add(-time.Minute)}}
+		row.alter(&change, &facts)
+		var got plan.HoldCode
+		if hold := plan.Decide([]plan.Change{change}, facts)[0].Hold; hold != nil {
+			got = hold.Code
+		}
+		if got != row.want {
+			t.Errorf("%s: got %q, want %q", name, got, row.want)
+		}
+	}
+}
+
+func TestALabelThatWasNeverSeenIsLeftOff(t *testing.T) {
+	labels := kops.Tags{"team": "a", "admin": "yes"}
+	change := plan.Change{Subject: thing.Part(""), Class: plan.Tighten, Fields: plan.TagFields(labels, nil), Effect: plan.Effect{Labels: labels}}
+	facts := plan.Facts{Mode: config.Auto, Kops: &plan.KopsFacts{Seen: []plan.Item{plan.TagItem(thing, "team", "a")}}}
+	got := plan.Decide([]plan.Change{change}, facts)[0]
+	if got.Hold != nil || !cmp.Equal(got.Labels, kops.Tags{"team": "a"}) || len(got.Fields) != 1 || len(labels) != 2 {
+		t.Errorf("got %+v, from %v", got, labels)
+	}
+}
+
+var items = rapid.SliceOfDistinct(rapid.SampledFrom([]plan.Item{"a", "b", "c"}), rapid.ID)
+
+func TestNothingUnsafeIsEverAllowed(t *testing.T) {
+	rarely := rapid.SampledFrom([]bool{false, false, false, true})
+	property.Check(t, func(t *rapid.T) {
+		progress := &plan.KopsFacts{
+			Seen: slices.Sorted(slices.Values(items.Draw(t, "seen"))), Settle: time.Minute,
+			EditPending: rarely.Draw(t, "pending"), Deleting: rarely.Draw(t, "deleting"),
+		}
+		facts := plan.Facts{Now: now, Kops: progress, Mode: rapid.SampledFrom([]config.Mode{config.Auto, config.Auto, config.Report, config.Manual}).Draw(t, "mode")}
+		facts.Drift = map[finding.Subject]plan.Drift{}
+		part := func(i int) finding.Subject { return thing.Part(fmt.Sprint(i)) }
+		changes := make([]plan.Change, 12)
+		for i := range changes {
+			changes[i] = plan.Change{
+				Subject: part(i), Class: rapid.SampledFrom([]plan.Class{plan.Tighten, plan.Restore, plan.Create, plan.Risky}).Draw(t, "class"),
+				Effect: plan.Effect{Puts: items.Draw(t, "puts"), Disputed: rarely.Draw(t, "disputed")},
+			}
+			if rarely.Draw(t, "needs") {
+				changes[i].Needs = []finding.Subject{part(rapid.IntRange(0, len(changes)-1).Draw(t, "need"))}
+			}
+			facts.Drift[part(i)] = plan.Drift{Since: now.Add(-time.Duration(rapid.IntRange(0, 120).Draw(t, "age")) * time.Second)}
+		}
+		decisions := plan.Decide(changes, facts)
+		for _, d := range decisions {
+			unsafe := facts.Mode != config.Auto || d.Class == plan.Risky || d.Class == plan.Create ||
+				slices.ContainsFunc(d.Puts, func(item plan.Item) bool { return !slices.Contains(progress.Seen, item) }) ||
+				progress.EditPending && (d.Disputed || len(d.Puts) > 0) ||
+				d.Class == plan.Restore && (progress.Deleting || now.Sub(facts.Drift[d.Subject].Since) < time.Minute)
+			blocked := slices.ContainsFunc(decisions, func(other plan.Decision) bool { return other.Hold != nil && slices.Contains(d.Needs, other.Subject) })
+			if held := d.Hold != nil; held != (unsafe || blocked) {
+				t.Fatalf("%+v: held %v, unsafe %v, blocked %v", d, held, unsafe, blocked)
+			}
+		}
+	})
+}
+
+func TestOnlyWhatWasHeldWhileWantedIsRemembered(t *testing.T) {
+	property.Check(t, func(t *rapid.T) {
+		var seen []plan.Item
+		model := map[plan.Item]bool{}
+		for range 8 {
+			var survey plan.Survey
+			wanted, held := items.Draw(t, "wanted"), items.Draw(t, "held")
+			for _, item := range wanted {
+				survey.Want(item, slices.Contains(held, item))
+			}
+			seen = survey.Remember(seen)
+			for _, item := range []plan.Item{"a", "b", "c"} {
+				model[item] = slices.Contains(wanted, item) && (model[item] || slices.Contains(held, item))
+				if slices.Contains(seen, item) != model[item] {
+					t.Fatalf("remembers %v, want %v", seen, model)
+				}
+			}
+		}
+	})
+}
+
+func TestAPartialSurveyForgetsNothing(t *testing.T) {
+	if got := (&plan.Survey{Partial: true}).Remember([]plan.Item{"a"}); len(got) != 1 {
+		t.Errorf("got %v", got)
+	}
+}
+
+func TestNoRepairIsMadeMoreThanThreeTimesInAnyHour(t *testing.T) {
+	change := plan.Change{Subject: finding.Resource{Type: "group", Name: "g"}.Part("rule"), Class: plan.Tighten}
+	property.Check(t, func(t *rapid.T) {
+		var breaker plan.Breaker
+		var made []time.Time
+		at := now
+		for _, minutes := range rapid.SliceOf(rapid.IntRange(0, 40)).Draw(t, "gaps") {
+			at = at.Add(time.Duration(minutes) * time.Minute)
+			fourth := len(made) >= 3 && at.Sub(made[len(made)-3]) < time.Hour
+			if breaker.Trip = breaker.Test([]plan.Decision{{Change: change}}, at); (breaker.Trip != nil) != fourth {
+				t.Fatalf("after %v, at %s: %+v", made, at, breaker.Trip)
+			}
+			for _, byHand := range []bool{false, true} {
+				if held := plan.Decide([]plan.Change{change}, plan.Facts{Now: at, Mode: config.Auto, Trip: breaker.Trip, ByHand: byHand})[0].Hold != nil; held != (fourth && !byHand) {
+					t.Fatalf("by hand %v: held %v", byHand, held)
+				}
+			}
+			if breaker, made = breaker.Count([]finding.Subject{change.Subject}, at), append(made, at); fourth {
+				breaker, made = breaker.Resumed(at), nil
+			}
+		}
+	})
+}

@@ -1,0 +1,98 @@
+// Package report sums up a plan or an apply, for the CLI and the remediate function alike.
+package report
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/fleetward/fleetward/shared/engine"
+)
+
+// Result is all that a person is told.
+type Result struct {
+	Reports  []engine.Report
+	Failures []error // of whole jobs, and of the reads that left one incomplete
+}
+
+// Of sums up jobs.
+func Of(jobs []engine.Job) Result {
+	var r Result
+	noted := map[Note]bool{}
+	for _, job := range jobs {
+		report, err := job.Report, job.Err
+		if err == nil {
+			// What is true of a whole cluster is said by each of its kinds, and shown once.
+			report.Notes = slices.DeleteFunc(slices.Clone(report.Notes), func(text string) bool {
+				return noted[Note{Cluster: report.Cluster, Text: text}]
+			})
+			for _, text := range report.Notes {
+				noted[Note{Cluster: report.Cluster, Text: text}] = true
+			}
+			r.Reports = append(r.Reports, report)
+			err = report.Incomplete
+		}
+		switch {
+		case err == nil:
+		case report.Cluster == "":
+			r.Failures = append(r.Failures, err)
+		default:
+			r.Failures = append(r.Failures, fmt.Errorf("%s: %w", report.Cluster, err))
+		}
+	}
+	return r
+}
+
+// Outcomes returns the changes that have one of the statuses.
+func (r Result) Outcomes(statuses ...engine.Status) []engine.Outcome {
+	var outcomes []engine.Outcome
+	for _, report := range r.Reports {
+		for _, outcome := range report.Outcomes {
+			if slices.Contains(statuses, outcome.Status) {
+				outcomes = append(outcomes, outcome)
+			}
+		}
+	}
+	return outcomes
+}
+
+// Count counts the changes that have one of the statuses.
+func (r Result) Count(statuses ...engine.Status) int { return len(r.Outcomes(statuses...)) }
+
+// Findings counts the findings that no change can mend.
+func (r Result) Findings() (count int) {
+	for _, report := range r.Reports {
+		count += len(report.Findings)
+	}
+	return count
+}
+
+// Uncompared counts what there was nothing to compare with.
+func (r Result) Uncompared() (count int) {
+	for _, report := range r.Reports {
+		count += len(report.Uncompared)
+	}
+	return count
+}
+
+// Others counts the differences that are left out because one finding was asked for.
+func (r Result) Others() (count int) {
+	for _, report := range r.Reports {
+		count += report.Others
+	}
+	return count
+}
+
+// Err joins the failures of jobs and of single changes.
+func (r Result) Err() error {
+	failures := slices.Clone(r.Failures)
+	for _, outcome := range r.Outcomes(engine.Failed) {
+		failures = append(failures, fmt.Errorf("%s: %w", outcome.Title(), outcome.Err))
+	}
+	return errors.Join(failures...)
+}
+
+// InOrder reports whether nothing failed, and nothing remains of what was asked for.
+func (r Result) InOrder() bool {
+	return r.Err() == nil && r.Findings()+r.Count(engine.Planned, engine.Held, engine.Waiting) == 0
+}

@@ -1,0 +1,55 @@
+// Package snstopic announces findings on an SNS topic.
+package snstopic
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/aws/aws-sdk-go-v2/aws"
+	"github.com/aws/aws-sdk-go-v2/service/sns"
+	"github.com/aws/aws-sdk-go-v2/service/sns/types"
+
+	"github.com/fleetward/fleetward/shared/finding"
+	"github.com/fleetward/fleetward/shared/text/printable"
+)
+
+// HeartbeatTag is the key that Beat sets.
+const HeartbeatTag = "fleetward:heartbeat"
+
+// Topic publishes each finding as one JSON message.
+type Topic struct {
+	client *sns.Client
+	arn    string
+}
+
+// New returns the topic with that ARN.
+func New(config aws.Config, arn string) *Topic {
+	return &Topic{client: sns.NewFromConfig(config), arn: arn}
+}
+
+// Beat tags the topic. That changes nothing, and CloudTrail logs it as a write.
+func (t *Topic) Beat(ctx context.Context) error {
+	_, err := t.client.TagResource(ctx, &sns.TagResourceInput{ResourceArn: &t.arn, Tags: []types.Tag{{Key: new(HeartbeatTag), Value: new("on")}}})
+	return err
+}
+
+// Announce publishes f.
+func (t *Topic) Announce(ctx context.Context, f finding.Finding) error {
+	message, err := printable.CompactJSON(f)
+	if err != nil {
+		return err
+	}
+	attributes := map[string]types.MessageAttributeValue{}
+	for name, value := range f.Attributes() {
+		attributes[name] = types.MessageAttributeValue{DataType: new("String"), StringValue: &value}
+	}
+	// SNS takes under 100 printable characters, so the subject holds only text that is ours or checked.
+	subject := fmt.Sprintf("%.99s", fmt.Sprintf("[%s] %s %s: %s in %s", f.Status, f.Severity, f.Kind, f.Type, f.Cluster))
+	_, err = t.client.Publish(ctx, &sns.PublishInput{
+		TopicArn: &t.arn, Subject: &subject, Message: new(string(message)), MessageAttributes: attributes,
+	})
+	if err != nil {
+		return fmt.Errorf("announcing finding %s: %w", f.ID, err)
+	}
+	return nil
+}

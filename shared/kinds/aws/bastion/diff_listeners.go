@@ -1,0 +1,52 @@
+package bastion
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/fleetward/fleetward/shared/engine/plan"
+	"github.com/fleetward/fleetward/shared/finding"
+)
+
+func (l listener) String() string {
+	names := make([]string, len(l.targets))
+	for i, arn := range l.targets {
+		names[i] = targetGroupName(arn)
+	}
+	return fmt.Sprintf("%s %d to %s", l.protocol, l.port, strings.Join(names, ", "))
+}
+
+func (d *differ) diffListeners(live []listener) {
+	resource, targets := d.balancerResource(), d.targetsResource()
+	want := fmt.Sprintf("TCP %d to %s", sshPort, targets.Name)
+	ssh := partChange(resource, plan.Add, "listener", fmt.Sprint(sshPort))
+	ssh.Summary, ssh.Fields[0].After, ssh.SpecField, ssh.Op = "It has no listener for SSH.", want, bastionField, putListener{}
+	ssh.Needs = []finding.Subject{resource.Part(""), targets.Part("")}
+
+	inPlace := false
+	var surplus []plan.Change
+	for _, l := range live {
+		d.Identify(l.arn, resource)
+		if group := d.live.currentTargets(d.c); l.port == sshPort {
+			inPlace = group != nil && l.protocol == "TCP" && slices.Equal(l.targets, []string{group.arn})
+			ssh.Action, ssh.Severity, ssh.Summary = plan.Update, finding.High, "Its listener for SSH does not forward TCP to the bastion."
+			ssh.Fields[0].Before, ssh.Op = l.String(), putListener{arn: l.arn}
+			continue
+		}
+		change := partChange(resource, plan.Remove, "listener", fmt.Sprint(l.port))
+		change.Class, change.Severity, change.SpecField, change.Fields[0].Before = plan.Tighten, finding.High, bastionField, l.String()
+		change.Op, change.Needs = deleteListener{arn: l.arn}, []finding.Subject{ssh.Subject}
+		surplus = append(surplus, change)
+	}
+	ssh.Puts, ssh.AtOnce = d.Put(inPlace, resource, "listener", want), len(surplus) > 0
+	switch {
+	case ssh.Action == plan.Update && d.live.failed.targetGroups != nil:
+		d.doubt(resource)
+	case !inPlace:
+		d.Add(ssh, d.foreignBalancer(), d.unusableTargets())
+	}
+	for _, change := range surplus {
+		d.Add(change, d.foreignBalancer())
+	}
+}

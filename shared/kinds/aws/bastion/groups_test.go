@@ -1,0 +1,295 @@
+package bastion
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"net/netip"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"pgregory.net/rapid"
+
+	"github.com/fleetward/fleetward/scripts/property"
+	"github.com/fleetward/fleetward/shared/cloud/aws/account"
+	"github.com/fleetward/fleetward/shared/config"
+	"github.com/fleetward/fleetward/shared/engine"
+	"github.com/fleetward/fleetward/shared/engine/plan"
+	"github.com/fleetward/fleetward/shared/kops"
+)
+
+// world is a cluster's security groups in memory. It is a guard.Session, so the real loop can drive it.
+type world struct {
+	c         *kops.Cluster
+	live      *live
+	made      int
+	afterStep func()
+}
+
+func newCluster(access ...config.Source) *kops.Cluster {
+	return &kops.Cluster{
+		Name: "c",
+		Spec: kops.Spec{SSHAccess: access, Subnets: []kops.Subnet{
+			{Name: "utility", Type: kops.UtilitySubnet, Zone: "a", CIDR: "10.0.0.0/24"},
+			{Name: "private", Type: kops.PrivateSubnet, Zone: "a", CIDR: "10.0.1.0/24"},
+		}},
+		Groups: []kops.InstanceGroup{{Name: "bastions", Role: kops.Bastion}, {Name: "masters", Role: kops.ControlPlane}, {Name: "nodes", Role: kops.Node}},
+	}
+}
+
+// newWorld has the cluster's groups without rules, and a bastion if the cluster does.
+func newWorld(c *kops.Cluster) *world {
+	l := &live{
+		vpcRanges: []netip.Prefix{netip.MustParsePrefix("10.0.0.0/16"), netip.MustParsePrefix("2600:1f18::/56")},
+		groups:    securityGroupSet{{id: "sg-stranger", name: "stranger"}},
+	}
+	for _, key := range guardedKeys(c) {
+		if isOwnGroup(key) {
+			l.groups = append(l.groups, &securityGroup{id: key, name: "own"})
+		} else {
+			l.groups = append(l.groups, &securityGroup{id: "sg-" + strings.TrimSuffix(key, ".c"), name: key, tags: c.OwnedTags(key)})
+		}
+	}
+	if hasBastion(c) {
+		l.balancers, l.scalingGroups = []*balancer{{groups: []string{"sg-bastion-elb"}}}, map[string]scalingGroup{"bastions.c": {}}
+	}
+	return &world{c: c, live: l, afterStep: func() {}}
+}
+
+func (w *world) add(key string, r rule, description string) {
+	w.made++
+	group := w.live.groups.find(key)
+	if source := w.live.groups.of(r.peer); source != nil {
+		r.peer = groupPeer(source.id)
+	}
+	group.rules = append(group.rules, liveRule{rule: r, id: fmt.Sprint("sgr-", w.made), description: description})
+}
+
+func (w *world) Survey(context.Context) (plan.Survey, error) {
+	return diff(w.c, w.live, securityGroups), nil
+}
+
+func (w *world) Apply(_ context.Context, change plan.Change) error {
+	switch op := change.Op.(type) {
+	case authorize:
+		w.add(op.group, op.rule, "")
+	case revoke:
+		group := w.live.groups.find(op.groupID)
+		group.rules = slices.DeleteFunc(group.rules, func(r liveRule) bool { return slices.Contains(op.ruleIDs, r.id) })
+	default:
+		return fmt.Errorf("unexpected %T", op)
+	}
+	w.afterStep()
+	return nil
+}
+
+func (*world) Applying(plan.Change)              {}
+func (*world) Wait(context.Context, string) bool { return false }
+
+// apply plans and applies with --force, and returns what a second plan holds.
+func (w *world) apply(ctx context.Context) ([]engine.Outcome, error) {
+	review := engine.Review{
+		Kind: engine.Kind{Open: func(*account.Site, engine.Known) engine.Session { return w }},
+		Site: &account.Site{Cluster: w.c}, Request: engine.Request{Force: true}, Now: time.Now,
+	}
+	report, err := review.Plan(ctx)
+	if err == nil {
+		_, err = review.Apply(ctx, report, w)
+	}
+	if err == nil {
+		report, err = review.Plan(ctx)
+	}
+	return report.Outcomes, err
+}
+
+// spelt returns the peer that EC2 would report under that text.
+func spelt(text string) peer {
+	if strings.HasPrefix(text, "sg-") {
+		return groupPeer(text)
+	}
+	return specPeer(config.Source(text))
+}
+
+var peers = []string{
+	"0.0.0.0/0", "::/0", "192.0.2.0/24", "192.0.2.9/24", "192.0.2.128/25", "10.0.0.0/8", "10.0.0.0/24", "2001:db8::/32", "pl-office",
+	"sg-stranger", "sg-bastion", "sg-bastion-elb", "sg-nodes",
+}
+
+// access lists, for a sample of packets, those that the groups let in. It shares nothing with the diff.
+func (w *world) access() map[string]bool {
+	from := func(peer, source string) bool {
+		prefix, err := netip.ParsePrefix(peer)
+		address, _ := netip.ParseAddr(source)
+		return peer == source || err == nil && prefix.Contains(address)
+	}
+	allowed := map[string]bool{}
+	for _, group := range w.live.groups {
+		for _, r := range group.rules {
+			for _, source := range append([]string{"192.0.2.1", "192.0.2.200", "10.0.0.1", "10.9.0.1", "2001:db8::1", "203.0.113.1"}, peers[8:]...) {
+				for packet, passes := range map[string]bool{
+					"ssh": r.protocol == "tcp" && r.from <= 22 && r.to >= 22, "https": r.protocol == "tcp" && r.from <= 443 && r.to >= 443,
+					"too big": r.protocol == "icmp", "icmpv6": r.protocol == "icmpv6",
+				} {
+					if !r.egress && from(r.peer.String(), source) && (passes || r.protocol == "all") {
+						allowed[fmt.Sprintf("%s from %s to %s", packet, source, group.name)] = true
+					}
+				}
+			}
+		}
+	}
+	return allowed
+}
+
+func TestApplyReachesTheSpecAndCutsOffNoWantedAccessOnTheWay(t *testing.T) {
+	sources := rapid.SampledFrom([]config.Source{"0.0.0.0/0", "192.0.2.0/24", "192.0.2.128/25", "10.0.0.0/24", "2001:db8::/32", "pl-office"})
+	traffic := rapid.SampledFrom([]rule{
+		{protocol: "tcp", from: 22, to: 22},
+		{protocol: "6", from: 0, to: 1024},
+		{protocol: "tcp", from: 443, to: 443},
+		{protocol: "-1", from: -1, to: -1},
+		{protocol: "icmp", from: 3, to: 4},
+		{protocol: "58", from: -1, to: -1},
+	})
+	property.Check(t, func(t *rapid.T) {
+		c := newCluster(rapid.SliceOfN(sources, 0, 4).Draw(t, "sshAccess")...)
+		c.Bastion.Internal = rapid.Bool().Draw(t, "internal")
+		shape := rapid.SampledFrom([]string{"today's", "today's", "older", "no bastion", "override"}).Draw(t, "shape")
+		switch shape {
+		case "no bastion":
+			c.Groups = c.Groups[1:]
+		case "override":
+			c.Groups[2].GroupOverride = "sg-own"
+		}
+		w, clean := newWorld(c), newWorld(c)
+		// Groups that are named and tagged to be mistaken for something else.
+		for _, name := range peers {
+			w.live.groups = append(w.live.groups, &securityGroup{id: "sg-called-" + name, name: name, tags: c.ClusterTags()})
+		}
+		if shape == "older" {
+			w.live.balancers[0].groups, clean.live.balancers[0].groups = nil, nil
+		}
+		for range rapid.IntRange(0, 15).Draw(t, "rules") {
+			r := traffic.Draw(t, "traffic")
+			w.add(rapid.SampledFrom(guardedKeys(c)).Draw(t, "group"), newRule(false, r.protocol, r.from, r.to, spelt(rapid.SampledFrom(peers).Draw(t, "peer"))), "")
+		}
+		own := map[string]bool{}
+		for packet := range w.access() {
+			own[packet] = strings.HasSuffix(packet, " own")
+		}
+
+		steps := []map[string]bool{w.access()}
+		w.afterStep = func() { steps = append(steps, w.access()) }
+		for _, world := range []*world{w, clean} {
+			if left, err := world.apply(t.Context()); err != nil || len(left) > 0 {
+				t.Fatalf("a second plan has %+v, %v", left, err)
+			}
+		}
+		start, end, wanted := steps[0], w.access(), clean.access()
+		for i, step := range steps {
+			for packet := range start {
+				if (end[packet] || own[packet]) && !step[packet] {
+					t.Fatalf("step %d cut off %s", i, packet)
+				}
+			}
+		}
+		for packet := range wanted {
+			if !end[packet] {
+				t.Fatalf("%s is wanted, and not allowed", packet)
+			}
+		}
+		for packet := range end {
+			fromOutside := !strings.Contains(packet, "from sg-") || strings.Contains(packet, "from sg-stranger")
+			if strings.HasPrefix(packet, "ssh") && fromOutside && !wanted[packet] && !own[packet] && shape != "older" {
+				t.Fatalf("%s is still allowed", packet)
+			}
+		}
+	})
+}
+
+func TestTheRulesOfEachLayout(t *testing.T) {
+	c := newCluster("192.0.2.0/24", "10.0.0.0/24", "2001:db8::/32", "pl-office")
+	for layout, want := range map[layout]string{
+		direct: "masters: tcp 22 from 10.0.0.0/24, tcp 22 from 192.0.2.0/24, tcp 22 from 2001:db8::/32, tcp 22 from pl-office",
+		guardedNLB: "bastion-elb: all to 0.0.0.0/0, all to ::/0, icmp 3/4 from 10.0.0.0/24, icmp 3/4 from 192.0.2.0/24, icmp 3/4 from bastion.c, " +
+			"icmp 3/4 from pl-office, icmpv6 from 2001:db8::/32, icmpv6 from pl-office, " +
+			"tcp 22 from 10.0.0.0/24, tcp 22 from 192.0.2.0/24, tcp 22 from 2001:db8::/32, tcp 22 from pl-office; " +
+			"bastion: all to 0.0.0.0/0, all to ::/0, icmp 3/4 from bastion-elb.c, tcp 22 from bastion-elb.c; masters: tcp 22 from bastion.c",
+		grouplessNLB: "bastion: all to 0.0.0.0/0, all to ::/0, icmp 3/4 from 10.0.0.0/24, icmp 3/4 from 192.0.2.0/24, icmpv6 from 2001:db8::/32, " +
+			"tcp 22 from 10.0.0.0/24, tcp 22 from 192.0.2.0/24, tcp 22 from 2001:db8::/32, tcp 22 from pl-office; masters: tcp 22 from bastion.c",
+	} {
+		byGroup := map[string][]string{}
+		for g := range maps.Keys(desiredGrants(c, []peer{cidrPeer("10.0.0.0/24")}, layout)) {
+			byGroup[g.group] = append(byGroup[g.group], g.traffic())
+		}
+		var got []string
+		for _, group := range []string{"bastion-elb", "bastion", "masters"} {
+			if rules := byGroup[group+".c"]; len(rules) > 0 {
+				got = append(got, group+": "+strings.Join(slices.Sorted(slices.Values(rules)), ", "))
+			}
+		}
+		if strings.Join(got, "; ") != want {
+			t.Errorf("layout %d:\n got %s\nwant %s", layout, strings.Join(got, "; "), want)
+		}
+	}
+}
+
+func TestWhatBecomesOfARuleOnTheNodes(t *testing.T) {
+	const left, controller = plan.Class(""), "elbv2.k8s.aws/targetGroupBinding=shared"
+	wide := func(peer string) rule { return newRule(false, "tcp", 0, 1024, spelt(peer)) }
+	noBastionYet := func(w *world) { w.live.scalingGroups = nil }
+	tagged := func(w *world) { w.live.groups.find("stranger").tags = w.c.ClusterTags() }
+	held := func(w *world) { w.live.holders = map[string]string{"sg-stranger": "i-1"} }
+	taggedAndHeld := func(w *world) { tagged(w); held(w) }
+	untaggedMasters := func(w *world) { w.live.groups.find("masters.c").tags = nil }
+	for name, row := range map[string]struct {
+		rule        rule
+		description string
+		alter       func(*world)
+		want        plan.Class
+	}{
+		"a node port":                        {rule: newRule(false, "tcp", 30000, 32767, spelt("0.0.0.0/0")), want: left},
+		"ports up to 21":                     {rule: newRule(false, "tcp", 0, 21, spelt("0.0.0.0/0")), want: left},
+		"a range from 22":                    {rule: newRule(false, "6", 22, 23, spelt("0.0.0.0/0")), want: plan.Tighten},
+		"from the control plane":             {rule: wide("sg-masters"), want: left},
+		"from another group":                 {rule: sshFrom(spelt("sg-stranger")), want: plan.Risky},
+		"from the control plane, untagged":   {rule: wide("sg-masters"), alter: untaggedMasters, want: left},
+		"the cloud controller's":             {rule: wide("sg-stranger"), alter: tagged, want: left},
+		"SSH alone from a tagged group":      {rule: sshFrom(spelt("sg-stranger")), alter: tagged, want: plan.Risky},
+		"a tagged group on an instance":      {rule: wide("sg-stranger"), alter: taggedAndHeld, want: plan.Risky},
+		"a controller's, from an instance":   {rule: wide("sg-stranger"), description: controller, alter: held, want: plan.Risky},
+		"from a prefix list":                 {rule: sshFrom(spelt("pl-other")), want: plan.Risky},
+		"private, and exactly SSH":           {rule: sshFrom(spelt("100.64.0.0/16")), want: plan.Tighten},
+		"private, and wider":                 {rule: wide("172.16.0.0/12"), want: plan.Risky},
+		"a little wider than private":        {rule: wide("172.16.0.0/11"), want: plan.Tighten},
+		"the VPC's own IPv6":                 {rule: wide("2600:1f18::/64"), want: plan.Risky},
+		"a controller's, from a group":       {rule: wide("sg-stranger"), description: controller, want: left},
+		"a controller's, from the VPC":       {rule: sshFrom(spelt("10.0.0.0/16")), description: "kubernetes.io/rule/nlb/client=x", want: left},
+		"a controller's, from the world":     {rule: sshFrom(spelt("0.0.0.0/0")), description: controller, want: plan.Risky},
+		"direct SSH beside a bastion":        {rule: sshFrom(spelt("192.0.2.0/24")), want: plan.Tighten},
+		"direct SSH before the bastion runs": {rule: sshFrom(spelt("192.0.2.0/24")), alter: noBastionYet, want: left},
+	} {
+		w := newWorld(newCluster("192.0.2.0/24"))
+		if w.add("nodes.c", row.rule, row.description); row.alter != nil {
+			row.alter(w)
+		}
+		survey, _ := w.Survey(t.Context())
+		got := left
+		if i := slices.IndexFunc(survey.Changes, func(c plan.Change) bool { return c.Action == plan.Remove }); i >= 0 {
+			got = survey.Changes[i].Class
+		}
+		if got != row.want {
+			t.Errorf("%s: got %q, want %q", name, got, row.want)
+		}
+	}
+}
+
+func TestDirectSSHIsRiskyWhileTheBastionsGroupExists(t *testing.T) {
+	w := newWorld(newCluster("192.0.2.0/24"))
+	w.c.Groups = w.c.Groups[1:]
+	survey, _ := w.Survey(t.Context())
+	if len(survey.Changes) != 2 || slices.ContainsFunc(survey.Changes, func(c plan.Change) bool { return c.Class != plan.Risky }) {
+		t.Errorf("got %+v", survey.Changes)
+	}
+}

@@ -1,0 +1,30 @@
+package ec2node
+
+import (
+	"testing"
+	"time"
+
+	"github.com/fleetward/fleetward/shared/engine/plan"
+)
+
+func TestAClusterWithoutInstancesIsAFindingUnlessItIsMeantToBe(t *testing.T) {
+	for name, row := range map[string]struct {
+		alter           func(x *trial)
+		findings, waits int
+	}{
+		"it should have some": {func(*trial) {}, 1, 0},
+		"kOps is building it": {func(x *trial) { x.c.Kops.AppliedAt = now.Add(-time.Minute) }, 0, 1},
+		"scaled to zero": {func(x *trial) {
+			for n := range x.c.Groups {
+				x.c.Groups[n].MayBeEmpty = true
+			}
+		}, 0, 0},
+	} {
+		x, survey := newTrial(), plan.Survey{Again: map[string]time.Time{}}
+		row.alter(x)
+		(&session{Verifier: Verifier{Now: now}}).takeEmpty(&survey, x.c)
+		if len(survey.Findings) != row.findings || len(survey.Again) != row.waits {
+			t.Errorf("%s: got %+v", name, survey)
+		}
+	}
+}

@@ -1,0 +1,269 @@
+package ec2node
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"net/netip"
+	"path"
+	"slices"
+	"strconv"
+	"strings"
+	"sync"
+
+	"github.com/aws/aws-sdk-go-v2/aws"
+	"github.com/aws/aws-sdk-go-v2/service/autoscaling"
+	asgtypes "github.com/aws/aws-sdk-go-v2/service/autoscaling/types"
+	"github.com/aws/aws-sdk-go-v2/service/ec2"
+
+	"github.com/fleetward/fleetward/shared/cloud/aws/account"
+	"github.com/fleetward/fleetward/shared/cloud/aws/awsapi"
+	"github.com/fleetward/fleetward/shared/kops"
+	"github.com/fleetward/fleetward/shared/node"
+	"github.com/fleetward/fleetward/shared/safely"
+)
+
+// evidence is what the cloud says about the instances that claim a cluster.
+type evidence struct {
+	vpc       string
+	vpcRanges []netip.Prefix
+	subnets   answer[[]account.Subnet]
+	// roles holds the role in each profile that is not known by its name.
+	roles lookup[string]
+	// groups holds the Auto Scaling groups that carry the cluster's tags, by name.
+	groups answer[map[string]scalingGroup]
+	// neighbours holds the tags of other clusters' groups, by name.
+	neighbours map[string]kops.Tags
+	// members holds each instance's place in a group of any cluster, by id.
+	members lookup[member]
+	// detached holds the instances that each group's activities say were detached from it.
+	detached lookup[[]string]
+	// templates holds the versions that instances which differ from the spec came from.
+	templates lookup[template]
+}
+
+type scalingGroup struct {
+	templates []templateRef // its own first, then those of a mixed-instances policy
+	deleting  bool
+}
+
+// member is empty for an instance that is in no group.
+type member struct {
+	group, lifecycle string
+	template         templateRef
+}
+
+type templateRef struct{ id, version string }
+
+func (t templateRef) String() string { return t.id + " " + t.version }
+
+type template struct {
+	exists             bool
+	name, profile, key string
+	groups             []string // the ids of its security groups
+}
+
+func newTemplateRef(spec *asgtypes.LaunchTemplateSpecification) templateRef {
+	if spec == nil {
+		return templateRef{}
+	}
+	return templateRef{id: cmp.Or(aws.ToString(spec.LaunchTemplateId), aws.ToString(spec.LaunchTemplateName)), version: cmp.Or(aws.ToString(spec.Version), "$Default")}
+}
+
+// gather reads what judging the instances takes, and no more: a healthy member costs no call of its own.
+func gather(ctx context.Context, site *account.Site, instances []*instance, roles lookup[string]) *evidence {
+	e := &evidence{vpc: site.VPC, vpcRanges: site.Ranges, roles: roles, members: lookup[member]{}, neighbours: map[string]kops.Tags{}}
+	client := autoscaling.NewFromConfig(site.AWS)
+	var reads sync.WaitGroup
+	reads.Go(func() {
+		e.subnets.Err = safely.Do(func() (err error) {
+			e.subnets.Value, err = readSubnets(ctx, site)
+			return err
+		})
+	})
+	e.readGroups(ctx, site)
+	e.readOtherMembers(ctx, client, instances)
+
+	var detachedFrom, templates []string
+	for _, i := range instances {
+		if name, isOurs := e.formerGroup(i); isOurs {
+			detachedFrom = append(detachedFrom, name)
+		}
+		templates = append(templates, e.templatesToRead(site.Cluster, i)...)
+	}
+	reads.Go(func() {
+		e.detached = node.LookUp(detachedFrom, func(group string) ([]string, error) { return readDetached(ctx, client, group) })
+	})
+	e.templates = node.LookUp(templates, func(ref string) (template, error) { return readTemplate(ctx, site, ref) })
+	reads.Wait()
+	return e
+}
+
+// templatesToRead returns the templates that may explain where an instance differs from the spec.
+func (e *evidence) templatesToRead(c *kops.Cluster, i *instance) []string {
+	group, hasTemplate := e.instanceGroupOf(c, i)
+	if !hasTemplate && usesKopsTemplate(c, i) {
+		group, hasTemplate = e.launchedFor(c, i)
+	}
+	switch {
+	case hasTemplate && len(foreignGroups(c, group, i)) > 0:
+		return []string{e.templateOf(i).String(), e.currentTemplateOf(i).String()}
+	case hasTemplate && !asInSpec(c, group, i):
+		return []string{e.templateOf(i).String()}
+	default:
+		return nil
+	}
+}
+
+func (e *evidence) readGroups(ctx context.Context, site *account.Site) {
+	groups, err := site.ClusterGroupsWithMembers(ctx)
+	e.groups = answer[map[string]scalingGroup]{Value: map[string]scalingGroup{}, Err: err}
+	for _, found := range groups {
+		name := aws.ToString(found.AutoScalingGroupName)
+		if tags := account.GroupTags(found); !site.Cluster.Owns(tags) {
+			e.neighbours[name] = tags
+			continue
+		}
+		group := scalingGroup{templates: []templateRef{newTemplateRef(found.LaunchTemplate)}, deleting: account.IsDeleting(found)}
+		if mixed := found.MixedInstancesPolicy; mixed != nil && mixed.LaunchTemplate != nil {
+			group.templates = []templateRef{newTemplateRef(mixed.LaunchTemplate.LaunchTemplateSpecification)}
+			for _, override := range mixed.LaunchTemplate.Overrides {
+				group.templates = append(group.templates, newTemplateRef(override.LaunchTemplateSpecification))
+			}
+		}
+		e.groups.Value[name] = group
+		for _, listed := range found.Instances {
+			e.members[aws.ToString(listed.InstanceId)] = answer[member]{Value: member{name, string(listed.LifecycleState), newTemplateRef(listed.LaunchTemplate)}}
+		}
+	}
+}
+
+// readOtherMembers finds the members of warm pools, which groups do not list, and those of other groups.
+func (e *evidence) readOtherMembers(ctx context.Context, client *autoscaling.Client, instances []*instance) {
+	const idsPerCall = 50
+	var ids []string
+	for _, i := range instances {
+		if _, listed := e.members[i.id]; !listed {
+			ids = append(ids, i.id)
+		}
+	}
+	for some := range slices.Chunk(ids, idsPerCall) {
+		found, err := account.All(ctx, autoscaling.NewDescribeAutoScalingInstancesPaginator(client, &autoscaling.DescribeAutoScalingInstancesInput{InstanceIds: some}),
+			func(page *autoscaling.DescribeAutoScalingInstancesOutput) []asgtypes.AutoScalingInstanceDetails {
+				return page.AutoScalingInstances
+			})
+		for _, id := range some {
+			if err != nil {
+				e.members[id] = answer[member]{Err: fmt.Errorf("reading Auto Scaling membership: %w", err)}
+			}
+		}
+		for _, listed := range found {
+			e.members[aws.ToString(listed.InstanceId)] = answer[member]{
+				Value: member{aws.ToString(listed.AutoScalingGroupName), aws.ToString(listed.LifecycleState), newTemplateRef(listed.LaunchTemplate)},
+			}
+		}
+	}
+}
+
+// formerGroup returns the group that an instance outside any group says that it was detached from.
+func (e *evidence) formerGroup(i *instance) (name string, isOurs bool) {
+	name = i.tags[detachedTag]
+	_, isOurs = e.groups.Value[name]
+	return name, isOurs && e.members[i.id].Value.group == ""
+}
+
+// groupOf returns the Auto Scaling group that an instance is in, or says that it was in.
+func (e *evidence) groupOf(i *instance) string {
+	return cmp.Or(e.members[i.id].Value.group, i.tags[detachedTag])
+}
+
+// instanceGroupOf leaves out Karpenter's instance groups: their Auto Scaling group's name is free for anyone to take.
+func (e *evidence) instanceGroupOf(c *kops.Cluster, i *instance) (kops.InstanceGroup, bool) {
+	name := e.groupOf(i)
+	if index := slices.IndexFunc(c.Groups, func(g kops.InstanceGroup) bool { return !g.Karpenter && c.AutoScalingGroupName(g) == name }); index >= 0 {
+		return c.Groups[index], true
+	}
+	return kops.InstanceGroup{}, false
+}
+
+// templateOf returns the version that an instance came from, else its group's current one.
+func (e *evidence) templateOf(i *instance) templateRef {
+	group, listed := e.groups.Value[e.groupOf(i)], e.members[i.id].Value.template
+	tagged := templateRef{i.tags[templateIDTag], i.tags[templateVersionTag]}
+	switch {
+	case e.groupOf(i) == "":
+		return tagged
+	case tagged.id != "" && slices.ContainsFunc(append(group.templates, listed), func(t templateRef) bool { return t.id == tagged.id }):
+		return tagged
+	case listed.id != "" || len(group.templates) == 0:
+		return listed
+	default:
+		return group.templates[0]
+	}
+}
+
+// currentTemplateOf returns the version that a replacement for the instance would come from.
+func (e *evidence) currentTemplateOf(i *instance) templateRef {
+	if templates := e.groups.Value[e.groupOf(i)].templates; len(templates) > 0 {
+		return templates[0]
+	}
+	return templateRef{e.templateOf(i).id, "$Latest"}
+}
+
+// numberedVersions never change, so a warm function keeps them.
+var numberedVersions sync.Map
+
+func readTemplate(ctx context.Context, site *account.Site, ref string) (template, error) {
+	id, version, _ := strings.Cut(ref, " ")
+	if kept, ok := numberedVersions.Load(ref); ok {
+		return kept.(template), nil
+	}
+	input := &ec2.DescribeLaunchTemplateVersionsInput{LaunchTemplateId: &id, Versions: []string{version}}
+	if id == "" {
+		return template{}, nil
+	} else if !strings.HasPrefix(id, "lt-") {
+		input.LaunchTemplateId, input.LaunchTemplateName = nil, &id
+	}
+	reply, err := site.EC2.DescribeLaunchTemplateVersions(ctx, input)
+	switch {
+	case awsapi.HasCode(err, "InvalidLaunchTemplateId.NotFound", "InvalidLaunchTemplateId.VersionNotFound", "InvalidLaunchTemplateName.NotFoundException"):
+		return template{}, nil
+	case err != nil:
+		return template{}, fmt.Errorf("reading the launch template %s: %w", id, err)
+	case len(reply.LaunchTemplateVersions) == 0 || reply.LaunchTemplateVersions[0].LaunchTemplateData == nil:
+		return template{}, nil
+	}
+	data := reply.LaunchTemplateVersions[0].LaunchTemplateData
+	found := template{
+		exists: true, name: aws.ToString(reply.LaunchTemplateVersions[0].LaunchTemplateName),
+		key: aws.ToString(data.KeyName), groups: data.SecurityGroupIds,
+	}
+	for _, nic := range data.NetworkInterfaces {
+		found.groups = append(found.groups, nic.Groups...)
+	}
+	if profile := data.IamInstanceProfile; profile != nil && (profile.Name != nil || profile.Arn != nil) {
+		found.profile = path.Base(cmp.Or(aws.ToString(profile.Name), aws.ToString(profile.Arn)))
+	}
+	if _, err := strconv.Atoi(version); err == nil && input.LaunchTemplateId != nil {
+		numberedVersions.Store(ref, found)
+	}
+	return found, nil
+}
+
+// readDetached reads a group's activities, which AWS keeps for six weeks.
+func readDetached(ctx context.Context, client *autoscaling.Client, group string) ([]string, error) {
+	input := &autoscaling.DescribeScalingActivitiesInput{AutoScalingGroupName: &group, MaxRecords: new(int32(100))}
+	ids, err := account.All(ctx, autoscaling.NewDescribeScalingActivitiesPaginator(client, input), func(page *autoscaling.DescribeScalingActivitiesOutput) (ids []string) {
+		for _, activity := range page.Activities {
+			failed := activity.StatusCode == asgtypes.ScalingActivityStatusCodeFailed || activity.StatusCode == asgtypes.ScalingActivityStatusCodeCancelled
+			if id, ok := strings.CutPrefix(aws.ToString(activity.Description), "Detaching EC2 instance: "); ok && !failed {
+				ids = append(ids, strings.TrimSpace(id))
+			}
+		}
+		return ids
+	})
+	if err != nil {
+		return nil, fmt.Errorf("reading the activities of %s: %w", group, err)
+	}
+	return ids, nil
+}

@@ -1,0 +1,136 @@
+package ec2node
+
+import (
+	"net/netip"
+	"path"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/aws/aws-sdk-go-v2/aws"
+	"github.com/aws/aws-sdk-go-v2/service/ec2/types"
+
+	"github.com/fleetward/fleetward/shared/kops"
+	"github.com/fleetward/fleetward/shared/node/nodeip"
+)
+
+// instance is as much of an EC2 instance as a verdict needs. A region can have very many.
+type instance struct {
+	id, vpc, subnet, zone string
+	hostName              string
+	running, terminated   bool
+	unstoppable           bool // EC2 refuses to stop it, or may
+	made, started         time.Time
+	profile, key          string
+	groups                []securityGroup // those of every interface
+	primary               []netip.Addr    // the private addresses of its primary interface
+	addresses             []netip.Addr
+	tags                  kops.Tags // only those that are read
+}
+
+// securityGroup has its name in lower case. No two groups of a VPC share a name, and none can be renamed.
+type securityGroup struct{ id, name, vpc string }
+
+// The tags that a verdict reads. Anyone can set them, apart from those of aws:, so they only point to evidence.
+const (
+	detachedTag        = "kops.k8s.io/detached-from-asg"
+	provisionerTag     = "karpenter.sh/provisioner-name"
+	nodePoolTag        = "karpenter.sh/nodepool"
+	nodeClassTag       = "karpenter.k8s.aws/ec2nodeclass"
+	templateIDTag      = "aws:ec2launchtemplate:id"
+	templateVersionTag = "aws:ec2launchtemplate:version"
+)
+
+// spotinstTags are put on every instance of an Elastigroup or an Ocean.
+var spotinstTags = []string{"spotinst:aws:ec2:group:createdBy", "spotinst:aws:ec2:group:id", "spotinst:aws:ec2:group:name"}
+
+var readTags = append([]string{
+	kops.ClusterTag, kops.GroupTag, detachedTag, provisionerTag, nodePoolTag, nodeClassTag, templateIDTag, templateVersionTag,
+}, spotinstTags...)
+
+func newInstance(found *types.Instance) *instance {
+	i := &instance{
+		id: aws.ToString(found.InstanceId), vpc: aws.ToString(found.VpcId), subnet: aws.ToString(found.SubnetId),
+		hostName: aws.ToString(found.PrivateDnsName), key: aws.ToString(found.KeyName), tags: kops.Tags{},
+		made: madeAt(found), started: aws.ToTime(found.LaunchTime),
+		unstoppable: found.InstanceLifecycle == types.InstanceLifecycleTypeSpot || found.RootDeviceType == types.DeviceTypeInstanceStore,
+	}
+	if state := found.State; state != nil {
+		i.running = state.Name == types.InstanceStateNameRunning
+		i.terminated = state.Name == types.InstanceStateNameShuttingDown || state.Name == types.InstanceStateNameTerminated
+	}
+	if found.Placement != nil {
+		i.zone = aws.ToString(found.Placement.AvailabilityZone)
+	}
+	if found.IamInstanceProfile != nil && found.IamInstanceProfile.Arn != nil {
+		i.profile = path.Base(*found.IamInstanceProfile.Arn)
+	}
+	for _, tag := range found.Tags {
+		if key := aws.ToString(tag.Key); strings.HasPrefix(key, kops.OwnershipPrefix) || slices.Contains(readTags, key) {
+			i.tags[key] = aws.ToString(tag.Value)
+		}
+	}
+	i.addGroups(i.vpc, found.SecurityGroups)
+	for _, nic := range found.NetworkInterfaces {
+		i.addGroups(aws.ToString(nic.VpcId), nic.Groups)
+	}
+	i.primary, i.addresses = addressesOf(found)
+	return i
+}
+
+// madeAt returns when an instance was made. Each start is a new launch time, and a disk
+// can be exchanged, but the primary interface is attached at the launch and never detached.
+func madeAt(found *types.Instance) time.Time {
+	made := aws.ToTime(found.LaunchTime)
+	lower := func(attached *time.Time) {
+		if attached != nil && attached.Before(made) {
+			made = *attached
+		}
+	}
+	for _, nic := range found.NetworkInterfaces {
+		if nic.Attachment != nil {
+			lower(nic.Attachment.AttachTime)
+		}
+	}
+	for _, device := range found.BlockDeviceMappings {
+		if device.Ebs != nil {
+			lower(device.Ebs.AttachTime)
+		}
+	}
+	return made
+}
+
+// addGroups takes the VPC of the groups' interface, which need not be the instance's.
+func (i *instance) addGroups(vpc string, groups []types.GroupIdentifier) {
+	if vpc == "" {
+		vpc = i.vpc
+	}
+	for _, found := range groups {
+		group := securityGroup{id: aws.ToString(found.GroupId), name: strings.ToLower(aws.ToString(found.GroupName)), vpc: vpc}
+		if !slices.Contains(i.groups, group) {
+			i.groups = append(i.groups, group)
+		}
+	}
+}
+
+func addressesOf(found *types.Instance) (ofPrimary, ofAll []netip.Addr) {
+	primary := []string{aws.ToString(found.PrivateIpAddress), aws.ToString(found.Ipv6Address)}
+	all := []string{aws.ToString(found.PublicIpAddress)}
+	for _, nic := range found.NetworkInterfaces {
+		var private []string
+		for _, address := range nic.PrivateIpAddresses {
+			private = append(private, aws.ToString(address.PrivateIpAddress))
+			if address.Association != nil {
+				all = append(all, aws.ToString(address.Association.PublicIp), aws.ToString(address.Association.CarrierIp))
+			}
+		}
+		for _, address := range nic.Ipv6Addresses {
+			private = append(private, aws.ToString(address.Ipv6Address))
+		}
+		if at := nic.Attachment; at != nil && aws.ToInt32(at.DeviceIndex) == 0 && aws.ToInt32(at.NetworkCardIndex) == 0 {
+			primary = append(primary, private...)
+		}
+		all = append(all, private...)
+	}
+	return nodeip.Parse(primary...), nodeip.Parse(append(primary, all...)...)
+}

@@ -1,0 +1,133 @@
+// Package ec2node verifies the EC2 instances that claim a kOps cluster. It only reads.
+package ec2node
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"sync"
+
+	"github.com/aws/aws-sdk-go-v2/aws"
+	"github.com/aws/aws-sdk-go-v2/service/ec2"
+	"github.com/aws/aws-sdk-go-v2/service/ec2/types"
+	"github.com/aws/aws-sdk-go-v2/service/iam"
+
+	"github.com/fleetward/fleetward/shared/cloud/aws/account"
+	"github.com/fleetward/fleetward/shared/cloud/aws/awsapi"
+	"github.com/fleetward/fleetward/shared/node"
+)
+
+// Inventory holds the reads that the clusters of one batch share. Make a new one for each batch.
+type Inventory struct {
+	// Clusters names every cluster that is guarded, to tell whose an instance with a shared profile is.
+	Clusters []string
+	// Progress, if set, is told how many instances have been read so far.
+	Progress func(read int)
+	// MemoryMB, if set, is all that the program has. A listing that would outgrow it ends in an error, not in a crash.
+	MemoryMB int
+
+	reads sync.Map
+}
+
+// InstancesPerMB leaves a margin: `make bench` checks that so many fit.
+const InstancesPerMB = 100
+
+// once runs a read a single time for each key.
+func once[T any](inventory *Inventory, key string, read func() (T, error)) (T, error) {
+	stored, _ := inventory.reads.LoadOrStore(key, sync.OnceValues(read))
+	return stored.(func() (T, error))()
+}
+
+// filterValuesPerCall is EC2's limit, over all the filters of a call. A filter, unlike a list of ids, is not failed by one that is unknown.
+const filterValuesPerCall = 200
+
+// instances returns those of the ids that EC2 knows, or for no ids all that are not terminated. With an error, it returns what it could read.
+func (v *Inventory) instances(ctx context.Context, site *account.Site, ids []string) ([]*instance, error) {
+	return once(v, fmt.Sprint("instances ", site.AWS.Region, ids), func() (all []*instance, failure error) {
+		if len(ids) == 0 {
+			return v.list(ctx, site, account.Filter("instance-state-name", "pending", "running", "stopping", "stopped"))
+		}
+		for some := range slices.Chunk(ids, filterValuesPerCall) {
+			found, err := v.list(ctx, site, account.Filter("instance-id", some...))
+			all, failure = append(all, found...), cmp.Or(failure, err)
+		}
+		return all, failure
+	})
+}
+
+func (v *Inventory) list(ctx context.Context, site *account.Site, filter types.Filter) (all []*instance, err error) {
+	pages := ec2.NewDescribeInstancesPaginator(site.EC2, &ec2.DescribeInstancesInput{Filters: []types.Filter{filter}, MaxResults: new(int32(500))})
+	for pages.HasMorePages() {
+		page, err := pages.NextPage(ctx)
+		if err != nil {
+			return all, fmt.Errorf("reading the instances: %w", err)
+		}
+		for _, reservation := range page.Reservations {
+			for i := range reservation.Instances {
+				all = append(all, newInstance(&reservation.Instances[i]))
+			}
+		}
+		if most := v.MemoryMB * InstancesPerMB; most > 0 && len(all) > most {
+			return nil, fmt.Errorf("%s has more than %d instances, which is all that %d MB can hold: run `fleetward verify` in place of this sweep",
+				site.AWS.Region, most, v.MemoryMB)
+		}
+		if v.Progress != nil && pages.HasMorePages() {
+			v.Progress(len(all))
+		}
+	}
+	return all, nil
+}
+
+// attachments returns the id of the instance that each of the network interfaces is attached to, if any.
+func (v *Inventory) attachments(ctx context.Context, site *account.Site, interfaces []string) (map[string]string, error) {
+	return once(v, fmt.Sprint("interfaces ", site.AWS.Region, interfaces), func() (map[string]string, error) {
+		instances := map[string]string{}
+		for some := range slices.Chunk(interfaces, filterValuesPerCall) {
+			input := &ec2.DescribeNetworkInterfacesInput{Filters: []types.Filter{account.Filter("network-interface-id", some...)}}
+			found, err := account.All(ctx, ec2.NewDescribeNetworkInterfacesPaginator(site.EC2, input),
+				func(page *ec2.DescribeNetworkInterfacesOutput) []types.NetworkInterface {
+					return page.NetworkInterfaces
+				})
+			if err != nil {
+				return instances, fmt.Errorf("reading the network interfaces: %w", err)
+			}
+			for _, nic := range found {
+				if nic.Attachment != nil && aws.ToString(nic.Attachment.InstanceId) != "" {
+					instances[aws.ToString(nic.NetworkInterfaceId)] = *nic.Attachment.InstanceId
+				}
+			}
+		}
+		return instances, nil
+	})
+}
+
+var errEmptyReply = errors.New("the reply is empty")
+
+// rolesIn returns the name of the role that each of the profiles holds, or the error for those that could not be read.
+func (v *Inventory) rolesIn(ctx context.Context, site *account.Site, profiles []string) lookup[string] {
+	client := iam.NewFromConfig(site.AWS)
+	return node.LookUp(profiles, func(name string) (string, error) {
+		return once(v, "profile "+name, func() (string, error) {
+			reply, err := client.GetInstanceProfile(ctx, &iam.GetInstanceProfileInput{InstanceProfileName: &name})
+			switch {
+			case awsapi.HasCode(err, "NoSuchEntity"):
+				return "", nil
+			case err != nil:
+				return "", fmt.Errorf("reading the instance profile %s: %w", name, err)
+			case reply.InstanceProfile == nil:
+				return "", node.Doubt(errEmptyReply, fmt.Sprintf("reading the instance profile %s: %v", name, errEmptyReply))
+			case len(reply.InstanceProfile.Roles) == 0:
+				return "", nil
+			default:
+				return aws.ToString(reply.InstanceProfile.Roles[0].RoleName), nil
+			}
+		})
+	})
+}
+
+type (
+	answer[T any] = node.Answer[T]
+	lookup[T any] = node.Lookup[string, T]
+)

@@ -1,0 +1,84 @@
+package iam
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+
+	"github.com/aws/aws-sdk-go-v2/aws"
+
+	"github.com/fleetward/fleetward/shared/cloud/aws/policy"
+	"github.com/fleetward/fleetward/shared/kops"
+)
+
+// live is what IAM holds. What is absent from its map does not exist, unless its read has failed.
+type live struct {
+	roles    map[kops.Role]*role
+	profiles map[string]*profile
+	// managed holds the policies that a change would attach or detach, or use as a boundary.
+	managed map[kops.PolicyARN]policy.Document
+	zoneID  string // read only where fleetward writes the control plane's policy
+	failed  map[read]error
+}
+
+type role struct {
+	identity
+	trust    policy.Document
+	boundary kops.PolicyARN
+	inline   map[string]policy.Document // with an empty document for one that could not be read
+	attached []kops.PolicyARN
+	tags     kops.Tags
+}
+
+type profile struct {
+	identity
+	roles []identity
+	tags  kops.Tags
+}
+
+// identity is a role or a profile as IAM spells it. A read by name finds it under any path, and in any letter case.
+type identity struct{ arn, path, name string }
+
+func newIdentity(arn, path, name *string) identity {
+	return identity{arn: aws.ToString(arn), path: cmp.Or(aws.ToString(path), "/"), name: aws.ToString(name)}
+}
+
+// isPlainly reports whether it is what kOps would make under that name.
+func (i identity) isPlainly(name string) bool { return i.path == "/" && i.name == name }
+
+// read names something that is read, and that can fail by itself.
+type read string
+
+const zoneRead read = "the zone for the control plane's policy"
+
+func roleRead(name string) read           { return read("the role " + name) }
+func trustRead(role string) read          { return read("the trust policy of " + role) }
+func inlineListRead(role string) read     { return read("the inline policies of " + role) }
+func inlineRead(role, name string) read   { return read("the policy " + name + " of " + role) }
+func attachedListRead(role string) read   { return read("the attached policies of " + role) }
+func managedRead(arn kops.PolicyARN) read { return read("the policy " + arn) }
+func profileRead(name string) read        { return read("the instance profile " + name) }
+
+// failure sums up the failed reads in one line, or is nil.
+func (l *live) failure() error {
+	reads := slices.Sorted(maps.Keys(l.failed))
+	switch len(reads) {
+	case 0:
+		return nil
+	case 1:
+		return fmt.Errorf("reading %s: %w", reads[0], l.failed[reads[0]])
+	default:
+		return fmt.Errorf("%d reads failed, such as that of %s: %w", len(reads), reads[0], l.failed[reads[0]])
+	}
+}
+
+// failedOnlyAs reports whether each read that has failed did so in the earlier observation too.
+func (l *live) failedOnlyAs(earlier *live) bool {
+	for what := range l.failed {
+		if earlier.failed[what] == nil {
+			return false
+		}
+	}
+	return true
+}

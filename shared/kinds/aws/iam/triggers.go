@@ -1,0 +1,14 @@
+package iam
+
+import "github.com/fleetward/fleetward/shared/cloud/aws/trigger"
+
+var triggers = []trigger.Trigger{{
+	Service: "iam", Global: true,
+	Calls: []string{
+		"AddRoleToInstanceProfile", "AttachRolePolicy", "CreateInstanceProfile", "CreatePolicyVersion", "CreateRole", "DeleteInstanceProfile",
+		"DeleteRole", "DeleteRolePermissionsBoundary", "DeleteRolePolicy", "DetachRolePolicy", "PutRolePermissionsBoundary", "PutRolePolicy",
+		"RemoveRoleFromInstanceProfile", "SetDefaultPolicyVersion", "TagInstanceProfile", "TagRole", "UntagInstanceProfile", "UntagRole",
+		"UpdateAssumeRolePolicy", "UpdateRole",
+	},
+	NameKeys: []string{"instanceProfileName", "policyArn", "roleName"},
+}}

@@ -1,0 +1,159 @@
+package sshkey
+
+import (
+	"fmt"
+	"strings"
+
+	"github.com/fleetward/fleetward/shared/engine/plan"
+	"github.com/fleetward/fleetward/shared/finding"
+	"github.com/fleetward/fleetward/shared/kops"
+	"github.com/fleetward/fleetward/shared/text/printable"
+	"github.com/fleetward/fleetward/shared/text/publickey"
+)
+
+type comparison int
+
+const (
+	unknown comparison = iota
+	same
+	different
+)
+
+func compare(want *publickey.Key, live *keyPair) comparison {
+	matches, known := want.MatchesFingerprint(live.fingerprint)
+	if live.key != nil {
+		matches, known = want.Equal(live.key), true
+	}
+	switch {
+	case !known:
+		return unknown
+	case matches:
+		return same
+	default:
+		return different
+	}
+}
+
+// The Ops of this kind, beside plan.SetTags.
+type (
+	importKey  struct{}
+	replaceKey struct{}
+)
+
+// diff compares the wanted key pair with the live one, which is nil if there is none.
+func diff(c *kops.Cluster, want wanted, live *keyPair) plan.Survey {
+	var survey plan.Survey
+	if want.name == "" {
+		survey.Notes = []string{noKeyNote(c)}
+		return survey
+	}
+	survey.Covered = []finding.Resource{want.resource()}
+	if live != nil {
+		survey.Identify(live.id, want.resource())
+	}
+	switch {
+	case want.key != nil:
+		diffMaterial(&survey, c, want, live)
+	case live == nil:
+		survey.Findings = []finding.Finding{{
+			Subject: want.resource().Part(""), Severity: finding.Medium, SpecField: "spec.sshKeyName",
+			Summary: "The key pair does not exist, so instances cannot launch. The spec holds no public key to import.",
+			After:   finding.State{"name": want.name},
+			Remedy: printable.Command("aws", "ec2", "import-key-pair", "--region", c.Region, "--key-name="+want.name,
+				"--public-key-material", "fileb://KEY.pub"),
+		}}
+	default:
+		survey.Notes = []string{fmt.Sprintf("The key pair %s exists. Its material was not compared: the spec holds no public key.", want.name)}
+		survey.Uncompared = []string{"the material of the key pair " + want.name}
+	}
+	return survey
+}
+
+func noKeyNote(c *kops.Cluster) string {
+	if c.Kops == nil && c.SSHKeyName == nil {
+		return "No key pair was checked: the manifest holds no public key. If the cluster has one, give it as sshPublicKey or --ssh-public-key."
+	}
+	return "The spec asks for no key pair."
+}
+
+func diffMaterial(survey *plan.Survey, c *kops.Cluster, want wanted, live *keyPair) {
+	resource, tags := want.resource(), c.OwnedTags(c.Name)
+	material := plan.NewItem(resource, want.key.String())
+	inPlace := live != nil && compare(want.key, live) == same
+	survey.Want(material, inPlace)
+	survey.WantTags(resource, tags, nil)
+
+	change := plan.Change{
+		Subject: resource.Part(""), SpecField: keySource(c),
+		Fields: []plan.Field{{Name: "publicKey", After: want.key.String()}},
+		Effect: plan.Effect{Puts: []plan.Item{material}, Labels: c.Labels},
+	}
+	switch {
+	case inPlace:
+		diffTags(survey, c, want, tags, live.tags)
+		return
+	case live == nil:
+		change.Class, change.Action, change.Severity, change.Op = plan.Restore, plan.Add, finding.Medium, importKey{}
+		change.Summary = "The key pair is missing. A launch that names it fails."
+		change.Fields = append(change.Fields, plan.TagFields(tags, nil)...)
+	case compare(want.key, live) == unknown:
+		survey.Findings = []finding.Finding{{
+			Subject: change.Subject, Severity: finding.High, SpecField: change.SpecField,
+			Summary: "EC2 made this key pair and did not return its public key, so it cannot be shown to be the spec's.",
+			Before:  finding.State{"fingerprint": live.fingerprint}, After: finding.State{"publicKey": want.key.String()},
+		}}
+		return
+	default:
+		change.Class, change.Action, change.Severity, change.Op = plan.Tighten, plan.Replace, finding.Critical, replaceKey{}
+		change.Summary, change.Instances = swappedSummary(live), live.launched
+		change.Fields[0].Before = live.String()
+		change.Fields = append(change.Fields, plan.TagFields(tags, live.tags)...)
+		if !want.derived {
+			change.Class = plan.Risky
+		}
+	}
+	survey.Changes = []plan.Change{change}
+}
+
+// diffTags follows kOps, which tags a key pair that the user named only when it imports it.
+func diffTags(survey *plan.Survey, c *kops.Cluster, want wanted, tags, live kops.Tags) {
+	survey.WantTags(want.resource(), tags, live)
+	switch {
+	case !want.derived:
+	case c.Owns(live):
+		survey.Changes = plan.TagChanges(c, want.resource(), tags, live)
+	default:
+		survey.Notes = []string{fmt.Sprintf("The key pair %s holds the right key, but is not tagged as the cluster's. Its tags are left alone.", want.name)}
+	}
+}
+
+func swappedSummary(live *keyPair) string {
+	const summary = "The key pair holds another key than the spec's."
+	if live.unlisted != "" {
+		return fmt.Sprintf("%s Instances launched since the swap keep that key, and could not be listed (%s).", summary, live.unlisted)
+	}
+	launched := live.launched
+	if len(launched) == 0 {
+		return summary + " Instances keep the key that they were launched with."
+	}
+	const shown = 10
+	names := strings.Join(launched[:min(shown, len(launched))], ", ")
+	if len(launched) > shown {
+		names += fmt.Sprintf(" and %d more", len(launched)-shown)
+	}
+	return fmt.Sprintf("%s Launched since the swap, and keeping that key until replaced: %s.", summary, names)
+}
+
+func keySource(c *kops.Cluster) string {
+	if c.Kops != nil {
+		return "pki/ssh/public/admin"
+	}
+	return "sshPublicKey"
+}
+
+func (k *keyPair) String() string {
+	if k.key != nil {
+		return k.key.String()
+	}
+	return "EC2 fingerprint " + k.fingerprint
+}

@@ -1,0 +1,51 @@
+// Package sshkey guards the cluster's EC2 key pair.
+package sshkey
+
+import (
+	"github.com/fleetward/fleetward/shared/cloud/aws/account"
+	"github.com/fleetward/fleetward/shared/config"
+	"github.com/fleetward/fleetward/shared/engine"
+	"github.com/fleetward/fleetward/shared/finding"
+	"github.com/fleetward/fleetward/shared/kops"
+	"github.com/fleetward/fleetward/shared/text/publickey"
+)
+
+// Kind is the SSH key pair. There is only one to look at, so hints narrow nothing.
+var Kind = engine.Kind{
+	Name:     config.SSHKey,
+	Triggers: triggers,
+	Open: func(site *account.Site, known engine.Known) engine.Session {
+		return &session{site: site, want: desire(site.Cluster), hints: known.Hints}
+	},
+	Desire:      export,
+	Permissions: permissions,
+}
+
+type session struct {
+	site  *account.Site
+	want  wanted
+	hints []engine.Hint
+	// liveID is the key pair's id in the latest survey.
+	liveID string
+}
+
+// wanted is the key pair that the spec asks for.
+//
+//	sshKeyName  public key  key pair
+//	unset       yes         managed, under a derived name
+//	unset       no          none
+//	""          either      none
+//	a name      no          the user's own: it must exist, and is never written
+//	a name      yes         imported when missing; others may share it, so replacing it is risky
+type wanted struct {
+	name    string // empty for none
+	derived bool
+	key     *publickey.Key
+}
+
+func desire(c *kops.Cluster) wanted {
+	name, derived := c.KeyPairName()
+	return wanted{name: name, derived: derived, key: c.PublicKey}
+}
+
+func (d wanted) resource() finding.Resource { return finding.Resource{Type: "key pair", Name: d.name} }

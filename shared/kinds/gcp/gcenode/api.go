@@ -1,0 +1,122 @@
+// Package gcenode verifies the Compute Engine instances that claim a kOps cluster. It only reads.
+package gcenode
+
+import (
+	"context"
+	"os"
+	"time"
+
+	"google.golang.org/api/compute/v1"
+
+	"github.com/fleetward/fleetward/shared/cloud/gcp/googleapi"
+	"github.com/fleetward/fleetward/shared/config"
+	"github.com/fleetward/fleetward/shared/kops"
+	"github.com/fleetward/fleetward/shared/node/nodeip"
+)
+
+// Permissions lists what this package's calls need, in the cluster's project. A shared VPC's host needs the last.
+var Permissions = []string{
+	"compute.instanceGroupManagers.get", "compute.instanceTemplates.get", "compute.instances.get", "compute.instances.list",
+	"compute.projects.get", "compute.subnetworks.get",
+}
+
+// API reads Compute Engine.
+type API struct{ service *compute.Service }
+
+// Connect uses the caller's default credentials, or the stand-in that the environment names.
+func Connect(ctx context.Context) (*API, error) {
+	service, err := compute.NewService(ctx, googleapi.Options(os.Getenv(config.ComputeEndpointVariable), compute.ComputeReadonlyScope)...)
+	return &API{service}, googleapi.ExplainSignIn(err)
+}
+
+// access is what an instance has, or a template gives, that sets one role apart from another.
+type access struct {
+	serviceAccount string
+	tags           []string
+}
+
+func newAccess(accounts []*compute.ServiceAccount, tags *compute.Tags) access {
+	var a access
+	if len(accounts) > 0 { // There is one at most.
+		a.serviceAccount = accounts[0].Email
+	}
+	if tags != nil {
+		a.tags = tags.Items
+	}
+	return a
+}
+
+func metadata(m *compute.Metadata, key string) string {
+	if m != nil {
+		for _, item := range m.Items {
+			if item.Key == key && item.Value != nil {
+				return *item.Value
+			}
+		}
+	}
+	return ""
+}
+
+// timestamp returns the zero time for one that is missing, so that nothing is excused as young.
+func timestamp(text string) time.Time {
+	parsed, _ := time.Parse(time.RFC3339, text)
+	return parsed
+}
+
+// template is an instance template. None can be edited.
+type template struct {
+	access
+	name, cluster, group string
+	created              time.Time
+}
+
+func (a *API) template(ctx context.Context, ref Resource) (template, error) {
+	return googleapi.Call(ctx, "compute.instanceTemplates.get", func(ctx context.Context) (template, error) {
+		get := a.service.InstanceTemplates.Get(ref.Project, ref.Name).Context(ctx).Do
+		if ref.Region != "" {
+			get = a.service.RegionInstanceTemplates.Get(ref.Project, ref.Region, ref.Name).Context(ctx).Do
+		}
+		found, err := get()
+		if err != nil {
+			return template{}, err
+		}
+		if found.Properties == nil {
+			return template{}, googleapi.ErrOddReply
+		}
+		return template{
+			access:  newAccess(found.Properties.ServiceAccounts, found.Properties.Tags),
+			name:    ref.Name,
+			cluster: metadata(found.Properties.Metadata, kops.ClusterMetadata),
+			group:   metadata(found.Properties.Metadata, kops.GroupMetadata),
+			created: timestamp(found.CreationTimestamp),
+		}, nil
+	})
+}
+
+func (a *API) defaultAccount(ctx context.Context, project string) (string, error) {
+	return googleapi.Call(ctx, "compute.projects.get", func(ctx context.Context) (string, error) {
+		found, err := a.service.Projects.Get(project).Context(ctx).Do()
+		if err != nil {
+			return "", err
+		}
+		if found.DefaultServiceAccount == "" {
+			return "", googleapi.ErrOddReply
+		}
+		return found.DefaultServiceAccount, nil
+	})
+}
+
+func (a *API) ranges(ctx context.Context, subnet Resource) (nodeip.Ranges, error) {
+	return googleapi.Call(ctx, "compute.subnetworks.get", func(ctx context.Context) (nodeip.Ranges, error) {
+		found, err := a.service.Subnetworks.Get(subnet.Project, subnet.Region, subnet.Name).Context(ctx).Do()
+		if err != nil {
+			return nil, err
+		}
+		var ranges nodeip.Ranges
+		ranges.Add(found.IpCidrRange, found.Ipv6CidrRange, found.InternalIpv6Prefix, found.ExternalIpv6Prefix)
+		if len(ranges) == 0 {
+			return nil, googleapi.ErrOddReply
+		}
+		return ranges, nil
+	})
+}

@@ -1,0 +1,114 @@
+package gcenode
+
+import (
+	"context"
+	"maps"
+	"slices"
+
+	"github.com/fleetward/fleetward/shared/kops"
+	"github.com/fleetward/fleetward/shared/node"
+)
+
+// gather reads each group, template and subnet once. Listings holds the groups that have been read already.
+func (v Verifier) gather(ctx context.Context, instances []*instance, listings node.Lookup[Resource, members]) *evidence {
+	e := &evidence{spec: newSpec(v.Cluster, v.Project), listedBy: map[node.Ref]Resource{}, listings: listings}
+	instances = slices.DeleteFunc(slices.Clone(instances), func(i *instance) bool { return i.status != running })
+	v.readListings(ctx, e, instances)
+	instances = slices.DeleteFunc(instances, func(i *instance) bool { return !e.concerns(i) })
+	if len(instances) > 0 {
+		v.readDefaultAccount(ctx, e, v.Cluster.GCE.SharedAccount)
+		v.readTemplates(ctx, e, instances)
+		e.ranges = readMore(ctx, nil, e.subnets, v.API.ranges)
+	}
+	return e
+}
+
+// readMore adds the answers that are not yet known.
+func readMore[T any](
+	ctx context.Context, known node.Lookup[Resource, T], refs []Resource, read func(context.Context, Resource) (T, error),
+) node.Lookup[Resource, T] {
+	refs = slices.DeleteFunc(slices.Clone(refs), func(ref Resource) bool {
+		_, answered := known[ref]
+		return answered
+	})
+	all := node.LookUp(refs, func(ref Resource) (T, error) { return read(ctx, ref) })
+	maps.Copy(all, known)
+	return all
+}
+
+// readListings follows each claimant's created-by. The spec's own groups are then asked about any instance that is left unexplained.
+func (v Verifier) readListings(ctx context.Context, e *evidence, instances []*instance) {
+	var migs []Resource
+	for _, i := range instances {
+		if mig, points := groupOf(i); points && e.isClaimedBy(i) {
+			migs = append(migs, mig)
+		}
+	}
+	e.listings = readMore(ctx, e.listings, migs, v.API.members)
+
+	zones := map[string]bool{}
+	for _, i := range instances {
+		if _, listed := e.membershipOf(i); !listed && (e.isClaimedBy(i) || e.mayReach(i)) {
+			zones[i.ref.Zone] = true
+		}
+	}
+	for zone := range zones {
+		migs = append(migs, e.groupsIn(zone)...)
+	}
+	e.listings = readMore(ctx, e.listings, migs, v.API.members)
+
+	for mig, listing := range e.listings {
+		for _, entry := range listing.Value.all {
+			e.listedBy[entry.ref] = mig
+		}
+	}
+}
+
+// readTemplates reads each member's template. For one that differs from the spec, it also reads what could explain that.
+func (v Verifier) readTemplates(ctx context.Context, e *evidence, instances []*instance) {
+	var templates, migs []Resource
+	for _, i := range instances {
+		m, _ := e.membershipOf(i)
+		if ref, named := parseTemplate(m.template); named {
+			templates = append(templates, ref)
+		}
+	}
+	e.templates = readMore(ctx, nil, templates, v.API.template)
+
+	for _, i := range instances {
+		m, listed := e.membershipOf(i)
+		if !listed || e.isAsSpecified(i, m) {
+			continue
+		}
+		migs = append(migs, m.mig)
+		if ref, named := bootedFrom(i); named {
+			templates = append(templates, ref)
+		}
+	}
+	e.managers = readMore(ctx, nil, migs, v.API.manager)
+	for _, settings := range e.managers {
+		templates = append(templates, settings.Value.templates...)
+	}
+	e.templates = readMore(ctx, e.templates, templates, v.API.template)
+
+	for _, found := range e.templates {
+		v.readDefaultAccount(ctx, e, found.Value.serviceAccount)
+	}
+}
+
+// isAsSpecified reports whether a member's verdict needs nothing but its own template.
+func (e *evidence) isAsSpecified(i *instance, m membership) bool {
+	from := e.templateOf(m)
+	if isMissing(from.Err) {
+		return false
+	}
+	group, inSpec := e.Group(from.Value.group)
+	return !inSpec || e.isAccount(e.accountOf(group.Role), i) && e.hasZone(group, i.ref.Zone)
+}
+
+// readDefaultAccount finds out, once, which account is meant by the default.
+func (v Verifier) readDefaultAccount(ctx context.Context, e *evidence, named string) {
+	if named == kops.DefaultAccount && e.defaultAccount.Value == "" && e.defaultAccount.Err == nil {
+		e.defaultAccount.Value, e.defaultAccount.Err = v.API.defaultAccount(ctx, v.Project)
+	}
+}

@@ -1,0 +1,92 @@
+package gcenode
+
+import (
+	"cmp"
+
+	"github.com/fleetward/fleetward/shared/kops"
+	"github.com/fleetward/fleetward/shared/node"
+)
+
+// checkAccess judges a member's network tags and service account. No template excuses another role's.
+func (j *judgement) checkAccess(m membership, from template) {
+	j.checkRole(j.Role, "It has", j.i.access)
+	// A member does not answer for a template that only stands in for its own.
+	ownTemplate := j.e.templateOf(m).Err == nil
+	if ownTemplate {
+		j.checkRole(j.Role, "Its template "+from.name+" gives it", from.access)
+	}
+	if j.Has(codeWrongAccount) || j.e.isAccount(j.e.accountOf(j.Role), j.i) {
+		return
+	}
+	switch {
+	case j.i.serviceAccount == j.e.roleAccounts[j.Role]:
+		j.Note(node.CodeOutdated, "It has the service account that kOps made for its role, and the spec now names a shared one.")
+	case !j.Readable(j.e.defaultAccount.Err):
+	case !ownTemplate && j.e.isAccount(from.serviceAccount, j.i): // It is noted as outdated already.
+	case j.e.isAccount(from.serviceAccount, j.i):
+		j.Note(node.CodeOutdated, "It has the service account of the template %s, and the spec gives its role %s.", from.name, j.e.accountOf(j.Role))
+	case ownTemplate:
+		j.checkFormerAccount(m, from)
+	default:
+		j.rejectAccount(m)
+	}
+}
+
+// checkClaimedRole judges an instance whose chain of evidence could not be followed, by the group that it points to.
+// Another role's access is wrong whether or not it is a member.
+func (j *judgement) checkClaimedRole() {
+	mig, points := groupOf(j.i)
+	if group, inSpec := j.e.ownerOf(mig); points && inSpec {
+		j.checkRole(group.Role, "It has", j.i.access)
+	}
+}
+
+// checkRole rejects what belongs to another of the cluster's roles. It gives one reason for tags, and one for the account.
+func (j *judgement) checkRole(role kops.Role, subject string, has access) {
+	for _, tag := range has.tags {
+		if other := j.e.roleTags[tag]; other != "" && other != role && !j.Has(codeWrongTag) {
+			j.Reject(codeWrongTag, "%s the network tag %s, which is for the role %s, and its role is %s.", subject, tag, other, role)
+		}
+	}
+	account := has.serviceAccount
+	isOwn := account == j.e.roleAccounts[role] || account == j.e.accountOf(role)
+	if j.e.isRoleAccount(account) && !isOwn && !j.Has(codeWrongAccount) {
+		j.Reject(codeWrongAccount, "%s the service account %s, which is for another role than %s.", subject, account, role)
+	}
+}
+
+// checkFormerAccount allows for a rolling update: a member may keep an account that its group gave it, and gives no longer.
+func (j *judgement) checkFormerAccount(m membership, intended template) {
+	source, err := j.bootedTemplate(intended)
+	switch {
+	case !j.Readable(err):
+	case j.e.isAccount(source.serviceAccount, j.i):
+		j.Note(node.CodeOutdated, "It has the service account of the template %s, which its group no longer uses.", source.name)
+	default:
+		j.rejectAccount(m)
+	}
+}
+
+// bootedTemplate returns the template that a member says that it came from, since in an update its group names the intended one.
+// Its owner can point anywhere, so the times must agree: that template, the instance, and then the intended. Otherwise it returns that.
+func (j *judgement) bootedTemplate(intended template) (template, error) {
+	ref, _ := bootedFrom(j.i)
+	found := j.e.templates[ref]
+	earlier := found.Value
+	sameGroup := earlier.cluster == intended.cluster && earlier.group == intended.group
+	// A group gets a template a little after that is made.
+	launchedSince := !intended.created.IsZero() && j.i.created.Sub(intended.created) > node.Youth
+	if sameGroup && !earlier.created.After(j.i.created) && !launchedSince {
+		return earlier, nil
+	}
+	return intended, unlessMissing(found.Err)
+}
+
+func (j *judgement) rejectAccount(m membership) {
+	if m.action != noAction {
+		j.Doubt(codeWrongAccount, "Its service account is neither the spec's nor its template's, and its group is %s it.", m.action)
+		return
+	}
+	j.Reject(codeWrongAccount, "Its service account is %s, and the spec gives its role %s.",
+		cmp.Or(j.i.serviceAccount, "none"), j.e.accountOf(j.Role))
+}

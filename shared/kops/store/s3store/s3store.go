@@ -1,0 +1,125 @@
+// Package s3store reads a kOps state store on S3.
+package s3store
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"path"
+	"sync"
+
+	"github.com/aws/aws-sdk-go-v2/aws"
+	"github.com/aws/aws-sdk-go-v2/service/s3"
+	smithyhttp "github.com/aws/smithy-go/transport/http"
+
+	"github.com/fleetward/fleetward/shared/kops/store"
+	"github.com/fleetward/fleetward/shared/text/yamlfile"
+)
+
+// Store reads buckets in any region.
+type Store struct {
+	client  *s3.Client
+	regions sync.Map // bucket → region
+}
+
+// New returns a Store that uses the caller's credentials.
+func New(config aws.Config) *Store {
+	return &Store{client: s3.NewFromConfig(config, func(o *s3.Options) {
+		o.Region = cmp.Or(o.Region, "us-east-1") // Any region can say where a bucket is.
+		o.UsePathStyle = o.BaseEndpoint != nil   // A custom endpoint has no DNS name per bucket.
+		o.DisableLogOutputChecksumValidationSkipped = true
+	})}
+}
+
+// List implements source.Store.
+func (s *Store) List(ctx context.Context, wanted []string) ([]store.File, error) {
+	span := store.NewSpan(wanted)
+	inRegion, err := s.locate(ctx, span.Bucket)
+	if err != nil {
+		return nil, err
+	}
+	input := &s3.ListObjectsV2Input{Bucket: &span.Bucket, Prefix: &span.Prefix}
+	if span.StartAfter != "" {
+		input.StartAfter = &span.StartAfter
+	}
+	var files []store.File
+	for pages := s3.NewListObjectsV2Paginator(s.client, input); pages.HasMorePages(); {
+		page, err := pages.NextPage(ctx, inRegion)
+		if err != nil {
+			return nil, fmt.Errorf("listing s3://%s/%s: %w", span.Bucket, span.Prefix, err)
+		}
+		for _, object := range page.Contents {
+			if span.EndsBefore(aws.ToString(object.Key)) || len(files) > store.MaxFiles {
+				return files, nil
+			}
+			if url, wanted := span.URL(aws.ToString(object.Key)); wanted {
+				files = append(files, store.File{
+					URL: url, Version: aws.ToString(object.ETag), Modified: aws.ToTime(object.LastModified), Size: aws.ToInt64(object.Size),
+				})
+			}
+		}
+	}
+	return files, nil
+}
+
+// Folders implements source.Store.
+func (s *Store) Folders(ctx context.Context, url string) (names []string, err error) {
+	bucket, prefix := store.SplitURL(url)
+	inRegion, err := s.locate(ctx, bucket)
+	if err != nil {
+		return nil, err
+	}
+	for pages := s3.NewListObjectsV2Paginator(s.client, &s3.ListObjectsV2Input{Bucket: &bucket, Prefix: &prefix, Delimiter: new("/")}); pages.HasMorePages(); {
+		page, err := pages.NextPage(ctx, inRegion)
+		if err != nil {
+			return nil, fmt.Errorf("listing %s: %w", url, err)
+		}
+		for _, folder := range page.CommonPrefixes {
+			names = append(names, path.Base(aws.ToString(folder.Prefix)))
+		}
+	}
+	return names, nil
+}
+
+// Read implements source.Store.
+func (s *Store) Read(ctx context.Context, listed store.File) (store.Content, error) {
+	bucket, key := store.SplitURL(listed.URL)
+	inRegion, err := s.locate(ctx, bucket)
+	if err != nil {
+		return store.Content{}, err
+	}
+	object, err := s.client.GetObject(ctx, &s3.GetObjectInput{Bucket: &bucket, Key: &key}, inRegion)
+	if err != nil {
+		return store.Content{}, fmt.Errorf("reading %s: %w", listed.URL, err)
+	}
+	defer object.Body.Close()
+	read := store.Content{File: listed}
+	if etag := aws.ToString(object.ETag); etag != listed.Version {
+		read.File = store.File{URL: listed.URL, Version: etag, Modified: aws.ToTime(object.LastModified)}
+	}
+	read.Data, err = yamlfile.ReadAll(listed.URL, object.Body)
+	return read, err
+}
+
+// locate returns the option that sends a call to the bucket's region.
+func (s *Store) locate(ctx context.Context, bucket string) (func(*s3.Options), error) {
+	kept, _ := s.regions.Load(bucket)
+	region, known := kept.(string)
+	if !known {
+		head, err := s.client.HeadBucket(ctx, &s3.HeadBucketInput{Bucket: &bucket})
+		if err == nil {
+			region = aws.ToString(head.BucketRegion)
+		} else if reply, ok := errors.AsType[*smithyhttp.ResponseError](err); ok && reply.HTTPStatusCode() == http.StatusNotFound {
+			return nil, fmt.Errorf("there is no bucket s3://%s: check the state store's URL", bucket)
+		} else if ok {
+			region = reply.Response.Header.Get("X-Amz-Bucket-Region") // A redirect and a denial carry it too.
+		}
+		if err != nil && region == "" {
+			return nil, fmt.Errorf("finding the region of s3://%s: %w", bucket, err)
+		}
+		s.regions.Store(bucket, region)
+	}
+	return func(o *s3.Options) { o.Region = cmp.Or(region, o.Region) }, nil
+}

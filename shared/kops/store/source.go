@@ -1,0 +1,115 @@
+// Package store loads a cluster from where its spec is kept: a manifest, or a kOps state store.
+package store
+
+import (
+	"context"
+	"fmt"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/fleetward/fleetward/shared/config"
+	"github.com/fleetward/fleetward/shared/kops"
+)
+
+// Store reads files by URL.
+type Store interface {
+	// List returns those of the wanted files that exist. A URL that ends in a
+	// slash stands for the files directly inside it. Only a listing can tell an
+	// absent file from a forbidden one. It may stop once it has more than MaxFiles.
+	List(ctx context.Context, wanted []string) ([]File, error)
+	// Read returns a listed file as it is now, which may be a later version than the listing saw.
+	Read(ctx context.Context, listed File) (Content, error)
+	// Folders returns the names of the folders directly inside one.
+	Folders(ctx context.Context, url string) ([]string, error)
+}
+
+// File is one version of a file.
+type File struct {
+	URL      string
+	Version  string // changes when the content does; empty where the store has none
+	Modified time.Time
+	Size     int64 // zero where the store does not say
+}
+
+// Content is a file with the data of that very version.
+type Content struct {
+	File
+	Data []byte
+}
+
+// Loader loads clusters. It keeps what it has read, so that loading an
+// unchanged state store again costs one listing.
+type Loader struct {
+	remote map[string]Store
+	cache  cache
+	// Clusters are loaded side by side, in a function with the memory for one large one.
+	// The first lock is held while many bytes are, and the second while YAML is parsed.
+	holdingMuch, parsing sync.Mutex
+}
+
+// NewLoader returns a Loader for folders, and for the stores given by URL scheme.
+// A program names its stores so that it links only their SDKs.
+func NewLoader(remote map[string]Store) *Loader { return &Loader{remote: remote} }
+
+// Load returns the cluster that entry describes. For a manifest, the entry's name may be empty.
+func (l *Loader) Load(ctx context.Context, entry config.Cluster) (*kops.Cluster, error) {
+	if entry.State != "" {
+		return l.loadState(ctx, canonical(entry.State), entry.Name)
+	}
+	l.parsing.Lock()
+	defer l.parsing.Unlock()
+	return loadManifest(entry)
+}
+
+// LoadOnAWS is Load, but returns nil for any but a kOps cluster on AWS, and needs no other cloud's credentials to tell.
+func (l *Loader) LoadOnAWS(ctx context.Context, entry config.Cluster) (*kops.Cluster, error) {
+	if entry.EKS != nil || entry.IsOnGoogleStorage() {
+		return nil, nil
+	}
+	c, err := l.Load(ctx, entry)
+	if err != nil || c.Provider != kops.AWS {
+		return nil, err
+	}
+	return c, nil
+}
+
+// Names returns the names of the clusters in a state store.
+func (l *Loader) Names(ctx context.Context, state string) (names []string, err error) {
+	base := canonical(state) + "/"
+	store, err := l.store(base)
+	if err != nil {
+		return nil, err
+	}
+	folders, err := store.Folders(ctx, base)
+	for i := 0; i < len(folders) && err == nil; i++ {
+		var found []File
+		if config.CheckName(folders[i]) == nil {
+			found, err = store.List(ctx, []string{base + folders[i] + configFile})
+		}
+		if len(found) > 0 {
+			names = append(names, folders[i])
+		}
+	}
+	return names, err
+}
+
+// canonical spells a location one way: a plain path or a lower-case scheme, and no final slash.
+func canonical(location string) string {
+	if path, ok := config.LocalPath(location); ok {
+		return strings.TrimRight(path, "/")
+	}
+	scheme, rest, _ := strings.Cut(location, "://")
+	return strings.ToLower(scheme) + "://" + strings.TrimRight(rest, "/")
+}
+
+func (l *Loader) store(url string) (Store, error) {
+	scheme, _, isURL := strings.Cut(url, "://")
+	if !isURL {
+		return folder{}, nil
+	}
+	if store := l.remote[scheme]; store != nil {
+		return store, nil
+	}
+	return nil, fmt.Errorf("cannot read %s: this program does not read %s:// stores", url, scheme)
+}

@@ -1,0 +1,189 @@
+package store
+
+import (
+	"cmp"
+	"context"
+	"crypto/sha256"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/fleetward/fleetward/shared/config"
+	"github.com/fleetward/fleetward/shared/kops"
+	"github.com/fleetward/fleetward/shared/text/printable"
+	"github.com/fleetward/fleetward/shared/text/yamlfile"
+)
+
+// All that fleetward reads of a state store. The rest holds the cluster's secrets.
+const (
+	configFile    = "/config"
+	completedFile = "/cluster-completed.spec"
+	versionFile   = "/kops-version.txt"
+	groupsFolder  = "/instancegroup/"
+	keyStore      = "/pki"
+	keysFolder    = "/ssh/public/admin/" // inside the key store
+)
+
+// state is the reading of one cluster from its state store.
+type state struct {
+	loader *Loader
+	name   string
+	base   string // STATE/NAME
+	files  snapshot
+	wanted []string
+	budget *budget
+	times  trueTimes
+}
+
+func (l *Loader) loadState(ctx context.Context, store, name string) (*kops.Cluster, error) {
+	times, err := readTimes(store)
+	if err != nil {
+		return nil, err
+	}
+	s := &state{loader: l, name: name, base: store + "/" + name, times: times}
+	s.budget = &budget{cluster: s.base, holdingMuch: &l.holdingMuch}
+	defer s.budget.release()
+	err = s.fetch(ctx, s.base+configFile, s.base+completedFile, s.base+versionFile, s.base+groupsFolder, s.base+keyStore+keysFolder)
+	if err != nil {
+		return nil, err
+	}
+	file, ok := s.files.file(s.base + configFile)
+	if !ok {
+		return nil, fmt.Errorf("there is no cluster %s in %s: check the name against `%s`",
+			name, store, printable.Command("kops", "get", "clusters", "--state", store))
+	}
+	c := &kops.Cluster{Name: name, Kops: &kops.Kops{}}
+	if c.Spec, err = s.parseSpec(file); err != nil {
+		return nil, err
+	}
+	for _, read := range []func(context.Context, *kops.Cluster) error{s.readCompleted, s.readGroups, s.readKeys} {
+		if err := read(ctx, c); err != nil {
+			return nil, err
+		}
+	}
+	c.Kops.Files = s.wanted
+	return c, nil
+}
+
+// fetch adds files to the snapshot, unless they have been asked for already.
+func (s *state) fetch(ctx context.Context, wanted ...string) error {
+	if slices.Contains(s.wanted, wanted[0]) {
+		return nil
+	}
+	files, err := s.loader.fetch(ctx, s.budget, wanted)
+	s.times.restore(files)
+	s.files, s.wanted = append(s.files, files...), append(s.wanted, wanted...)
+	return err
+}
+
+// follow returns where a field of the spec says that some files are.
+func (s *state) follow(field, location, usual string) (string, error) {
+	_, local := config.LocalPath(s.base)
+	_, hasCompleted := s.files.file(s.base + completedFile)
+	// A folder with its own completed spec is whole. It may be a copy, whose
+	// spec still points at the original.
+	if location == "" || (local && hasCompleted && field == "configBase") {
+		return usual, nil
+	}
+	if _, pointsLocal := config.LocalPath(location); pointsLocal && !local {
+		return "", fmt.Errorf("%s: spec.%s: a remote state store may not point at the local path %q", s.base+configFile, field, location)
+	}
+	if err := config.CheckState(location); err != nil {
+		return "", fmt.Errorf("%s: spec.%s: %w", s.base+configFile, field, err)
+	}
+	return canonical(location), nil
+}
+
+// parse reads a file of one document. The parsed YAML, many times the size of the file, is let go before the next is.
+func parse[Object any](s *state, file Content, read func(yamlfile.Document) (Object, error)) (none Object, _ error) {
+	s.loader.parsing.Lock()
+	defer s.loader.parsing.Unlock()
+	document, err := yamlfile.Single(file.URL, file.Data)
+	if err != nil {
+		return none, err
+	}
+	if err := s.budget.spendValues(document.Values); err != nil {
+		return none, err
+	}
+	return read(document)
+}
+
+func (s *state) parseSpec(file Content) (kops.Spec, error) {
+	return parse(s, file, func(document yamlfile.Document) (kops.Spec, error) {
+		name, spec, err := kops.ParseSpec(document)
+		if err == nil && name != s.name {
+			err = document.Errorf("metadata.name", "is %s, not %s", name, s.name)
+		}
+		return spec, err
+	})
+}
+
+// readCompleted replaces the cluster's spec by the one that kOps last applied.
+func (s *state) readCompleted(ctx context.Context, c *kops.Cluster) error {
+	base, err := s.follow("configBase", c.ConfigBase, s.base)
+	if err != nil {
+		return err
+	}
+	if err := s.fetch(ctx, base+completedFile, base+versionFile); err != nil {
+		return err
+	}
+	file, ok := s.files.file(base + completedFile)
+	if !ok {
+		return nil
+	}
+	edited := c.Spec
+	if c.Spec, err = s.parseSpec(file); err != nil {
+		return err
+	}
+	version, _ := s.files.file(base + versionFile)
+	c.Kops.AppliedAt, c.Kops.TouchedAt = file.Modified, slices.MaxFunc([]time.Time{file.Modified, version.Modified}, time.Time.Compare)
+	c.Kops.Stamp = fmt.Sprintf("%d-%.8x", c.Kops.TouchedAt.Unix(), sha256.Sum256(slices.Concat(file.Data, version.Data)))
+	if edited.Generation != c.Generation {
+		c.Kops.Edit = &edited
+	} else if c.CutShortOf(edited) {
+		return fmt.Errorf("%s: spec.topology.dns: missing, though %s has it; is the file cut off?", file.URL, s.base+configFile)
+	}
+	return nil
+}
+
+func (s *state) readGroups(_ context.Context, c *kops.Cluster) error {
+	for _, file := range s.files.inside(s.base + groupsFolder) {
+		group, err := parse(s, file, kops.ParseInstanceGroup)
+		if err != nil {
+			return err
+		}
+		group.EditedAt = file.Modified
+		c.Groups = append(c.Groups, group)
+	}
+	if err := c.CheckGroups(); err != nil {
+		return fmt.Errorf("%s: %w", s.base+groupsFolder, err)
+	}
+	return nil
+}
+
+func (s *state) readKeys(ctx context.Context, c *kops.Cluster) error {
+	if !c.UsesPublicKey() {
+		return nil
+	}
+	// The default key store moves with the completed spec, into a copy too.
+	base, err := s.follow("configBase", c.ConfigBase, s.base)
+	if err != nil {
+		return err
+	}
+	store := base + keyStore
+	if canonical(c.KeyStore) != cmp.Or(canonical(c.ConfigBase), s.base)+keyStore {
+		if store, err = s.follow("keyStore", c.KeyStore, store); err != nil {
+			return err
+		}
+	}
+	if err := s.fetch(ctx, store+keysFolder); err != nil {
+		return err
+	}
+	for _, file := range s.files.inside(store + keysFolder) {
+		if err := c.AddPublicKey(file.Data); err != nil {
+			return fmt.Errorf("%s: %w", file.URL, err)
+		}
+		c.Kops.KeyPutAt = file.Modified
+	}
+	return nil
+}
