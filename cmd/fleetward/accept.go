@@ -7,7 +7,8 @@ import (
 	"strings"
 	"time"
 
-	"github.com/spf13/cobra"
+	"github.com/aws/aws-sdk-go-v2/aws"
+"github.com/spf13/cobra"
 
 	"github.com/fleetward/fleetward/shared/cloud/aws/account"
 	"github.com/fleetward/fleetward/shared/cloud/aws/awsapi"
@@ -24,8 +25,8 @@ func newAccept(console *console) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "accept [ROLE...]",
 		Short: "Pin a role's main policy as it is now",
-		Long: `Show a role's main inline policy whole, ask, and pin it, so that its finding closes at the
-next sweep. Only a policy that is still as it was announced can be accepted. IAM is not written.
+		Long: `Show a role's main inline policy whole, ask, and pin it. That closes its finding, in
+your name. Only a policy that is still as it was announced can be accepted. IAM is not written.
 
 Exit codes: 0 it is pinned, 1 error, 2 you declined.`,
 		Example: `  fleetward accept masters.prod.example.com --name prod.example.com`,
@@ -51,16 +52,11 @@ Exit codes: 0 it is pinned, 1 error, 2 you declined.`,
 
 // accept takes the lease only after the question, which may stand for longer than a lease lasts.
 func accept(ctx context.Context, console *console, s *selection, roles []string, ask bool) ([]plan.Change, error) {
-	review, pins, err := findPins(ctx, s)
+	e, request, region, err := findPins(ctx, s)
 	if err != nil {
 		return nil, err
 	}
-	cluster, kind := review.Entry.Name, string(review.Kind.Name)
-	page, err := pins.Peek(ctx, cluster, kind)
-	if err != nil {
-		return nil, err
-	}
-	changes, err := review.Acceptable(ctx, page, roles)
+	changes, err := e.Acceptable(ctx, request, roles)
 	if err != nil {
 		return nil, err
 	}
@@ -74,39 +70,32 @@ func accept(ctx context.Context, console *console, s *selection, roles []string,
 			return nil, err
 		}
 	}
-	lease, err := pins.Await(ctx, cluster, kind, (&operator{console: console}).Wait)
-	if err != nil {
-		return nil, err
-	}
-	defer lease.Release(ctx)
-	return changes, review.Accept(ctx, lease, changes)
+	request.Person = &engine.Person{Name: whoAmI(ctx, console, region), Operator: &operator{console: console}}
+	unannounced, err := e.Accept(ctx, request, changes)
+	tellOfOutbox(console, unannounced)
+	return changes, err
 }
 
-// findPins returns the review of the selected cluster's roles, and the ledger that holds their pins.
-func findPins(ctx context.Context, s *selection) (none engine.Review, _ *ledger.Ledger, _ error) {
+// findPins returns the engine whose ledger holds the selected cluster's pins, and the request for its roles.
+func findPins(ctx context.Context, s *selection) (_ *engine.Engine, request engine.Request, region aws.Config, _ error) {
 	entries, err := s.sources()
 	if err != nil {
-		return none, nil, err
+		return nil, request, region, err
 	} else if len(entries) > 1 || entries[0].State == "" {
-		return none, nil, errors.New("pins belong to one cluster with a state store: pick it with --name")
+		return nil, request, region, errors.New("pins belong to one cluster with a state store: pick it with --name")
 	}
 	config, err := awsapi.Load(ctx, s.profile)
 	if err != nil {
-		return none, nil, err
+		return nil, request, region, err
 	}
 	c, err := newLoader(config).Load(ctx, entries[0])
 	if err != nil {
-		return none, nil, err
+		return nil, request, region, err
 	}
-	site, err := account.Find(ctx, config, c)
-	if err != nil {
-		return none, nil, err
-	}
-	stack, err := deployment.Find(ctx, site.AWS)
-	if err != nil {
-		return none, nil, err
-	}
-	return engine.Review{Kind: iam.Kind, Entry: entries[0], Site: site, Now: time.Now}, stack.Ledger(), nil
+	region = inRegion(config, c.Region)
+	stack, err := deployment.Find(ctx, region)
+	request = engine.Request{Kind: iam.Kind.In(&awskind.Account{AWS: region}), Entry: entries[0], Spec: c}
+	return engineOf(stack), request, region, err
 }
 
 // printPin prints the very text that would be pinned, since a change's fields may be cut, and then how it differs.

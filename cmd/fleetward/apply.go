@@ -6,7 +6,8 @@ import (
 	"slices"
 	"time"
 
-	"github.com/spf13/cobra"
+	"github.com/aws/aws-sdk-go-v2/aws"
+"github.com/spf13/cobra"
 
 	"github.com/fleetward/fleetward/shared/engine"
 	"github.com/fleetward/fleetward/shared/engine/plan"
@@ -36,8 +37,7 @@ Exit codes: 0 all is well, 1 error, 2 a change or a finding remains.`,
 			if !yes && !console.interactive {
 				return errNoTerminal
 			}
-			finder := &stackFinder{missing: func(why error) { console.progress("Taking no lease: %v.", why) }}
-			jobs, err := planAll(cmd.Context(), console, &s, finder, force)
+			jobs, credentials, err := planAll(cmd.Context(), console, &s, force)
 			if err != nil {
 				return err
 			}
@@ -48,7 +48,7 @@ Exit codes: 0 all is well, 1 error, 2 a change or a finding remains.`,
 			if err := propose(cmd.Context(), console, s.output, planned, !yes); err != nil {
 				return err
 			}
-			applyAll(cmd.Context(), console, jobs)
+			applyAll(cmd.Context(), console, credentials, jobs)
 			return finishApply(console, s.output, report.Of(jobs).About(s.finding))
 		},
 	}
@@ -88,13 +88,33 @@ func propose(ctx context.Context, console *console, output string, planned repor
 	return exitError(exitDrift)
 }
 
-func applyAll(ctx context.Context, console *console, jobs []engine.Job) {
+func applyAll(ctx context.Context, console *console, credentials aws.Config, jobs []engine.Job) {
+	names := map[*engine.Engine]string{}
 	for i := range jobs {
-		j := &jobs[i]
-		if slices.ContainsFunc(j.Report.Outcomes, func(o engine.Outcome) bool { return o.Status == engine.Planned }) {
-			j.Report, j.Err = j.Review.Apply(ctx, j.Report, &operator{console: console})
+		job := &jobs[i]
+		if !slices.ContainsFunc(job.Report.Outcomes, func(o engine.Outcome) bool { return o.Status == engine.Planned }) {
+			continue
 		}
+		if _, asked := names[job.Engine]; !asked {
+			names[job.Engine] = introduce(ctx, console, job.Engine, inRegion(credentials, job.Request.Spec.Region))
+		}
+		person := *job.Request.Person
+		person.Name, person.Apply = names[job.Engine], true
+		person.Approved, person.Operator = new(job.Report), &operator{console: console}
+		job.Request.Person = &person
+		job.Run(ctx)
 	}
+}
+
+// introduce returns the name under which a stack's ledger records an apply, or says that there is no ledger.
+func introduce(ctx context.Context, console *console, e *engine.Engine, region aws.Config) string {
+	if e.Ledger != nil {
+		return whoAmI(ctx, console, region)
+	}
+	if _, goesOn := errors.AsType[engine.NoLedgerError](e.NoLedger); goesOn {
+		console.progress("Taking no lease: %v.", e.NoLedger)
+	}
+	return ""
 }
 
 // operator shows an apply's progress, and waits for slow resources.

@@ -47,8 +47,7 @@ The output and the exit codes are those of plan, apply and verify.`,
 				}
 				return invokeApply(cmd.Context(), console, &s, request, !yes)
 			default:
-				planned, _ := invokeResult(cmd.Context(), console, &s, request)
-				return finish(console, s.output, planned)
+				return finish(console, s.output, invokeResult(cmd.Context(), console, &s, request))
 			}
 		},
 	}
@@ -62,9 +61,12 @@ The output and the exit codes are those of plan, apply and verify.`,
 }
 
 // invoke returns the answers of each stack: one for all its clusters, or else one for each that is selected.
-func invoke[Answer any](ctx context.Context, console *console, s *selection, request remediate.Request) (answers []Answer, guards []deployment.Guard, err error) {
+func invoke[Answer any](ctx context.Context, console *console, s *selection, request remediate.Request) (answers []Answer, err error) {
 	err = s.eachStack(ctx, console, func(t target) (failures error) {
-		guards = append(guards, t.guards...)
+		caller := ""
+		if request.Action == remediate.Apply {
+			caller = whoAmI(ctx, console, t.AWS)
+		}
 		clusters := (&deployment.Stack{Guards: t.guards}).Clusters()
 		if slices.Equal(clusters, t.Clusters()) {
 			clusters = []string{""}
@@ -72,7 +74,7 @@ func invoke[Answer any](ctx context.Context, console *console, s *selection, req
 		for _, request.Cluster = range clusters {
 			console.progress("Asking the function in %s to %s…", t.AWS.Region, request.Action)
 			var answer Answer
-			if err := t.Invoke(ctx, request, &answer); err != nil {
+			if err := t.Invoke(ctx, caller, request, &answer); err != nil {
 				failures = errors.Join(failures, err)
 			} else {
 				answers = append(answers, answer)
@@ -80,12 +82,12 @@ func invoke[Answer any](ctx context.Context, console *console, s *selection, req
 		}
 		return failures
 	})
-	return answers, guards, err
+	return answers, err
 }
 
-func invokeResult(ctx context.Context, console *console, s *selection, request remediate.Request) (report.Result, []deployment.Guard) {
+func invokeResult(ctx context.Context, console *console, s *selection, request remediate.Request) report.Result {
 	var result report.Result
-	answers, guards, err := invoke[report.JSON](ctx, console, s, request)
+	answers, err := invoke[report.JSON](ctx, console, s, request)
 	for _, answer := range answers {
 		part := answer.Result()
 		result.Reports, result.Failures = append(result.Reports, part.Reports...), append(result.Failures, part.Failures...)
@@ -93,21 +95,13 @@ func invokeResult(ctx context.Context, console *console, s *selection, request r
 	if err != nil {
 		result.Failures = append(result.Failures, err)
 	}
-	return result, guards
+	return result
 }
 
-// preview returns the plan for an apply, with what the function may not write held back.
+// preview returns the plan for an apply.
 func preview(ctx context.Context, console *console, s *selection, request remediate.Request) report.Result {
 	request.Action = remediate.Plan
-	planned, guards := invokeResult(ctx, console, s, request)
-	for _, r := range planned.Reports {
-		for i := range r.Outcomes {
-			if slices.Contains(guards, deployment.Guard{Cluster: r.Cluster, Kind: r.Kind, Mode: config.Report}) {
-				r.Outcomes[i].Status, r.Outcomes[i].Hold = engine.Held, &plan.Hold{Reason: "repair is set to report for this kind"}
-			}
-		}
-	}
-	return planned
+	return invokeResult(ctx, console, s, request)
 }
 
 func invokeApply(ctx context.Context, console *console, s *selection, request remediate.Request, ask bool) error {
@@ -130,8 +124,7 @@ func invokeApply(ctx context.Context, console *console, s *selection, request re
 	if len(planned.Failures) > 0 {
 		return finishApply(console, s.output, applyWhatWasShown(ctx, console, *s, request, planned))
 	}
-	applied, _ := invokeResult(ctx, console, s, request)
-	return finishApply(console, s.output, applied)
+	return finishApply(console, s.output, invokeResult(ctx, console, s, request))
 }
 
 // applyWhatWasShown leaves out each cluster and kind whose plan failed, since nobody has seen what it would do.
@@ -143,14 +136,14 @@ func applyWhatWasShown(ctx context.Context, console *console, s selection, reque
 			continue
 		}
 		s.name, request.Only = shown.Cluster, []string{string(shown.Kind)}
-		part, _ := invokeResult(ctx, console, &s, request)
+		part := invokeResult(ctx, console, &s, request)
 		applied.Reports, applied.Failures = append(applied.Reports, part.Reports...), append(applied.Failures, part.Failures...)
 	}
 	return applied
 }
 
 func invokeVerify(ctx context.Context, console *console, s *selection, request remediate.Request) error {
-	answers, _, err := invoke[node.Report](ctx, console, s, request)
+	answers, err := invoke[node.Report](ctx, console, s, request)
 	var all verification.Verdicts
 	var failures []string
 	for _, answer := range answers {

@@ -16,45 +16,54 @@ import (
 	"github.com/fleetward/fleetward/shared/engine/plan"
 )
 
-// deed is what a command did to a stack.
-type deed struct {
+// stackResult is what a command did to a stack.
+type stackResult struct {
 	Cluster string      `json:"cluster,omitempty"`
 	Kind    config.Kind `json:"kind"`
 	Result  string      `json:"result"`
 }
 
-// finishDeeds prints what was done, even if something else failed.
-func finishDeeds(console *console, output string, deeds []deed, err error) error {
+// finishResults prints what was done, even if something else failed.
+func finishResults(console *console, output string, results []stackResult, err error) error {
 	if output == jsonOutput {
-		return errors.Join(err, console.out.json(map[string][]deed{"results": append([]deed{}, deeds...)}))
+		return errors.Join(err, console.out.json(map[string][]stackResult{"results": append([]stackResult{}, results...)}))
 	}
-	for _, d := range deeds {
-		console.out.line(plain, "%s: %s", strings.TrimSpace(d.Cluster+" "+string(d.Kind)), d.Result)
+	for _, r := range results {
+		console.out.line(plain, "%s: %s", strings.TrimSpace(r.Cluster+" "+string(r.Kind)), r.Result)
 	}
 	return err
 }
 
-// eachRepairer runs do on each selected guard that can repair.
-func eachRepairer(ctx context.Context, console *console, s *selection, do func(*deployment.Stack, deployment.Guard) (string, error)) error {
-	var deeds []deed
-	s.wholeStack = true
+// eachRepairer runs do on the brakes of each selected guard that can repair.
+func eachRepairer(ctx context.Context, console *console, s *selection, do func(engine.Brakes) (string, error)) error {
+	var results []stackResult
+	s.wholeStack = s.finding == ""
 	err := s.eachStack(ctx, console, func(t target) (failures error) {
+		e := engineOf(t.Stack)
+		person := engine.Person{Name: whoAmI(ctx, console, t.AWS), Finding: s.finding}
 		for _, g := range t.guards {
 			if g.Kind.Verifies() {
 				continue
 			}
-			if result, err := do(t.Stack, g); err != nil {
+			person.Operator = &operator{console: console}
+			result, err := do(engine.Brakes{Engine: e, Entry: config.Cluster{Name: g.Cluster}, Kind: g.Kind, Region: t.AWS.Region, Person: person})
+			switch {
+			case errors.Is(err, engine.ErrNoSuchBreaker): // It may be another cluster's.
+			case err != nil:
 				failures = errors.Join(failures, fmt.Errorf("%s %s: %w", g.Cluster, g.Kind, err))
-			} else {
-				deeds = append(deeds, deed{g.Cluster, g.Kind, result})
+			default:
+				results = append(results, stackResult{g.Cluster, g.Kind, result})
 			}
 		}
 		return failures
 	})
-	if err == nil && deeds == nil {
+	if err == nil && results == nil && s.finding != "" {
+		return fmt.Errorf("--finding: %s is not the finding for a breaker of the selected clusters", s.finding)
+	}
+	if err == nil && results == nil {
 		err = errors.New("the selected clusters have nothing that is repaired")
 	}
-	return finishDeeds(console, s.output, deeds, err)
+	return finishResults(console, s.output, results, err)
 }
 
 func newPause(console *console) *cobra.Command {
@@ -67,28 +76,14 @@ func newPause(console *console) *cobra.Command {
 		Long: `Stop unattended repair until fleetward resume, or for a time. Drift is still
 reported, and apply and invoke still work.`,
 		Example: `  fleetward pause 2h --name prod.example.com --only bastion --reason "kOps upgrade"`,
-		RunE: func(cmd *cobra.Command, args []string) (err error) {
-			pause, timed := plan.Pause{Since: time.Now().UTC().Truncate(time.Second), Reason: fmt.Sprintf("%.200s", reason)}, len(args) > 0
-			if timed && cmd.Flags().Changed("for") {
-				return errors.New("give DURATION or --for, and not both")
+		RunE: func(cmd *cobra.Command, args []string) error {
+			pause := plan.Pause{Since: time.Now().UTC().Truncate(time.Second), Reason: fmt.Sprintf("%.200s", reason)}
+			var err error
+			pause.Until, err = pauseEnd(args, length, cmd.Flags().Changed("for"))
+			if err != nil {
+				return err
 			}
-			if timed {
-				length, err = time.ParseDuration(args[0])
-			}
-			if timed = timed || cmd.Flags().Changed("for"); err != nil || timed && length <= 0 {
-				return errors.New("a pause lasts for a time such as 30m or 2h")
-			} else if timed {
-				pause.Until = time.Now().UTC().Add(length)
-			}
-			var passes []func() error // Every guard is paused before any is waited for.
-			err = eachRepairer(cmd.Context(), console, &s, func(stack *deployment.Stack, g deployment.Guard) (string, error) {
-				passes = append(passes, func() error { return stack.AwaitPass(cmd.Context(), g, (&operator{console: console}).Wait) })
-				return pause.String(), stack.Pause(cmd.Context(), g, pause)
-			})
-			for i := 0; i < len(passes) && err == nil; i++ {
-				err = passes[i]()
-			}
-			return err
+			return pauseAll(cmd.Context(), console, &s, pause)
 		},
 	}
 	s.registerStacks(cmd)
@@ -99,6 +94,37 @@ reported, and apply and invoke still work.`,
 	return cmd
 }
 
+// pauseEnd returns zero for a pause that is given no length.
+func pauseEnd(args []string, length time.Duration, hasFlag bool) (_ time.Time, err error) {
+	switch {
+	case len(args) > 0 && hasFlag:
+		return time.Time{}, errors.New("give DURATION or --for, and not both")
+	case len(args) > 0:
+		length, err = time.ParseDuration(args[0])
+	case !hasFlag:
+		return time.Time{}, nil
+	}
+	if err != nil || length <= 0 {
+		return time.Time{}, errors.New("a pause lasts for a time such as 30m or 2h")
+	}
+	return time.Now().UTC().Add(length), nil
+}
+
+// pauseAll pauses every guard before it waits for any.
+func pauseAll(ctx context.Context, console *console, s *selection, pause plan.Pause) error {
+	var paused []engine.Brakes
+	err := eachRepairer(ctx, console, s, func(brakes engine.Brakes) (string, error) {
+		paused = append(paused, brakes)
+		return pause.String(), brakes.Pause(ctx, pause)
+	})
+	for i := 0; i < len(paused) && err == nil; i++ {
+		var unannounced error
+		unannounced, err = paused[i].Settle(ctx)
+		tellOfOutbox(console, unannounced)
+	}
+	return err
+}
+
 func newResume(console *console) *cobra.Command {
 	var s selection
 	cmd := &cobra.Command{
@@ -107,18 +133,10 @@ func newResume(console *console) *cobra.Command {
 		Long:    "End a pause, and close the breaker. Repair starts again at the next event or sweep.",
 		Example: `  fleetward resume --name prod.example.com --only bastion`,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			if s.finding != "" {
-				return closeBreaker(cmd.Context(), console, &s)
-			}
-			return eachRepairer(cmd.Context(), console, &s, func(stack *deployment.Stack, g deployment.Guard) (string, error) {
-				switch paused, tripped, err := stack.Resume(cmd.Context(), g, (&operator{console: console}).Wait); {
-				case tripped:
-					return "resumed, and the breaker is closed", err
-				case paused:
-					return "resumed", err
-				default:
-					return "was not stopped", err
-				}
+			return eachRepairer(cmd.Context(), console, &s, func(brakes engine.Brakes) (string, error) {
+				found, err := brakes.Resume(cmd.Context())
+				tellOfOutbox(console, found.Unannounced)
+				return describeResume(found, s.finding != ""), err
 			})
 		},
 	}
@@ -128,30 +146,24 @@ func newResume(console *console) *cobra.Command {
 	return cmd
 }
 
-// closeBreaker is the remedy for a breaker's finding. Whoever paused the guard had a reason of their own.
-func closeBreaker(ctx context.Context, console *console, s *selection) error {
-	var deeds []deed
-	err := s.eachStack(ctx, console, func(t target) error {
-		i := slices.IndexFunc(t.guards, func(g deployment.Guard) bool { return s.finding.Names(g.Cluster, engine.BreakerSubject(g.Cluster)) })
-		if i < 0 {
-			return fmt.Errorf("--finding: %s is not the finding for a breaker of the selected clusters", s.finding)
-		}
-		g := t.guards[i]
-		paused, tripped, err := t.CloseBreaker(ctx, g, (&operator{console: console}).Wait)
-		if err != nil {
-			return err
-		}
-		result := "the breaker was not open"
-		if tripped {
-			result = "the breaker is closed"
-		}
-		if paused {
-			result += ", and repair stays paused"
-		}
-		deeds = append(deeds, deed{g.Cluster, g.Kind, result})
-		return nil
-	})
-	return finishDeeds(console, s.output, deeds, err)
+func describeResume(found engine.Resumed, onlyOneBreaker bool) string {
+	switch {
+	case onlyOneBreaker:
+	case found.Tripped:
+		return "resumed, and the breaker is closed"
+	case found.Paused:
+		return "resumed"
+	default:
+		return "was not stopped"
+	}
+	result := "the breaker was not open"
+	if found.Tripped {
+		result = "the breaker is closed"
+	}
+	if found.Paused {
+		result += ", and repair stays paused"
+	}
+	return result
 }
 
 func newRedrive(console *console) *cobra.Command {
@@ -161,7 +173,7 @@ func newRedrive(console *console) *cobra.Command {
 		Short: "Send dead letters back to their functions",
 		Long:  "Send dead letters back to their functions. A function has one queue for all of a region's clusters.",
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			var deeds []deed
+			var results []stackResult
 			err := s.eachStack(cmd.Context(), console, func(t target) (failures error) {
 				if len(t.Queues) == 0 {
 					return fmt.Errorf("%w in %s, so there are no queues", deployment.ErrNone, t.AWS.Region)
@@ -170,12 +182,12 @@ func newRedrive(console *console) *cobra.Command {
 					if slices.ContainsFunc(t.guards, func(g deployment.Guard) bool { return g.Kind == queue.Kind }) {
 						sent, err := t.Redrive(cmd.Context(), queue)
 						failures = errors.Join(failures, err)
-						deeds = append(deeds, deed{Kind: queue.Kind, Result: fmt.Sprintf("sent %s back in %s", plural(sent, "dead letter"), t.AWS.Region)})
+						results = append(results, stackResult{Kind: queue.Kind, Result: fmt.Sprintf("sent %s back in %s", plural(sent, "dead letter"), t.AWS.Region)})
 					}
 				}
 				return failures
 			})
-			return finishDeeds(console, s.output, deeds, err)
+			return finishResults(console, s.output, results, err)
 		},
 	}
 	s.registerStacks(cmd)

@@ -33,7 +33,7 @@ Exit codes: 0 no difference, 1 error, 2 a change or a finding.`,
   # A cluster that is only a manifest, as JSON
   fleetward plan -f lab.yaml --ssh-public-key ~/.ssh/id_ed25519.pub -o json`,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			jobs, err := planAll(cmd.Context(), console, &s, &stackFinder{}, false)
+			jobs, _, err := planAll(cmd.Context(), console, &s, false)
 			if err != nil {
 				return err
 			}
@@ -46,28 +46,29 @@ Exit codes: 0 no difference, 1 error, 2 a change or a finding.`,
 	return cmd
 }
 
-func planAll(ctx context.Context, console *console, s *selection, finder *stackFinder, force bool) ([]engine.Job, error) {
+// planAll also returns the credentials that it used.
+func planAll(ctx context.Context, console *console, s *selection, force bool) ([]engine.Job, aws.Config, error) {
 	selected, err := s.kinds()
 	if err != nil {
-		return nil, err
+		return nil, aws.Config{}, err
 	}
 	entries, err := s.clusters()
 	if err != nil {
-		return nil, err
+		return nil, aws.Config{}, err
 	}
-	aws, err := awsapi.Load(ctx, s.profile)
+	credentials, err := awsapi.Load(ctx, s.profile)
 	if err != nil {
-		return nil, err
+		return nil, aws.Config{}, err
 	}
 	for _, entry := range entries {
 		console.progress("Reading %s…", cmp.Or(entry.Name, entry.Manifest))
 	}
-	planner := engine.Planner{
-		Request: engine.Request{Force: force, Finding: s.finding},
-		AWS:     aws, Loader: newLoader(aws), Kinds: selected, Now: time.Now, Ledger: finder.ledger,
+	stacks := &engines{aws: credentials, loader: newLoader(credentials)}
+	errand := engine.Errand{
+		Person: engine.Person{OwnCredentials: true, Force: force, Finding: s.finding},
+		Kinds:  awskind.AllIn(&awskind.Account{AWS: credentials}, selected), Loader: stacks.loader, EngineIn: stacks.in,
 	}
-	jobs := planner.Plan(ctx, entries)
-	return jobs, ctx.Err()
+	return errand.Run(ctx, entries), credentials, ctx.Err()
 }
 
 func newLoader(config aws.Config) *store.Loader {

@@ -20,30 +20,6 @@ import (
 	"github.com/fleetward/fleetward/shared/text/choice"
 )
 
-// stackFinder finds the ledger of the stack in each region, once.
-type stackFinder struct {
-	// missing, if set, is told why a region has no ledger.
-	missing func(why error)
-	found   sync.Map
-}
-
-// ledger returns a guard.NoLedgerError where there is no stack or the caller may not look for one.
-func (f *stackFinder) ledger(ctx context.Context, region aws.Config) (*ledger.Ledger, error) {
-	find, _ := f.found.LoadOrStore(region.Region, sync.OnceValues(func() (*ledger.Ledger, error) {
-		stack, err := deployment.Find(ctx, region)
-		if errors.Is(err, deployment.ErrNone) || errors.Is(err, deployment.ErrDenied) {
-			if f.missing != nil {
-				f.missing(err)
-			}
-			return nil, engine.NoLedgerError{Cause: err}
-		} else if err != nil {
-			return nil, err
-		}
-		return stack.Ledger(), nil
-	}))
-	return find.(func() (*ledger.Ledger, error))()
-}
-
 // target is a deployed stack, with those of its guards that a command is about.
 type target struct {
 	*deployment.Stack

@@ -9,7 +9,5 @@ import (
 )
 
 func main() {
-	intake.Start(func(settings *config.Config, g engine.Guard) any {
-		return remediate.Handler{Settings: settings, Guard: g}.Handle
-	})
+	intake.Start(func(f intake.Function) any { return remediate.Handler{Function: f}.Handle })
 }

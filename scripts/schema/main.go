@@ -56,6 +56,8 @@ func describe(t reflect.Type) *jsonschema.Schema {
 	switch t {
 	case reflect.TypeFor[config.Duration]():
 		return &jsonschema.Schema{Type: "string", Examples: []any{"0s", "2m"}}
+	case reflect.TypeFor[config.Retention]():
+		return &jsonschema.Schema{Type: "string", Default: "400d"}
 	case reflect.TypeFor[config.Date]():
 		return &jsonschema.Schema{Type: "string", Examples: []any{"2027-01-31", "2027-01-31T18:00:00Z"}}
 	case reflect.TypeFor[config.GuardedKind]():

@@ -20,6 +20,9 @@ const SchemaName = "fleetward.schema.json"
 // DefaultSettle is how old drift must be before something is put back unattended.
 const DefaultSettle = 2 * time.Minute
 
+// DefaultHistory is how long the ledger keeps transitions: a yearly audit, with time to spare.
+const DefaultHistory = 400 * day
+
 // Config is a fleetward.yaml.
 type Config struct {
 	Clusters []Cluster `yaml:"clusters"`
@@ -27,6 +30,8 @@ type Config struct {
 	Email string `yaml:"email,omitempty"`
 	// Trail asks for a CloudTrail trail, for an account that has none.
 	Trail bool `yaml:"trail,omitempty"`
+	// History is how long the ledger keeps what has happened.
+	History Retention `yaml:"history,omitempty"`
 }
 
 // Cluster says where one cluster's spec is, and what may be done about drift.
@@ -41,6 +46,8 @@ type Cluster struct {
 	Settle       *Duration     `yaml:"settle,omitempty"`       // how long something must be missing before it is put back
 	Exemptions   []Exemption   `yaml:"exemptions,omitempty"`   // drift to accept for a time
 
+	// History is the file's, which is the same for every cluster.
+	History Retention `yaml:"-"`
 	// Documents are a manifest that the command line gave, and has read. Manifest then only names it.
 	Documents []yamlfile.Document `yaml:"-"`
 }
@@ -78,6 +85,7 @@ func Parse(path string, data []byte) (*Config, error) {
 	}
 	for i := range config.Clusters {
 		cluster := &config.Clusters[i]
+		cluster.History = config.History
 		if cluster.EKS == nil {
 			cluster.Name = strings.ToLower(cluster.Name) // A DNS name, which kOps keeps in lower case.
 		} else {
@@ -131,6 +139,9 @@ func LocalPath(location string) (path string, ok bool) {
 func (c Cluster) IsOnGoogleStorage() bool {
 	return strings.HasPrefix(strings.ToLower(c.State), "gs://")
 }
+
+// IsOnS3 is the like for AWS.
+func (c Cluster) IsOnS3() bool { return strings.HasPrefix(strings.ToLower(c.State), "s3://") }
 
 // Mode returns who may repair the kind.
 func (c Cluster) Mode(kind Kind) Mode {

@@ -15,6 +15,9 @@ const (
 // RedrivenAttribute marks a dead letter that was sent back, whose count of receives has begun again.
 const RedrivenAttribute = "redriven"
 
+// CallerKey is where in an invocation's client context the CLI says who is calling. Lambda itself tells a function nothing of that.
+const CallerKey = "fleetward-caller"
+
 // Remediate is the name of the function that people invoke by hand, and of its folder.
 const Remediate = "remediate"
 

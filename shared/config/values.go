@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"net/netip"
 	"regexp"
+	"strconv"
 	"strings"
 	"time"
 
@@ -72,6 +73,28 @@ func (d *Duration) UnmarshalText(text []byte) error {
 
 // MarshalText is the inverse of UnmarshalText.
 func (d Duration) MarshalText() ([]byte, error) { return []byte(time.Duration(d).String()), nil }
+
+const day = 24 * time.Hour
+
+// Retention is a whole number of days, such as 400d. Zero stands for the default.
+type Retention time.Duration
+
+// UnmarshalText refuses any other unit: 12m could be months or minutes, and a wrong guess would delete the history.
+func (r *Retention) UnmarshalText(text []byte) error {
+	const mostDays = 36500
+	number, inDays := strings.CutSuffix(strings.ToLower(strings.ReplaceAll(string(text), " ", "")), "d")
+	days, err := strconv.Atoi(number)
+	if !inDays || err != nil || days < 1 || days > mostDays {
+		return fmt.Errorf("%.40q is not a number of days from 1d to %dd, such as 400d", text, mostDays)
+	}
+	*r = Retention(time.Duration(days) * day)
+	return nil
+}
+
+// MarshalText is the inverse of UnmarshalText.
+func (r Retention) MarshalText() ([]byte, error) {
+	return fmt.Appendf(nil, "%dd", time.Duration(r)/day), nil
+}
 
 // Date is a day, which lasts until its end in UTC, or an exact time.
 type Date struct{ End time.Time }

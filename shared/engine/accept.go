@@ -10,40 +10,60 @@ import (
 	"strings"
 
 	"github.com/fleetward/fleetward/shared/engine/plan"
+	"github.com/fleetward/fleetward/shared/finding"
 	"github.com/fleetward/fleetward/shared/ledger"
 )
 
 // Acceptable returns the changes of the named resources that new pins would make needless. It writes nothing.
 // Only a state that was announced can be accepted, so nothing is pinned that only one person has seen.
-func (r Review) Acceptable(ctx context.Context, page ledger.Page, names []string) ([]plan.Change, error) {
-	survey, err := surveyOf(ctx, r.Kind.Open(r.Site, knownFrom(page, nil, r.Now())))
+func (e *Engine) Acceptable(ctx context.Context, request Request, names []string) ([]plan.Change, error) {
+	request.Person = &Person{}
+	p := e.newPass(request)
+	if err := cmp.Or(p.openPage(ctx), p.unread); err != nil {
+		return nil, err
+	}
+	return p.acceptable(ctx, names)
+}
+
+// Accept pins what a person was shown, if a fresh read still shows just that, and closes its findings in their name.
+func (e *Engine) Accept(ctx context.Context, request Request, shown []plan.Change) (unannounced, err error) {
+	who := cmp.Or(request.Person.Name, unknownPerson)
+	request.Person = &Person{Apply: true, Operator: request.Person.Operator}
+	p := e.newPass(request)
+	err = p.openPage(ctx)
+	defer p.closePage(ctx)
 	if err != nil {
 		return nil, err
 	}
-	changes, err := acceptable(survey.Changes, page, names)
+	request.Person.Apply = false // It holds the lease to write the ledger, and only reads the cloud.
+	current, err := p.acceptable(ctx, resourceNames(shown))
 	if err != nil {
-		return nil, cmp.Or(survey.Incomplete, err) // What was not read may be what is asked for.
-	}
-	return changes, nil
-}
-
-// Accept pins what a person was shown, if a fresh read still shows just that.
-func (r Review) Accept(ctx context.Context, lease *ledger.Lease, shown []plan.Change) error {
-	page, err := lease.Read(ctx)
-	if err != nil {
-		return err
-	}
-	current, err := r.Acceptable(ctx, page, resourceNames(shown))
-	if err != nil {
-		return err
+		return nil, err
 	}
 	if !slices.EqualFunc(shown, current, func(a, b plan.Change) bool { return maps.Equal(a.Pins, b.Pins) }) {
-		return errors.New("the policy has changed since it was shown, so nothing was pinned: run this again")
+		return nil, errors.New("the policy has changed since it was shown, so nothing was pinned: run this again")
 	}
-	for _, change := range shown {
-		maps.Copy(page.Memory.Pins, change.Pins)
+	if err := p.lease.Commit(ctx, p.page, p.acceptance(shown, who)); err != nil {
+		return nil, err
 	}
-	return lease.SaveMemory(ctx, page.Memory)
+	return p.announce(ctx), nil
+}
+
+func (p *pass) acceptance(changes []plan.Change, who string) ledger.Update {
+	update, result := p.page.Unchanged(), p.newResult(nil)
+	update.Memory.Pins = map[string]string{}
+	maps.Copy(update.Memory.Pins, p.page.Memory.Pins)
+	for _, change := range changes {
+		maps.Copy(update.Memory.Pins, change.Pins)
+		f := p.tracked(change.Subject).Finding
+		after := finding.State{"pin": "as it was found"}
+		maps.Copy(after, f.Before)
+		closing := p.describer().closing(f, finding.Ending{Reason: "accepted by " + who + ", and pinned as it is", After: after})
+		closing.By = who
+		result.Ended[f.ID] = closing
+	}
+	update.Step = finding.Next(p.page.Findings, result)
+	return update
 }
 
 func resourceNames(changes []plan.Change) []string {
@@ -54,8 +74,31 @@ func resourceNames(changes []plan.Change) []string {
 	return names
 }
 
-func acceptable(changes []plan.Change, page ledger.Page, names []string) ([]plan.Change, error) {
-	changes = slices.DeleteFunc(changes, func(c plan.Change) bool { return c.Pins == nil })
+func (p *pass) acceptable(ctx context.Context, names []string) ([]plan.Change, error) {
+	r, err := p.reconcile(ctx)
+	if err != nil {
+		return nil, err
+	}
+	changes, err := choosePins(r.survey.Changes, names)
+	if err != nil {
+		return nil, cmp.Or(r.survey.Incomplete, err) // What was not read may be what is asked for.
+	}
+	for _, change := range changes {
+		if !p.wasAnnounced(change) {
+			return nil, fmt.Errorf("%s has changed since it was last announced: read its next finding, then accept", change.Title())
+		}
+	}
+	return changes, nil
+}
+
+func (p *pass) wasAnnounced(change plan.Change) bool {
+	known, found := p.tracked(change.Subject), change.Finding().Bounded()
+	isWaiting := slices.ContainsFunc(p.page.Outbox, func(m ledger.Message) bool { return m.Finding.ID == known.Finding.ID })
+	return known.IsOpen() && !isWaiting && known.Announced == finding.Fingerprint(found, false) && maps.Equal(known.Finding.After, found.After)
+}
+
+func choosePins(changes []plan.Change, names []string) ([]plan.Change, error) {
+	changes = slices.DeleteFunc(slices.Clone(changes), func(c plan.Change) bool { return c.Pins == nil })
 	differing := resourceNames(changes)
 	unknown := slices.ContainsFunc(names, func(name string) bool { return !slices.Contains(differing, name) })
 	switch {
@@ -63,13 +106,7 @@ func acceptable(changes []plan.Change, page ledger.Page, names []string) ([]plan
 		return nil, errors.New("no pinned policy differs in a way that can be accepted: one that makes its role an administrator never is")
 	case unknown || len(names) == 0 && len(changes) > 1:
 		return nil, fmt.Errorf("name the roles to accept, out of %s", strings.Join(differing, ", "))
+	default:
+		return slices.DeleteFunc(changes, func(c plan.Change) bool { return len(names) > 0 && !slices.Contains(names, c.Name) }), nil
 	}
-	changes = slices.DeleteFunc(changes, func(c plan.Change) bool { return len(names) > 0 && !slices.Contains(names, c.Name) })
-	for _, change := range changes {
-		entry, now := page.Entries[change.Subject], change.Finding()
-		if entry.Announced != news(now, false) || !maps.Equal(entry.Finding.After, now.After) {
-			return nil, fmt.Errorf("%s has changed since it was last announced: read its next finding, then accept", change.Title())
-		}
-	}
-	return changes, nil
 }

@@ -21,12 +21,14 @@ type focus struct {
 	then []finding.Resource
 	// chosen holds each subject that has been in focus.
 	chosen map[finding.Subject]bool
+	// foundLeftovers is set once the finding has turned out to be that for a resource's leftovers.
+	foundLeftovers bool
 }
 
 // focusOn refuses the findings that are about fleetward itself, which no survey shows.
 func focusOn(id finding.ID, cluster string) (*focus, error) {
 	switch {
-	case id.Names(cluster, BreakerSubject(cluster)):
+	case id.Names(cluster, breakerSubject(cluster, plan.Trip{})):
 		return nil, fmt.Errorf("%s is the finding for the breaker, which `fleetward resume` closes", id)
 	case id.Names(cluster, clusterSubject(cluster)):
 		return nil, fmt.Errorf("%s is the finding for a function that cannot check the cluster: see `fleetward status`", id)
@@ -64,8 +66,10 @@ func (f *focus) narrow(decisions []plan.Decision) {
 	}
 	var wanted, unheld []finding.Subject
 	for _, d := range decisions {
+		isLeftover := d.Leftover && f.isOn(leftoversSubject(d.Resource))
+		f.foundLeftovers = f.foundLeftovers || isLeftover
 		switch {
-		case !f.isOn(d.Subject) && !f.follows(d.Change):
+		case !f.isOn(d.Subject) && !isLeftover && !f.follows(d.Change):
 		case d.Hold == nil:
 			wanted = append(wanted, d.Subject)
 			unheld = append(unheld, d.Subject)

@@ -4,188 +4,252 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
+	"maps"
 	"slices"
 	"time"
 
-	"github.com/fleetward/fleetward/shared/cloud/aws/account"
-	"github.com/fleetward/fleetward/shared/config"
 	"github.com/fleetward/fleetward/shared/engine/plan"
 	"github.com/fleetward/fleetward/shared/finding"
 	"github.com/fleetward/fleetward/shared/kops"
-	"github.com/fleetward/fleetward/shared/safely"
+	"github.com/fleetward/fleetward/shared/ledger"
 )
 
-// writeTime is the least time in which a write is begun, so that a function's end cuts no replacement in half.
-const writeTime = 5 * time.Second
-
-var errOutOfTime = errors.New("the function's time is nearly over, so the rest is left for the next run")
-
-// pass drives the loop in a function.
+// pass is the state of one Run.
 type pass struct {
-	*Guard
-	entry config.Cluster
-	book  *book
-	site  *account.Site
-	focus *focus // set by hand
+	*Engine
+	Request
+	began time.Time
+	calls []finding.Call
+	focus *focus
 
-	// written holds what the cloud took, even if the pass then fails, or the drift is back before the next read.
-	written []finding.Subject
+	// lease is nil for a plan, and where there is no ledger.
+	lease *ledger.Lease
+	page  *ledger.Page
+	// unread is why a person's page is blank.
+	unread error
+	// earlier holds the findings as they were before this pass wrote.
+	earlier map[string]finding.Tracked
+	// memory is the page's, with what this pass has seen.
+	memory plan.Memory
 
-	byHand, force            bool
-	askedForGroups, deleting bool
-	// groupsUnread is why it is not known whether kOps is deleting the cluster. That holds back restores alone.
-	groupsUnread error
+	site Site
+	// kops is nil unless kOps owns the resources.
+	kops     *progress
+	approval *approval
+	// written holds what the cloud took, even if the pass then fails.
+	written []finding.Observation
+	tally   Tally
 }
 
-func (p *pass) runAndTell(ctx context.Context, hints []Hint, wait func(context.Context, string) bool) (plan.Survey, []Outcome, error) {
-	lease, err := p.Ledger.Await(ctx, p.entry.Name, string(p.Kind.Name), wait)
-	if err != nil {
-		return plan.Survey{}, nil, err
+// result is the last survey of a pass, and what became of each change.
+type result struct {
+	survey   plan.Survey
+	outcomes []Outcome
+}
+
+func (e *Engine) newPass(request Request) *pass {
+	p := &pass{Engine: e, Request: request, began: e.Now().UTC(), focus: &focus{}}
+	p.page = ledger.NewPage(p.unit())
+	if request.Person != nil {
+		p.approval = approvalOf(request.Person.Approved)
 	}
-	defer lease.Release(ctx)
-	page, err := lease.Read(ctx)
-	if err != nil {
-		return plan.Survey{}, nil, err
-	}
-	// A message can come back for another cluster's sake. If a look since its event found nothing, it is to blame for nothing.
-	hints = slices.Clone(hints)
-	for i, hint := range hints {
-		if hint.Repeated && !hint.Event.Time.Add(time.Second).After(page.Memory.LookedAt) {
-			hints[i].Actor = ""
+	for _, hint := range request.Hints {
+		if hint.Actor != "" && request.Kind.Footprints != nil {
+			call := finding.Call{Actor: hint.Actor, Event: hint.Event, Footprints: request.Kind.Footprints(hint), Repeated: hint.Repeated}
+			p.calls = append(p.calls, call)
 		}
 	}
-	p.book = newBook(p.Guard, p.entry, lease, page, hints)
-	var survey plan.Survey
-	var outcomes []Outcome
-	err = safely.Do(func() (err error) {
-		survey, outcomes, err = p.run(ctx, hints)
-		return err
-	})
-	p.count(outcomes)
-	if errors.Is(err, errOutOfTime) {
-		return survey, nil, errors.Join(err, p.book.saveMemory(ctx))
-	} else if err != nil {
-		return survey, nil, errors.Join(err, p.book.tellUnchecked(ctx, err))
-	}
-	survey.Incomplete = cmp.Or(survey.Incomplete, p.groupsUnread)
-	notes := survey.Notes
-	if !survey.Partial {
-		notes = slices.Concat(notes, p.book.exemptions(p.Now()).notes(survey))
-	}
-	for _, note := range notes {
-		p.Log.InfoContext(ctx, "note", "cluster", p.entry.Name, "kind", p.Kind.Name, "text", note)
-	}
-	err = p.book.tell(ctx, survey, outcomes)
-	if survey.Incomplete != nil {
-		err = errors.Join(err, p.book.tellUnchecked(ctx, survey.Incomplete))
-	}
-	return survey, outcomes, err
+	return p
 }
 
-// count tells the breaker of the pass's repairs. One whose reply was lost shows only in its outcome.
-func (p *pass) count(outcomes []Outcome) {
-	for _, outcome := range outcomes {
-		if outcome.Status == Applied && !slices.Contains(p.written, outcome.Subject) {
-			p.written = append(p.written, outcome.Subject)
-		}
-	}
-	if !p.byHand {
-		p.book.memory.Breaker = p.book.memory.Breaker.Count(p.written, p.Now())
-	}
+func (p *pass) unit() ledger.Unit {
+	return ledger.Unit{Cluster: p.Entry.Name, Kind: string(p.Kind.Name)}
 }
 
-func (p *pass) run(ctx context.Context, hints []Hint) (plan.Survey, []Outcome, error) {
-	known := knownFrom(p.book.stored, hints, p.Now())
-	if p.entry.EKS != nil {
-		survey, err := surveyOf(ctx, p.Kind.OpenEKS(p.AWS, p.entry, known))
-		return survey, nil, err
-	}
-	c, err := p.Loader.Load(ctx, p.entry)
-	switch {
-	case err != nil || c.Provider != kops.AWS:
-		return plan.Survey{}, nil, err
-	case c.Region != p.AWS.Region:
-		// The other region's stack has its own ledger, so no lease would keep the two apart.
-		return plan.Survey{}, nil, fmt.Errorf("the cluster is in %s, and this function in %s: run `cdk deploy --all` again", c.Region, p.AWS.Region)
-	}
-	p.book.spec = c
-	session, err := p.open(ctx, c, known)
-	if err != nil {
-		return plan.Survey{}, nil, err
-	}
-	return converge(ctx, session, p)
+func (p *pass) isUnattended() bool { return p.Person == nil }
+
+func (p *pass) isPlan() bool { return p.Person != nil && !p.Person.Apply }
+
+func (p *pass) describer() describer {
+	return describer{entry: p.Entry, spec: p.Spec, kind: p.Kind.Name, place: finding.Place{Account: p.Account}}
 }
 
-func (p *pass) decide(ctx context.Context, survey plan.Survey) []plan.Decision {
-	p.book.observe(survey)
-	decisions := p.applyRules(ctx, survey)
-	if breaker := &p.book.memory.Breaker; !p.byHand && breaker.Trip == nil {
-		if breaker.Trip = breaker.Test(decisions, p.Now()); breaker.Trip != nil {
-			return p.applyRules(ctx, survey)
-		}
-	}
-	return decisions
-}
-
-func (p *pass) applyRules(ctx context.Context, survey plan.Survey) []plan.Decision {
-	decisions := plan.Decide(survey.Changes, p.facts(survey.Changes))
-	if p.byHand {
-		p.focus.narrow(decisions)
-		return decisions
-	}
-
-	// Whether kOps is deleting the cluster costs a call, so ask only when the answer matters.
-	restores := slices.ContainsFunc(decisions, func(d plan.Decision) bool { return d.Hold == nil && d.Class == plan.Restore })
-	if !restores || p.askedForGroups || p.site.Cluster.Kops == nil {
-		return decisions
-	}
-	live, err := p.site.HasLiveGroup(ctx)
-	p.askedForGroups, p.deleting, p.groupsUnread = true, !live, err
-	return plan.Decide(survey.Changes, p.facts(survey.Changes))
-}
-
-func (p *pass) facts(changes []plan.Change) plan.Facts {
-	facts := plan.Facts{
-		Now: p.Now(), Exemptions: p.book.exemptions(p.Now()).inForce(),
-		Mode: p.entry.Mode(p.Kind.Name), ByHand: p.byHand, Force: p.force,
-		Pause: p.book.stored.Pause, Trip: p.book.memory.Breaker.Trip, Drift: p.book.drift(changes),
-	}
-	if progress := p.site.Cluster.Kops; progress != nil {
-		facts.Kops = &plan.KopsFacts{
-			Seen: p.book.memory.Seen, Settle: p.entry.SettleTime(),
-			NeverApplied: progress.AppliedAt.IsZero(), EditPending: progress.Edit != nil, Deleting: p.deleting, GroupsUnread: p.groupsUnread != nil,
-		}
-	}
-	return facts
-}
-
-func (p *pass) write(ctx context.Context, changes []plan.Change, apply func(context.Context) error) error {
-	deadline, ends := ctx.Deadline()
-	tooLate := func() bool { return ends && time.Until(deadline) < writeTime }
-	if tooLate() {
-		return errOutOfTime
-	}
-	for _, change := range changes {
-		if err := p.book.begin(ctx, change); err != nil {
+// openPage takes the lease, unless nothing is to be written, and reads the ledger. A person may have to do without either.
+func (p *pass) openPage(ctx context.Context) (err error) {
+	if p.Person != nil {
+		p.focus, err = focusOn(p.Person.Finding, p.Entry.Name)
+		if err != nil {
 			return err
 		}
 	}
-	return p.book.lease.Do(ctx, func(ctx context.Context) error {
-		if tooLate() { // The ledger may have been slow.
-			return errOutOfTime
-		}
-		for _, change := range changes {
-			p.Log.InfoContext(ctx, "repairing", "cluster", p.entry.Name, "change", change)
-		}
-		if apply(ctx) != nil {
-			return nil
-		}
-		for _, change := range changes {
-			p.written = append(p.written, change.Subject)
-		}
+	if p.Ledger == nil {
+		p.unread = cmp.Or[error](p.NoLedger, NoLedgerError{errors.New("no ledger was looked for")})
+	} else {
+		p.unread = p.readPage(ctx)
+	}
+	p.memory, p.earlier = p.page.Memory, maps.Clone(p.page.Findings)
+
+	_, none := errors.AsType[NoLedgerError](p.unread)
+	mayNotRead := p.lease != nil && errors.Is(p.unread, ledger.ErrDenied)
+	if p.isPlan() || p.Person != nil && p.Person.OwnCredentials && (none || mayNotRead) {
 		return nil
-	})
+	}
+	return p.unread
 }
 
-func (*pass) wait(context.Context) bool { return false }
+func (p *pass) readPage(ctx context.Context) (err error) {
+	if !p.isPlan() {
+		wait := p.waitForLease()
+		if p.Person != nil && p.Person.Operator != nil {
+			wait = p.Person.Operator.Wait
+		}
+		p.lease, err = p.Ledger.Await(ctx, p.unit(), wait)
+		if err != nil {
+			return err
+		}
+	}
+	read := p.Ledger.Read
+	subjects := p.namedSubjects()
+	if subjects != nil {
+		read = p.Ledger.ReadHead
+	}
+	page, err := read(ctx, p.unit())
+	if err != nil {
+		return err
+	}
+	p.page = page
+	return p.recall(ctx, append(subjects, clusterSubject(p.Entry.Name), deletionSubject(p.Entry.Name)))
+}
+
+// namedSubjects returns the only findings that the hints can concern, or nil if they can concern any.
+func (p *pass) namedSubjects() (subjects []finding.Subject) {
+	if p.Kind.Subjects == nil {
+		return nil
+	}
+	for _, hint := range p.Hints {
+		named := p.Kind.Subjects(hint)
+		if hint.IsSweep() || len(named) == 0 {
+			return nil
+		}
+		subjects = append(subjects, named...)
+	}
+	return subjects
+}
+
+func (p *pass) recall(ctx context.Context, subjects []finding.Subject) error {
+	ids := make([]string, len(subjects))
+	for i, subject := range subjects {
+		ids[i] = p.idOf(subject)
+	}
+	return p.Ledger.Recall(ctx, p.page, ids)
+}
+
+func (p *pass) idOf(subject finding.Subject) string {
+	return subject.ID(p.Entry.Name, string(p.Kind.Name))
+}
+
+func (p *pass) tracked(subject finding.Subject) finding.Tracked {
+	return p.page.Findings[p.idOf(subject)]
+}
+
+func (p *pass) closePage(ctx context.Context) {
+	if p.lease != nil {
+		p.lease.Release(ctx)
+	}
+}
+
+// reconcile loads the spec, compares the cloud with it, and makes the changes that the rules allow.
+func (p *pass) reconcile(ctx context.Context) (result, error) {
+	if err := p.load(ctx); err != nil {
+		return p.withoutSpec(err)
+	}
+	if p.Spec != nil && p.Spec.Provider != p.Kind.Provider {
+		return result{}, nil
+	}
+	site, err := p.Kind.Cloud.Locate(ctx, p.Entry, p.Spec, p.memory.Network)
+	if err != nil {
+		return p.withoutSite(err)
+	}
+	p.site = site
+	p.arrive(site.Network())
+
+	session, survey, err := p.observe(ctx)
+	if err != nil {
+		return result{}, err
+	}
+	if p.isPlan() {
+		return result{survey, planned(p.decide(ctx, survey))}, nil
+	}
+	survey, outcomes, err := converge(ctx, session, survey, p)
+	if p.kops != nil {
+		survey.Incomplete = cmp.Or(survey.Incomplete, p.kops.groupsUnread)
+	}
+	return result{survey, outcomes}, err
+}
+
+func (p *pass) load(ctx context.Context) (err error) {
+	if p.Spec == nil && p.Entry.EKS == nil {
+		p.Spec, err = p.Loader.Load(ctx, p.Entry)
+	}
+	return err
+}
+
+// observe makes the first survey. Beside kOps, that may show which of two specs the cloud is following.
+func (p *pass) observe(ctx context.Context) (Session, plan.Survey, error) {
+	if p.kops == nil {
+		return p.survey(ctx, p.Spec, p.Hints)
+	}
+	hints := p.Hints
+	if p.kops.hasChanged() && len(hints) > 0 { // What was seen in place must be brought up to date for all resources at once.
+		hints = append(slices.Clone(hints), Hint{})
+	}
+	session, survey, err := p.survey(ctx, p.kops.spec, hints)
+	if err != nil || !p.isUnattended() {
+		return session, survey, err
+	}
+	p.kops.lookForTrace(survey, p.memory)
+
+	edited, news := p.kops.editThatMayExplain(), p.newDifferences(survey)
+	if edited == nil || len(news) == 0 {
+		return session, survey, nil
+	}
+	editedSession, editedSurvey, err := p.survey(ctx, edited, append(slices.Clone(p.Hints), Hint{}))
+	if err != nil || !isInOrderUnder(editedSurvey, news) {
+		return session, survey, err
+	}
+	p.kops.followEdit(edited)
+	return editedSession, editedSurvey, nil
+}
+
+func (p *pass) survey(ctx context.Context, spec *kops.Cluster, hints []Hint) (Session, plan.Survey, error) {
+	known := Known{Hints: hints, Now: p.Now(), IDs: p.memory.IDs, Open: p.page.Open()}
+	if p.unread == nil {
+		known.Pins = map[string]string{}
+		maps.Copy(known.Pins, p.memory.Pins)
+	}
+	session := p.site.Open(spec, known)
+	survey, err := surveyOf(ctx, session)
+	return session, survey, err
+}
+
+// newDifferences returns the subjects of the changes that are not open findings already.
+func (p *pass) newDifferences(survey plan.Survey) (subjects []finding.Subject) {
+	for _, change := range survey.Changes {
+		known := p.tracked(change.Subject)
+		if !known.IsOpen() || !maps.Equal(known.Finding.Before, change.Finding().Bounded().Before) {
+			subjects = append(subjects, change.Subject)
+		}
+	}
+	return subjects
+}
+
+func planned(decisions []plan.Decision) (outcomes []Outcome) {
+	for _, decision := range decisions {
+		outcome := Outcome{Decision: decision, Status: Planned}
+		if decision.Hold != nil {
+			outcome.Status = Held
+		}
+		outcomes = append(outcomes, outcome)
+	}
+	return outcomes
+}

@@ -4,7 +4,6 @@ import (
 	"context"
 	"slices"
 
-	"github.com/fleetward/fleetward/shared/cloud/aws/awsapi"
 	"github.com/fleetward/fleetward/shared/engine/plan"
 	"github.com/fleetward/fleetward/shared/finding"
 	"github.com/fleetward/fleetward/shared/safely"
@@ -31,7 +30,7 @@ func (last lastRead) next(survey plan.Survey, decisions []plan.Decision) lastRea
 	if survey.Incomplete == nil {
 		return lastRead{decisions: decisions}
 	}
-	read := lastRead{decisions: slices.Clip(decisions), unread: map[finding.Subject]bool{}, failure: awsapi.Explain(survey.Incomplete)}
+	read := lastRead{decisions: slices.Clip(decisions), unread: map[finding.Subject]bool{}, failure: survey.Incomplete.Error()}
 	listed := subjects(decisions)
 	for _, decision := range last.decisions {
 		wouldShow := survey.Covers(decision.Resource) || read.failure == last.failure && !last.unread[decision.Subject]

@@ -11,40 +11,46 @@ import (
 )
 
 // command returns a fleetward command for one subject's finding, and for nothing else.
-func (a author) command(verb string, subject finding.Subject, flags ...string) string {
-	only := []string{"--finding", subject.ID(a.entry.Name, string(a.kind))}
-	return printable.Command(slices.Concat([]string{"fleetward", verb}, a.clusterFlags(), only, flags)...)
+func (d describer) command(verb string, subject finding.Subject, flags ...string) string {
+	only := []string{"--finding", subject.ID(d.entry.Name, string(d.kind))}
+	return printable.Command(slices.Concat([]string{"fleetward", verb}, d.clusterFlags(), only, flags)...)
 }
 
 // check returns the command that shows how things stand with a subject.
-func (a author) check(subject finding.Subject) string {
+func (d describer) check(subject finding.Subject) string {
 	switch {
-	case a.kind.Verifies():
-		return printable.Command(slices.Concat([]string{"fleetward", "verify"}, a.clusterFlags())...)
-	case subject == BreakerSubject(a.entry.Name) || subject == clusterSubject(a.entry.Name): // Both are about the whole kind.
-		return printable.Command(slices.Concat([]string{"fleetward", "plan"}, a.clusterFlags(), []string{"--only", string(a.kind)})...)
+	case d.kind.Verifies():
+		return printable.Command(slices.Concat([]string{"fleetward", "verify"}, d.clusterFlags())...)
+	case subject == clusterSubject(d.entry.Name) || slices.Contains([]string{BreakerType, pauseType, specType}, subject.Type): // These are about the whole kind.
+		return printable.Command(slices.Concat([]string{"fleetward", "plan"}, d.clusterFlags(), []string{"--only", string(d.kind)})...)
 	default:
-		return a.command("plan", subject)
+		return d.command("plan", subject)
 	}
 }
 
 // clusterFlags leaves out a local path, which may be one inside a function's package. The command then relies on fleetward.yaml.
-func (a author) clusterFlags() []string {
-	if _, local := config.LocalPath(a.entry.State); local {
-		return []string{"--name", a.entry.Name}
+func (d describer) clusterFlags() []string {
+	if _, local := config.LocalPath(d.entry.State); local {
+		return []string{"--name", d.entry.Name}
 	}
-	return []string{"--name", a.entry.Name, "--state", a.entry.State}
+	return []string{"--name", d.entry.Name, "--state", d.entry.State}
 }
 
 // replacement returns the kOps commands that preview replacing the instances. A rolling update would replace the sound ones too.
-func (a author) replacement(instances []string) string {
-	const most = 100 // so that the finding fits a message
+func (d describer) replacement(instances []string) string {
+	const most, lastWords = 100, 100
 	var commands []string
+	room := finding.LongestRemedy - lastWords
 	for _, id := range instances[:min(len(instances), most)] {
-		commands = append(commands, printable.Command(slices.Concat([]string{"kops", "delete", "instance", id}, a.clusterFlags())...))
+		command := printable.Command(slices.Concat([]string{"kops", "delete", "instance", id}, d.clusterFlags())...)
+		room -= len(command + "; ")
+		if room < 0 {
+			break
+		}
+		commands = append(commands, command)
 	}
-	if len(instances) > most {
-		commands = append(commands, printable.Command("echo", fmt.Sprintf("%d more are listed under instances", len(instances)-most)))
+	if rest := len(instances) - len(commands); rest > 0 {
+		commands = append(commands, printable.Command("echo", fmt.Sprintf("%d more are listed under instances", rest)))
 	}
 	return strings.Join(commands, "; ")
 }

@@ -14,7 +14,7 @@ func TestOnlyTheTaintedInstancesAreReplaced(t *testing.T) {
 		for i := range count {
 			instances = append(instances, fmt.Sprintf("i-%017x", i))
 		}
-		remedy := author{entry: config.Cluster{Name: "a.example.com"}}.replacement(instances)
+		remedy := describer{entry: config.Cluster{Name: "a.example.com"}}.replacement(instances)
 		saysMore := strings.Contains(remedy, fmt.Sprint(count-want, " more"))
 		if strings.Count(remedy, "kops ") != want || strings.Count(remedy, "kops delete instance i-") != want || saysMore != (count > want) {
 			t.Errorf("%d instances: %.300s", count, remedy)

@@ -1,14 +1,22 @@
 package engine
 
 import (
+	"errors"
+	"fmt"
+	"maps"
 	"slices"
+	"time"
 
 	"github.com/fleetward/fleetward/shared/config"
 	"github.com/fleetward/fleetward/shared/engine/plan"
 	"github.com/fleetward/fleetward/shared/finding"
+	"github.com/fleetward/fleetward/shared/ledger"
 )
 
-// Report is what a person is shown about one kind of one cluster.
+// lookAgain is how long to leave a cloud that is catching up, or a writer that holds the lease.
+const lookAgain = 10 * time.Second
+
+// Report is what came of one pass.
 type Report struct {
 	Cluster  string
 	Kind     config.Kind
@@ -21,10 +29,30 @@ type Report struct {
 	Uncompared []string
 	// Incomplete is why some resources could not be judged. The rest of the report holds.
 	Incomplete error
+	// Untold is why the ledger, or the topic, does not have what happened.
+	Untold error
 
 	// Where one finding was asked for, Found says whether it is here, and Others counts the differences that are left out.
 	Found  bool
 	Others int
+
+	Tally
+}
+
+// Tally is what a function needs to know of a pass, even of one that failed.
+type Tally struct {
+	Again Again
+	// Done is false where the pass never ran to its end.
+	Done bool
+	// FailingSince is when passes began to fail, if that was before this one.
+	FailingSince time.Time
+	// Counted is set where the whole page was read, so that Open counts every open finding.
+	Counted bool
+	Open, Trips, Repairs int
+	// Latencies holds the time from the event to the repair, for each repair that an event is blamed for.
+	Latencies []time.Duration
+	// Routes are the names by which events find the cluster. They are nil if the pass did not get to them.
+	Routes []string
 }
 
 // InOrder reports whether all of the kind was compared, and nothing differs.
@@ -32,21 +60,93 @@ func (r Report) InOrder() bool {
 	return r.Checked && r.Incomplete == nil && len(r.Outcomes)+len(r.Findings)+len(r.Uncompared)+r.Others == 0
 }
 
-func (r Review) author() author {
-	return author{entry: r.Entry, kind: r.Kind.Name, spec: r.Site.Cluster}
+// Err joins all that went wrong.
+func (r Report) Err() error {
+	failures := []error{r.Incomplete, r.Untold}
+	for _, outcome := range r.Outcomes {
+		if outcome.Status == Failed {
+			failures = append(failures, fmt.Errorf("%s: %w", outcome.Title(), outcome.Err))
+		}
+	}
+	return errors.Join(failures...)
 }
 
-func (r Review) report(survey plan.Survey, outcomes []Outcome, focus *focus) Report {
-	a := r.author()
-	exemptions := a.exemptions(r.Now())
-	report := Report{
-		Cluster: r.Entry.Name, Kind: r.Kind.Name, Checked: len(survey.Covered)+len(outcomes)+len(survey.Findings) > 0,
-		Notes: slices.Concat(survey.Notes, r.specNotes()), Uncompared: survey.Uncompared, Incomplete: survey.Incomplete,
+func (p *pass) blankReport() Report {
+	report := Report{Cluster: p.Entry.Name, Kind: p.Kind.Name, Tally: p.tally}
+	report.Again, report.Open, report.Trips = Again{}, len(p.page.Open()), len(p.memory.Breakers.Trips)
+	report.Counted = p.isRecorded() && p.page.IsWhole()
+	if unchecked := p.earlier[p.idOf(clusterSubject(p.Entry.Name))]; unchecked.IsOpen() {
+		report.FailingSince = unchecked.Since
 	}
-	if focus.id == "" {
-		report.Notes = append(report.Notes, exemptions.notes(survey)...)
+	return report
+}
+
+// giveUp ends a pass that has nothing to show. For a function, a busy lease or a lack of time is only a reason to come back.
+func (p *pass) giveUp(cause error) (Report, error) {
+	report := p.blankReport()
+	if p.isUnattended() && (errors.Is(cause, ledger.ErrBusy) || errors.Is(cause, errOutOfTime)) {
+		report.Again[""] = p.Now().Add(lookAgain)
+		return report, nil
 	}
-	findings, exempt := a.describeFindings(survey, r.Now())
+	return report, cause
+}
+
+func (p *pass) report(r result, unrecorded, unannounced error) Report {
+	report, survey := p.blankReport(), r.survey
+	report.Checked = len(survey.Covered)+len(r.outcomes)+len(survey.Findings) > 0
+	report.Uncompared, report.Incomplete, report.Untold = survey.Uncompared, survey.Incomplete, unrecorded
+	report.Notes = slices.Concat(survey.Notes, p.specNotes())
+
+	_, noLedger := errors.AsType[NoLedgerError](p.unread)
+	switch {
+	case p.unread == nil || !p.Kind.Pins || p.kops == nil:
+	case noLedger || errors.Is(p.unread, ledger.ErrDenied):
+		report.Notes = append(report.Notes, fmt.Sprintf("No pin was read: %s.", p.unread))
+	default:
+		report.Incomplete = errors.Join(report.Incomplete, p.unread)
+	}
+	switch {
+	case p.isUnattended():
+		report.Untold = errors.Join(unrecorded, unannounced)
+	case unannounced != nil:
+		report.Notes = append(report.Notes, UnannouncedNote(unannounced))
+	case p.lease != nil && p.unread != nil:
+		report.Notes = append(report.Notes, fmt.Sprintf("What was applied is not in the history: %s.", p.unread))
+	}
+	report.Done = report.Incomplete == nil && report.Untold == nil
+
+	maps.Copy(report.Again, survey.Again)
+	report.Again[""] = Sooner(report.Again[""], p.nextLook(r.outcomes))
+	p.list(&report, r)
+	return report
+}
+
+// nextLook returns when something that this pass left undone may be ready, or zero.
+func (p *pass) nextLook(outcomes []Outcome) (next time.Time) {
+	for _, outcome := range outcomes {
+		switch {
+		case outcome.Status == Waiting || outcome.IsHeld(plan.StaleRead):
+			next = Sooner(next, p.Now().Add(lookAgain))
+		case outcome.Hold != nil:
+			next = Sooner(next, outcome.Hold.Until)
+		}
+	}
+	for _, known := range p.page.Findings {
+		if confirmAt := known.Finding.OpenedAt.Add(finding.ConfirmAfter); known.Unconfirmed && confirmAt.After(p.Now()) {
+			next = Sooner(next, confirmAt)
+		}
+	}
+	return next
+}
+
+// list adds the differences that the person asked about, and counts the others.
+func (p *pass) list(report *Report, r result) {
+	d, focus := p.describer(), p.focus
+	exemptions := d.exemptions(p.Now())
+	if focus.id == "" && (!p.isUnattended() || !r.survey.Partial) {
+		report.Notes = append(report.Notes, exemptions.notes(r.survey)...)
+	}
+	findings, exempt := d.describeFindings(r.survey, p.Now())
 	for _, f := range exempt {
 		if focus.includes(f.Subject) {
 			report.Found = report.Found || focus.isOn(f.Subject)
@@ -61,8 +161,12 @@ func (r Review) report(survey plan.Survey, outcomes []Outcome, focus *focus) Rep
 			report.Others++
 		}
 	}
-	for _, outcome := range outcomes {
+	report.Found = report.Found || focus.foundLeftovers
+	for _, outcome := range r.outcomes {
 		report.Found = report.Found || focus.isOn(outcome.Subject)
+		if outcome.Leftover {
+			outcome.Summary += " It is a leftover: an earlier spec wanted it, or kOps made it."
+		}
 		switch included := focus.includes(outcome.Subject); {
 		case included && outcome.Exempt():
 			report.Notes = append(report.Notes, exemptNote(outcome.Finding(), outcome.Hold))
@@ -73,21 +177,24 @@ func (r Review) report(survey plan.Survey, outcomes []Outcome, focus *focus) Rep
 		}
 		if outcome.Status == Applied && len(outcome.Instances) > 0 {
 			const note = "Running instances keep what they were launched with. To replace them: "
-			report.Notes = append(report.Notes, note+a.replacement(outcome.Instances))
+			report.Notes = append(report.Notes, note+d.replacement(outcome.Instances))
 		}
 	}
-	return report
 }
 
 // specNotes says which of kOps's two specs was used, where they differ.
-func (r Review) specNotes() []string {
-	switch kops := r.Site.Cluster.Kops; {
-	case kops == nil:
+func (p *pass) specNotes() []string {
+	switch {
+	case p.kops == nil:
 		return nil
-	case kops.AppliedAt.IsZero():
+	case p.Spec.Kops.AppliedAt.IsZero():
 		return []string{"kOps has written no completed spec for this cluster, so it was compared with the unapplied one."}
-	case kops.Edit != nil:
+	case p.kops.work.Ahead:
+		return []string{"The cluster has an edit that kOps has applied in part. It was compared with the edited spec."}
+	case p.Spec.Kops.Edit != nil:
 		return []string{"The cluster has an edit that kOps has not applied. It was compared with the spec that kOps last applied."}
+	case p.kops.pending:
+		return []string{"An instance group or the public key has an edit that kOps has not applied. It was compared with the edited one."}
 	default:
 		return nil
 	}

@@ -1,17 +1,22 @@
-// Package finding defines what people are told.
+// Package finding defines what people are told, and decides when: Next turns the result of a pass into transitions.
 package finding
 
 import (
 	"crypto/sha256"
 	"fmt"
+	"slices"
 	"time"
 )
 
 // Finding is one thing that is, or was, wrong. Its JSON is a public format, and is stored in the ledger.
 type Finding struct {
-	ID      string `json:"id"`
-	Cluster string `json:"cluster"`
-	Kind    string `json:"kind"`
+	ID string `json:"id"`
+	// Occurrence is new each time that the finding opens, and Sequence counts its messages. The two identify a message.
+	Occurrence string `json:"occurrence,omitempty"`
+	Sequence   int    `json:"sequence,omitempty"`
+	Cluster    string `json:"cluster"`
+	Kind       string `json:"kind"`
+	Place
 	Subject
 	Status   Status   `json:"status"`
 	Severity Severity `json:"severity"`
@@ -22,13 +27,24 @@ type Finding struct {
 	SpecField string `json:"specField"`
 	// Instances keep the wrong state even after a repair, until they are replaced.
 	Instances []string `json:"instances,omitempty"`
-	Actor     string   `json:"actor,omitempty"`
-	Event     *Event   `json:"event,omitempty"`
-	// Reason says why an open finding has not been repaired.
+	// MoreInstances counts those that the list has no room for.
+	MoreInstances int    `json:"moreInstances,omitempty"`
+	Actor         string `json:"actor,omitempty"`
+	Event         *Event `json:"event,omitempty"`
+	// Reason says why an open finding has not been repaired, or how a closed one ended.
 	Reason   string    `json:"reason,omitempty"`
 	Remedy   string    `json:"remedy"`
 	OpenedAt time.Time `json:"openedAt,omitzero"`
 	ClosedAt time.Time `json:"closedAt,omitzero"`
+	// ClosedBy is the person who applied, accepted or undid it, where that is known.
+	ClosedBy string `json:"closedBy,omitempty"`
+}
+
+// Place says where a cluster is, as far as that is known.
+type Place struct {
+	Account string `json:"account,omitempty"`
+	Project string `json:"project,omitempty"`
+	Region  string `json:"region,omitempty"`
 }
 
 // In completes an open finding that was made for the kind of a cluster.
@@ -110,6 +126,12 @@ const (
 	High     Severity = "high"     // someone has access that the spec does not give
 	Critical Severity = "critical" // that access is to the machines or the account, or is open to all
 )
+
+// Exceeds reports whether s is graver than other.
+func (s Severity) Exceeds(other Severity) bool {
+	order := []Severity{Low, Medium, High, Critical}
+	return slices.Index(order, s) > slices.Index(order, other)
+}
 
 // Ending says how a finding came to close, where the drift was not simply mended.
 type Ending struct {

@@ -5,10 +5,8 @@ import (
 	"crypto/rand"
 	"errors"
 	"fmt"
+	"sync"
 	"time"
-
-	"github.com/aws/aws-sdk-go-v2/service/dynamodb"
-	"github.com/aws/aws-sdk-go-v2/service/dynamodb/types"
 )
 
 const (
@@ -16,96 +14,115 @@ const (
 	LeaseTime = 20 * time.Second
 	// renewAfter spares a quick pass from renewing at all.
 	renewAfter = 3 * time.Second
+	// renewEvery keeps the lease through a slow read, with time for one renewal to fail.
+	renewEvery = 6 * time.Second
 	// margin allows for clocks that differ, and for a request that is still on its way.
 	margin = 3 * time.Second
-
-	leaseKey = "lease"
 )
 
-// ErrLeaseLost means that the lease ran out and someone else took it.
-var ErrLeaseLost = errors.New("the lease ran out and was taken by another writer")
+// Wait lets a little time pass for what is named, or returns false to give up.
+type Wait func(ctx context.Context, what string) bool
 
-// ErrBusy means that someone else holds the lease.
-var ErrBusy = errors.New("another writer holds the lease")
-
-// Lease is the right to write one kind of one cluster, in the cloud and in the ledger.
+// Lease is the right to write one unit, in the cloud and in the ledger. It renews itself until it is released.
 type Lease struct {
-	ledger    *Ledger
-	partition string
-	holder    string
-	renewed   time.Time
+	ledger *Ledger
+	unit   Unit
+	holder string
+
+	stopRenewing context.CancelFunc
+	renewing     sync.WaitGroup
+
+	mu      sync.Mutex // held through each write, since every one renews
+	renewed time.Time
 }
 
 // Acquire takes the lease, or returns ErrBusy.
-func (l *Ledger) Acquire(ctx context.Context, cluster, kind string) (*Lease, error) {
-	lease := &Lease{ledger: l, partition: partition(cluster, kind), holder: rand.Text()}
-	// The holder's own name counts as free, for a retry after a lost reply.
-	err := lease.put(ctx, isAbsent+" OR ("+isReadable+" AND (expiresAt < :now OR holder = :holder))",
-		item{":now": number(l.now().UnixMilli())})
-	if current, refused := refusal(err); refused {
-		if err = checkFormat(current); err == nil {
-			err = ErrBusy
-		}
+func (l *Ledger) Acquire(ctx context.Context, unit Unit) (*Lease, error) {
+	lease := &Lease{ledger: l, unit: unit, holder: rand.Text(), renewed: l.now()}
+	if err := l.store.TakeLease(ctx, lease.claim(lease.renewed), lease.renewed); err != nil {
+		return nil, fmt.Errorf("taking the lease: %w", err)
 	}
-	if err != nil {
-		return nil, fmt.Errorf("taking the lease in %s: %w", l.table, err)
-	}
+	// Ctrl-C lets a replacement end, and that needs the lease.
+	renewals, stop := context.WithCancel(context.WithoutCancel(ctx))
+	lease.stopRenewing = stop
+	lease.renewing.Go(func() { lease.keepAlive(renewals) })
 	return lease, nil
 }
 
 // Await is Acquire, tried again for as long as wait lets time pass.
-func (l *Ledger) Await(ctx context.Context, cluster, kind string, wait func(ctx context.Context, what string) bool) (*Lease, error) {
+func (l *Ledger) Await(ctx context.Context, unit Unit, wait Wait) (*Lease, error) {
 	for {
-		lease, err := l.Acquire(ctx, cluster, kind)
+		lease, err := l.Acquire(ctx, unit)
 		if !errors.Is(err, ErrBusy) || !wait(ctx, "another writer to finish") {
 			return lease, err
 		}
 	}
 }
 
-// Do runs a write under the lease. Its context ends before the lease does, so
-// a holder that stalls cannot write beside its successor.
-func (l *Lease) Do(ctx context.Context, write func(context.Context) error) error {
-	if l.ledger.now().Sub(l.renewed) > renewAfter {
-		err := l.put(ctx, isReadable+" AND holder = :holder", item{})
-		if _, refused := refusal(err); refused {
-			return ErrLeaseLost
-		} else if err != nil {
-			return fmt.Errorf("renewing the lease: %w", err)
+func (l *Lease) claim(now time.Time) Claim {
+	return Claim{Partition: l.unit.partition(), Holder: l.holder, Until: now.Add(LeaseTime)}
+}
+
+func (l *Lease) keepAlive(ctx context.Context) {
+	ticker := time.NewTicker(renewEvery)
+	defer ticker.Stop()
+	for {
+		select {
+		case <-ctx.Done():
+			return
+		case <-ticker.C:
+		}
+		attempt, cancel := context.WithTimeout(ctx, renewEvery)
+		_, err := l.freshen(attempt)
+		cancel()
+		if errors.Is(err, ErrLeaseLost) {
+			return
 		}
 	}
-	ctx, cancel := context.WithTimeout(ctx, l.renewed.Add(LeaseTime-margin).Sub(l.ledger.now()))
+}
+
+// freshen renews the lease unless that has just been done, and returns when it runs out.
+func (l *Lease) freshen(ctx context.Context) (until time.Time, err error) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if l.ledger.now().Sub(l.renewed) > renewAfter {
+		err = l.writeLocked(ctx, nil)
+	}
+	return l.renewed.Add(LeaseTime), err
+}
+
+func (l *Lease) write(ctx context.Context, writes []Write) error {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return l.writeLocked(ctx, writes)
+}
+
+func (l *Lease) writeLocked(ctx context.Context, writes []Write) error {
+	now := l.ledger.now()
+	if err := l.ledger.store.Write(ctx, new(l.claim(now)), writes); err != nil {
+		return fmt.Errorf("writing to the ledger: %w", err)
+	}
+	l.renewed = now
+	return nil
+}
+
+// Do runs a write to the cloud or the topic. Its context ends before the
+// lease does, so a holder that stalls cannot write beside its successor.
+func (l *Lease) Do(ctx context.Context, write func(context.Context) error) error {
+	until, err := l.freshen(ctx)
+	if err != nil {
+		return err
+	}
+	ctx, cancel := context.WithTimeout(ctx, until.Sub(l.ledger.now())-margin)
 	defer cancel()
 	return write(ctx)
 }
 
-func (l *Lease) put(ctx context.Context, condition string, values item) error {
-	now := l.ledger.now()
-	stored := l.key(leaseKey)
-	stored[formatAttr], stored[holderAttr], stored[expiresAttr] = number(FormatVersion), text(l.holder), number(now.Add(LeaseTime).UnixMilli())
-	values[":format"], values[":holder"] = number(FormatVersion), text(l.holder)
-	_, err := l.ledger.client.PutItem(ctx, &dynamodb.PutItemInput{
-		TableName: &l.ledger.table, Item: stored, ConditionExpression: &condition, ExpressionAttributeValues: values,
-		ReturnValuesOnConditionCheckFailure: types.ReturnValuesOnConditionCheckFailureAllOld,
-	})
-	if err == nil {
-		l.renewed = now
-	}
-	return err
-}
-
 // Release gives the lease back, even when ctx has ended. If that fails, the lease runs out by itself.
 func (l *Lease) Release(ctx context.Context) {
+	l.stopRenewing()
+	l.renewing.Wait()
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), 2*time.Second)
 	defer cancel()
-	_, _ = l.ledger.client.DeleteItem(ctx, &dynamodb.DeleteItemInput{
-		TableName: &l.ledger.table, Key: l.key(leaseKey), ConditionExpression: new(isReadable + " AND holder = :holder"),
-		ExpressionAttributeValues: item{":format": number(FormatVersion), ":holder": text(l.holder)},
-	})
-}
-
-func partition(cluster, kind string) string { return cluster + "/" + kind }
-
-func (l *Lease) key(sort string) item {
-	return item{partitionKey: text(l.partition), sortKey: text(sort)}
+	_ = l.ledger.store.DropLease(ctx, l.claim(l.renewed))
 }

@@ -1,90 +1,100 @@
-// Package ledger is what fleetward remembers, in a DynamoDB table: for each
-// cluster and kind, a lease, what was seen in place, and the open findings.
-// docs/architecture.md describes the format.
+// Package ledger is what fleetward remembers: for each cluster and kind, a lease, what was seen in place, the findings,
+// and their transitions. A Store keeps the items, and docs/architecture.md describes their format.
 package ledger
 
 import (
-	"errors"
+	"context"
+	"encoding/json"
 	"fmt"
-	"strconv"
 	"time"
-
-	"github.com/aws/aws-sdk-go-v2/aws"
-	"github.com/aws/aws-sdk-go-v2/service/dynamodb"
-	"github.com/aws/aws-sdk-go-v2/service/dynamodb/types"
 )
 
 // FormatVersion is the newest format that this program understands, and the one that it writes.
-const FormatVersion = 1
+const FormatVersion = 2
 
-// ErrNewerFormat means that a later release has written to the ledger.
-var ErrNewerFormat = errors.New("the ledger was written by a newer fleetward, and is left as it is: upgrade this one")
-
-// Ledger is one table.
-type Ledger struct {
-	client *dynamodb.Client
-	table  string
-	now    func() time.Time
-}
-
-// New returns the ledger in the named table.
-func New(config aws.Config, table string, now func() time.Time) *Ledger {
-	return &Ledger{client: dynamodb.NewFromConfig(config), table: table, now: now}
-}
-
-type item = map[string]types.AttributeValue
-
-// The attributes of an item, and the conditions on them.
+// The names of a page's items. The findings sort first, so that all the rest is one range.
 const (
-	partitionKey = "pk"
-	sortKey      = "sk"
-	formatAttr   = "formatVersion"
-	dataAttr     = "data"
-	holderAttr   = "holder"
-	expiresAttr  = "expiresAt" // milliseconds since 1970
-
-	isAbsent   = "attribute_not_exists(pk)"
-	isReadable = "formatVersion <= :format"
+	findingPrefix = "finding/"
+	afterFindings = "g"
+	heartbeatName = "heartbeat"
+	memoryName    = "memory"
+	outboxPrefix  = "outbox/"
+	pauseName     = "pause"
+	routePrefix   = "route/"
+	timesName     = "times"
 )
 
-func text(value string) types.AttributeValue { return &types.AttributeValueMemberS{Value: value} }
-
-func number(value int64) types.AttributeValue {
-	return &types.AttributeValueMemberN{Value: strconv.FormatInt(value, 10)}
+// Ledger is the ledger of one stack.
+type Ledger struct {
+	store Store
+	now   func() time.Time
 }
 
-func textOf(stored item, name string) string {
-	if value, ok := stored[name].(*types.AttributeValueMemberS); ok {
-		return value.Value
+// New returns the ledger in a store.
+func New(store Store, now func() time.Time) *Ledger { return &Ledger{store: store, now: now} }
+
+// Unit is one kind of one cluster. Each has a page of the ledger, and a lease.
+type Unit struct {
+	Cluster, Kind string
+}
+
+func (u Unit) partition() string { return u.Cluster + "/" + u.Kind }
+
+func (u Unit) key(name string) Key { return Key{u.partition(), name} }
+
+// stackUnit holds what a kind's function remembers for all clusters. No cluster can have its name.
+func stackUnit(kind string) Unit { return Unit{"_stack", kind} }
+
+// SetHeartbeat records that a kind's function has got its heartbeat back.
+func (l *Ledger) SetHeartbeat(ctx context.Context, kind string) error {
+	return l.store.Write(ctx, nil, []Write{put(stackUnit(kind).key(heartbeatName), l.now().UTC())})
+}
+
+// Heartbeat returns when one last came back to a kind's function.
+func (l *Ledger) Heartbeat(ctx context.Context, kind string) (at time.Time, err error) {
+	key := stackUnit(kind).key(heartbeatName)
+	err = l.store.List(ctx, key.Partition, key.Name, func(item Item) error {
+		if item.Key != key {
+			return nil
+		}
+		return decode(item, &at)
+	})
+	return at, err
+}
+
+func encode(value any) string {
+	data, err := json.Marshal(value)
+	if err != nil {
+		panic(err) // Every stored type is plain data.
 	}
-	return ""
+	return string(data)
 }
 
-func numberOf(stored item, name string) (int64, bool) {
-	value, ok := stored[name].(*types.AttributeValueMemberN)
-	if !ok {
-		return 0, false
-	}
-	parsed, err := strconv.ParseInt(value.Value, 10, 64)
-	return parsed, err == nil
+func put(key Key, value any) Write { return putText(key, encode(value)) }
+
+func putText(key Key, text string) Write {
+	return Write{Item: Item{Key: key, Format: FormatVersion, Data: text}}
 }
 
-func checkFormat(stored item) error {
-	switch format, ok := numberOf(stored, formatAttr); {
-	case !ok:
-		return fmt.Errorf("item %q has no %s", textOf(stored, sortKey), formatAttr)
-	case format > FormatVersion:
-		return fmt.Errorf("item %q has format %d, and this release reads up to %d: %w", textOf(stored, sortKey), format, FormatVersion, ErrNewerFormat)
+func remove(key Key) Write { return Write{Item: Item{Key: key}, Delete: true} }
+
+func checkFormat(item Item) error {
+	switch {
+	case item.Format < 1:
+		return fmt.Errorf("item %q has no formatVersion", item.Name)
+	case item.Format > FormatVersion:
+		return fmt.Errorf("item %q has format %d, and this release reads up to %d: %w", item.Name, item.Format, FormatVersion, ErrNewerFormat)
 	default:
 		return nil
 	}
 }
 
-// refusal returns the item that made a conditional write fail.
-func refusal(err error) (item, bool) {
-	failed, ok := errors.AsType[*types.ConditionalCheckFailedException](err)
-	if !ok {
-		return nil, false
+func decode(item Item, into any) error {
+	if err := checkFormat(item); err != nil {
+		return err
 	}
-	return failed.Item, true
+	if err := json.Unmarshal([]byte(item.Data), into); err != nil {
+		return fmt.Errorf("item %q: %w", item.Name, err)
+	}
+	return nil
 }

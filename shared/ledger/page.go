@@ -4,166 +4,155 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
-
-	"github.com/aws/aws-sdk-go-v2/service/dynamodb"
 
 	"github.com/fleetward/fleetward/shared/engine/plan"
 	"github.com/fleetward/fleetward/shared/finding"
 )
 
-const (
-	memoryKey    = "memory"
-	pauseKey     = "pause"
-	heartbeatKey = "heartbeat"
-	entryPrefix  = "finding/"
-)
-
-// Page is all that is remembered about one kind of one cluster.
+// Page is what is remembered about one unit.
 type Page struct {
-	Memory  Memory
-	Entries map[finding.Subject]Entry
-	Pause   *plan.Pause
-	// Heartbeat is when one last came back. Only the page of the Stack has it.
-	Heartbeat time.Time
+	Memory plan.Memory
+	Times  Times
+	Pause  *plan.Pause
+	// Findings holds, by id, those that have been read: open ones, and those that closed lately.
+	Findings map[string]finding.Tracked
+	// Outbox holds the transitions that have not been announced yet, oldest first.
+	Outbox []Message
+
+	unit Unit
+	// asked holds the ids that have been looked for. It is nil where all were read.
+	asked map[string]bool
+	// stored holds the text of the memory's parts and of the times, by name, so that only what changes is written.
+	stored map[string]string
 }
 
-// Stack stands for a cluster's name in what is remembered about the stack itself. No cluster can be called that.
-const Stack = "_stack"
-
-// Memory is what the cloud has been seen to hold.
-type Memory struct {
-	Seen []plan.Item                 `json:"seen,omitempty"` // sorted
-	IDs  map[string]finding.Resource `json:"ids,omitempty"`
-	Pins map[string]string           `json:"pins,omitempty"`
+// Times is the part of a page that changes with every pass.
+type Times struct {
 	// LookedAt is when the last pass that looked at everything began.
 	LookedAt time.Time `json:"lookedAt,omitzero"`
 	// LastEvent and LastSweep are when a pass for one last ran to its end.
-	LastEvent time.Time    `json:"lastEvent,omitzero"`
-	LastSweep time.Time    `json:"lastSweep,omitzero"`
-	Breaker   plan.Breaker `json:"breaker,omitzero"`
+	LastEvent time.Time `json:"lastEvent,omitzero"`
+	LastSweep time.Time `json:"lastSweep,omitzero"`
+	// History is how long the stack keeps transitions. A person's command learns it here.
+	History time.Duration `json:"history,omitempty"`
+	Routes  RouteMark     `json:"routes,omitzero"`
 }
 
-// Entry is an open finding. It is deleted only once its end has been announced.
-type Entry struct {
-	Finding finding.Finding `json:"finding"`
-	Class   plan.Class      `json:"class,omitempty"`
-	// Since is when the drift was first seen in its present class.
-	Since time.Time `json:"since"`
-	// Announced stands for what people were last told, and is empty until they have been.
-	Announced string `json:"announced,omitempty"`
-	// Attempt is stored before a repair's first write, so that it outlives the process.
-	Attempt *Attempt `json:"attempt,omitempty"`
+// Message is a transition in the outbox.
+type Message struct {
+	Finding finding.Finding
+	name    string
 }
 
-// Attempt is a repair that has begun, with the drift as it was then.
-type Attempt struct {
-	// Class is that of the change. It is cleared once a read has shown the repair.
-	Class   plan.Class      `json:"class,omitempty"`
-	Finding finding.Finding `json:"finding"`
+// Read returns a unit's page with all its findings. One item that it cannot understand fails it whole.
+func (l *Ledger) Read(ctx context.Context, unit Unit) (*Page, error) {
+	return l.read(ctx, unit, "")
 }
 
-// Read returns the lease's page. One item that it cannot understand fails it whole.
-func (l *Lease) Read(ctx context.Context) (Page, error) { return l.ledger.read(ctx, l.partition) }
-
-// Peek returns a page without its lease, for a plan.
-func (l *Ledger) Peek(ctx context.Context, cluster, kind string) (Page, error) {
-	return l.read(ctx, partition(cluster, kind))
+// ReadHead is Read without the findings. Recall adds those that are needed.
+func (l *Ledger) ReadHead(ctx context.Context, unit Unit) (*Page, error) {
+	page, err := l.read(ctx, unit, afterFindings)
+	if err == nil {
+		page.asked = map[string]bool{}
+	}
+	return page, err
 }
 
-func (l *Ledger) read(ctx context.Context, partition string) (Page, error) {
-	page := Page{Entries: map[finding.Subject]Entry{}}
-	results := dynamodb.NewQueryPaginator(l.client, &dynamodb.QueryInput{
-		TableName: &l.table, ConsistentRead: new(true),
-		KeyConditionExpression: new("pk = :pk"), ExpressionAttributeValues: item{":pk": text(partition)},
+// NewPage returns the page of a unit about which nothing is remembered.
+func NewPage(unit Unit) *Page {
+	return &Page{unit: unit, Findings: map[string]finding.Tracked{}, stored: map[string]string{}}
+}
+
+func (l *Ledger) read(ctx context.Context, unit Unit, from string) (*Page, error) {
+	page := NewPage(unit)
+	var memory strings.Builder
+	err := l.store.List(ctx, unit.partition(), from, func(item Item) error {
+		isMemory := strings.HasPrefix(item.Name, memoryName)
+		if isMemory || item.Name == timesName {
+			page.stored[item.Name] = item.Data
+		}
+		if isMemory && item.Format == FormatVersion {
+			memory.WriteString(item.Data)
+			return nil
+		}
+		return page.add(item)
 	})
-	for results.HasMorePages() {
-		result, err := results.NextPage(ctx)
-		if err != nil {
-			return Page{}, fmt.Errorf("reading the ledger: %w", err)
-		}
-		for _, stored := range result.Items {
-			if err := page.add(stored); err != nil {
-				return Page{}, fmt.Errorf("reading the ledger: %w", err)
-			}
-		}
+	if err == nil && memory.Len() > 0 {
+		err = json.Unmarshal([]byte(memory.String()), &page.Memory)
+	}
+	if err != nil {
+		return nil, fmt.Errorf("reading the ledger: %w", err)
 	}
 	return page, nil
 }
 
-func (p *Page) add(stored item) error {
-	err := checkFormat(stored)
-	if err != nil {
-		return err
-	}
-	key, data := textOf(stored, sortKey), []byte(textOf(stored, dataAttr))
+func (p *Page) add(item Item) error {
 	switch {
-	case key == memoryKey:
-		err = json.Unmarshal(data, &p.Memory)
-	case key == pauseKey:
-		err = json.Unmarshal(data, &p.Pause)
-	case key == heartbeatKey:
-		err = json.Unmarshal(data, &p.Heartbeat)
-	case strings.HasPrefix(key, entryPrefix):
-		var entry Entry
-		err = json.Unmarshal(data, &entry)
-		p.Entries[entry.Finding.Subject] = entry
+	case item.Name == memoryName:
+		return p.addFormat1Memory(item)
+	case item.Name == timesName:
+		return decode(item, &p.Times)
+	case item.Name == pauseName:
+		return decode(item, &p.Pause)
+	case strings.HasPrefix(item.Name, findingPrefix):
+		tracked, err := decodeFinding(item)
+		p.Findings[tracked.Finding.ID] = tracked
+		return err
+	case strings.HasPrefix(item.Name, outboxPrefix):
+		message := Message{name: item.Name}
+		err := decode(item, &message.Finding)
+		p.Outbox = append(p.Outbox, message)
+		return err
+	default:
+		return checkFormat(item)
+	}
+}
+
+func decodeFinding(item Item) (tracked finding.Tracked, err error) {
+	err = decode(item, &tracked)
+	if err == nil && item.Format == 1 {
+		tracked = fromFormat1(tracked)
+	}
+	return tracked, err
+}
+
+// Recall adds the findings with these ids to a page, unless they have been looked for already.
+func (l *Ledger) Recall(ctx context.Context, page *Page, ids []string) error {
+	var keys []Key
+	for _, id := range slices.Compact(slices.Sorted(slices.Values(ids))) {
+		if page.asked != nil && !page.asked[id] {
+			keys = append(keys, page.unit.key(findingPrefix+id))
+		}
+	}
+	if len(keys) == 0 {
+		return nil
+	}
+	items, err := l.store.Get(ctx, keys)
+	for i := 0; i < len(items) && err == nil; i++ {
+		err = page.add(items[i])
 	}
 	if err != nil {
-		return fmt.Errorf("item %q: %w", key, err)
+		return fmt.Errorf("reading the ledger: %w", err)
+	}
+	for _, id := range ids {
+		page.asked[id] = true
 	}
 	return nil
 }
 
-// SaveMemory replaces the page's memory.
-func (l *Lease) SaveMemory(ctx context.Context, memory Memory) error {
-	return l.save(ctx, memoryKey, memory)
-}
+// IsWhole reports whether the page holds every finding.
+func (p *Page) IsWhole() bool { return p.asked == nil }
 
-// SaveEntry adds or replaces an open finding.
-func (l *Lease) SaveEntry(ctx context.Context, entry Entry) error {
-	return l.save(ctx, entryPrefix+entry.Finding.ID, entry)
-}
-
-// DeleteEntry forgets a finding.
-func (l *Lease) DeleteEntry(ctx context.Context, id string) error {
-	return l.save(ctx, entryPrefix+id, nil)
-}
-
-func (l *Lease) save(ctx context.Context, sort string, value any) error {
-	return l.Do(ctx, func(ctx context.Context) error { return l.ledger.write(ctx, l.partition, sort, value) })
-}
-
-// SetPause takes no lease, so that a busy function cannot keep a person from stopping it. Nil ends a pause.
-func (l *Ledger) SetPause(ctx context.Context, cluster, kind string, pause *plan.Pause) error {
-	if pause == nil {
-		return l.write(ctx, partition(cluster, kind), pauseKey, nil)
+// Open returns the open findings among those that have been read.
+func (p *Page) Open() map[finding.Subject]finding.Finding {
+	open := map[finding.Subject]finding.Finding{}
+	for _, tracked := range p.Findings {
+		if tracked.IsOpen() {
+			open[tracked.Finding.Subject] = tracked.Finding
+		}
 	}
-	return l.write(ctx, partition(cluster, kind), pauseKey, pause)
-}
-
-// SetHeartbeat records that a kind's function has got its heartbeat back.
-func (l *Ledger) SetHeartbeat(ctx context.Context, kind string) error {
-	return l.write(ctx, partition(Stack, kind), heartbeatKey, l.now().UTC())
-}
-
-// write stores a value, or deletes the item for nil, on condition that the item has no newer format.
-func (l *Ledger) write(ctx context.Context, partition, sort string, value any) error {
-	stored := item{partitionKey: text(partition), sortKey: text(sort)}
-	condition, values := new(isAbsent+" OR "+isReadable), item{":format": number(FormatVersion)}
-	data, err := json.Marshal(value)
-	if value == nil {
-		_, err = l.client.DeleteItem(ctx, &dynamodb.DeleteItemInput{TableName: &l.table, Key: stored, ConditionExpression: condition, ExpressionAttributeValues: values})
-	} else if err == nil {
-		stored[formatAttr], stored[dataAttr] = number(FormatVersion), text(string(data))
-		_, err = l.client.PutItem(ctx, &dynamodb.PutItemInput{TableName: &l.table, Item: stored, ConditionExpression: condition, ExpressionAttributeValues: values})
-	}
-	if _, refused := refusal(err); refused {
-		err = ErrNewerFormat
-	}
-	if err != nil {
-		return fmt.Errorf("writing %q to the ledger: %w", sort, err)
-	}
-	return nil
+	return open
 }

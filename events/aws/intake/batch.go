@@ -1,4 +1,4 @@
-// Package intake connects a guard to its SQS queue, as a Lambda function.
+// Package intake connects the router to its SQS queue, as a Lambda function.
 package intake
 
 import (
@@ -21,24 +21,17 @@ import (
 )
 
 const (
-	// parallelClusters keeps a slow cluster from holding up the rest, without a burst of API calls.
-	parallelClusters = 8
-
 	// lastWait is the receive from which any wait is left to the sweeps, so that only failures make dead letters.
 	lastWait = awsevent.MaxReceives - 5
 
 	firstRetry, longestRetry = 10 * time.Second, 5 * time.Minute
 )
 
-// Check makes one pass over a cluster.
-type Check func(ctx context.Context, cluster config.Cluster, hints []engine.Hint) (engine.Summary, error)
-
 // Handler answers SQS batches of EventBridge events.
 type Handler struct {
-	Clusters []config.Cluster
 	Decoder  awsevent.Decoder
-	// NewCheck returns what makes the passes of one batch, which may share reads.
-	NewCheck func() Check
+	// Dispatch does the work of one batch, as route.Router's does.
+	Dispatch func(ctx context.Context, hints []engine.Hint) ([]route.Unit, []route.Fate)
 	// Delay sets when a message that is reported as failed comes back.
 	Delay func(ctx context.Context, message lambdaevents.SQSMessage, delay time.Duration) error
 	// Beat sends a heartbeat, and Heard records one that has come back. Only one function of a stack has them.
@@ -49,7 +42,7 @@ type Handler struct {
 	Log     *slog.Logger
 }
 
-// Handle merges a batch into one pass per cluster. It reports as failed the
+// Handle decodes a batch, and dispatches it. It reports as failed the
 // messages whose work is not done, so that the queue brings them back.
 func (h *Handler) Handle(ctx context.Context, batch lambdaevents.SQSEvent) (lambdaevents.SQSEventResponse, error) {
 	response := lambdaevents.SQSEventResponse{BatchItemFailures: []lambdaevents.SQSBatchItemFailure{}}
@@ -65,16 +58,12 @@ func (h *Handler) Handle(ctx context.Context, batch lambdaevents.SQSEvent) (lamb
 	if sweep && h.Beat != nil {
 		h.warnOf(ctx, "the heartbeat was not sent", h.Beat(ctx))
 	}
-	summaries, failures := h.checkAll(ctx, hints)
-	h.Measure(metricsOf(summaries, failures, sweep))
+	working, cancel := WindDown(ctx)
+	defer cancel()
+	units, fates := h.Dispatch(working, hints)
+	h.Measure(metricsOf(units, sweep))
 	for i, message := range messages {
-		delay := h.wait(summaries, hints[i])
-		if receives(message) >= lastWait || h.age(message)+delay > awsevent.LongestWait {
-			delay = 0
-		}
-		if failures > 0 && (delay == 0 || backoff(message) < delay) {
-			delay = backoff(message)
-		}
+		delay := h.delayOf(message, fates[i])
 		if delay == 0 {
 			continue
 		}
@@ -110,39 +99,21 @@ func (h *Handler) decode(ctx context.Context, records []lambdaevents.SQSMessage)
 	return messages, hints
 }
 
-// checkAll returns what came of each cluster's pass, and how many failed.
-func (h *Handler) checkAll(ctx context.Context, hints []engine.Hint) (summaries []engine.Summary, failures int) {
-	ctx, cancel := WindDown(ctx)
-	defer cancel()
-	check, errs := h.NewCheck(), make([]error, len(h.Clusters))
-	summaries = make([]engine.Summary, len(h.Clusters))
-	var passes errgroup.Group
-	passes.SetLimit(parallelClusters)
-	for i, cluster := range h.Clusters {
-		passes.Go(func() error {
-			summaries[i], errs[i] = safely.Get(func() (engine.Summary, error) { return check(ctx, cluster, hints) })
-			if errs[i] != nil {
-				h.Log.ErrorContext(ctx, "the pass failed", "cluster", cluster.Name, "error", awsapi.Explain(errs[i]))
-			}
-			return nil
-		})
+// delayOf returns when a message is to come back, or 0 for never. A wait that outlasts the next sweep is left to the sweeps.
+func (h *Handler) delayOf(message lambdaevents.SQSMessage, fate route.Fate) time.Duration {
+	wait := max(fate.Again.Sub(h.Now()), 0).Truncate(time.Second) + time.Second
+	isWorn := receives(message) >= lastWait || h.age(message)+wait > awsevent.LongestWait
+	waits := !fate.Again.IsZero() && wait <= awsevent.SweepInterval && !isWorn
+	switch {
+	case waits && fate.Failed:
+		return min(wait, backoff(message))
+	case waits:
+		return wait
+	case fate.Failed:
+		return backoff(message)
+	default:
+		return 0
 	}
-	_ = passes.Wait()
-	return summaries, len(slices.DeleteFunc(errs, func(err error) bool { return err == nil }))
-}
-
-// wait returns the shortest wait that concerns a hint, or 0. One that outlasts the next sweep is left to the sweeps.
-func (h *Handler) wait(summaries []engine.Summary, hint engine.Hint) (wait time.Duration) {
-	for _, summary := range summaries {
-		for _, name := range append([]string{""}, hint.Names...) {
-			at, waits := summary.Again[name]
-			delay := max(at.Sub(h.Now()), 0).Truncate(time.Second) + time.Second
-			if waits && delay <= awsevent.SweepInterval && (wait == 0 || delay < wait) {
-				wait = delay
-			}
-		}
-	}
-	return wait
 }
 
 func (h *Handler) age(message lambdaevents.SQSMessage) time.Duration {

@@ -4,35 +4,42 @@ import (
 	"slices"
 
 	"github.com/fleetward/fleetward/events/aws/awsevent"
-	"github.com/fleetward/fleetward/shared/engine"
+	"github.com/fleetward/fleetward/events/route"
 )
 
-func metricsOf(summaries []engine.Summary, failures int, sweep bool) awsevent.Metrics {
+// metricsOf gives the totals only for a sweep, since a count that leaves out a cluster would read as an improvement.
+func metricsOf(units []route.Unit, sweep bool) awsevent.Metrics {
+	var failures, open, trips, repairs int
 	metrics := awsevent.Metrics{}
-	add := func(metric awsevent.Metric, value int) {
-		if metrics[metric] == nil {
-			metrics[metric] = []float64{0}
+	for _, unit := range units {
+		if unit.Err != nil {
+			failures++
 		}
-		metrics[metric][0] += float64(value)
-	}
-	whole := !slices.ContainsFunc(summaries, func(s engine.Summary) bool { return !s.Done })
-	if add(awsevent.FailedPasses, failures); sweep && whole {
-		add(awsevent.Sweeps, 1)
-	}
-	for _, summary := range summaries {
-		if whole { // A count that leaves out a cluster would read as an improvement.
-			add(awsevent.OpenFindings, summary.Open)
-			add(awsevent.OpenBreakers, 0)
-		}
-		if summary.Tripped {
-			add(awsevent.OpenBreakers, 1)
-		}
-		if summary.Repairs > 0 {
-			add(awsevent.Repairs, summary.Repairs)
-		}
-		for _, latency := range summary.Latencies {
+		open += unit.Report.Open
+		trips += unit.Report.Trips
+		repairs += unit.Report.Repairs
+		for _, latency := range unit.Report.Latencies {
 			metrics[awsevent.EventToRepair] = append(metrics[awsevent.EventToRepair], latency.Seconds())
 		}
+	}
+	count := func(metric awsevent.Metric, value int) { metrics[metric] = []float64{float64(value)} }
+	count(awsevent.FailedPasses, failures)
+	if repairs > 0 {
+		count(awsevent.Repairs, repairs)
+	}
+	if trips > 0 {
+		count(awsevent.OpenBreakers, trips)
+	}
+	if !sweep {
+		return metrics
+	}
+	// A cluster whose pass failed still counts with what its ledger holds, and has the alarm on failed passes.
+	if slices.ContainsFunc(units, func(unit route.Unit) bool { return unit.Report.Done }) {
+		count(awsevent.Sweeps, 1)
+	}
+	if !slices.ContainsFunc(units, func(unit route.Unit) bool { return !unit.Report.Counted }) {
+		count(awsevent.OpenFindings, open)
+		count(awsevent.OpenBreakers, trips)
 	}
 	return metrics
 }

@@ -11,7 +11,8 @@ import (
 
 	lambdaevents "github.com/aws/aws-lambda-go/events"
 	"github.com/aws/aws-lambda-go/lambda"
-	"github.com/aws/aws-sdk-go-v2/aws/arn"
+	"github.com/aws/aws-sdk-go-v2/aws"
+"github.com/aws/aws-sdk-go-v2/aws/arn"
 	"github.com/aws/aws-sdk-go-v2/service/sqs"
 
 	"github.com/fleetward/fleetward/events/aws/awsevent"
@@ -26,64 +27,77 @@ import (
 	"github.com/fleetward/fleetward/shared/text/printable"
 )
 
+// leasePatience is how long a pass waits for another copy's. That is cheaper than bringing its messages back.
+const leasePatience = 5 * time.Second
+
+// Function is what a Lambda function finds around it.
+type Function struct {
+	Settings *config.Config
+	AWS      aws.Config
+	Engine   *engine.Engine
+}
+
+// Account returns the function's own, for the work of one invocation.
+func (f Function) Account() *awskind.Account { return &awskind.Account{AWS: f.AWS, OwnRegion: true} }
+
 // Start runs a Lambda function, whose handler is made from its surroundings. It does not return.
-// The guard has no kind yet.
-func Start(newHandler func(settings *config.Config, g engine.Guard) any) {
+func Start(newHandler func(Function) any) {
 	log := slog.New(slog.NewJSONHandler(printable.JSONLines{To: os.Stdout}, nil))
-	settings, g, err := connect(context.Background(), log)
+	f, err := connect(context.Background(), log)
 	if err != nil {
 		log.Error("cannot start", "error", err.Error())
 		os.Exit(1)
 	}
-	lambda.Start(newHandler(settings, g))
+	lambda.Start(newHandler(f))
 }
 
 // Reconcile runs the function that guards a kind.
-func Reconcile(kind engine.Kind) { Serve(func(*config.Config) engine.Kind { return kind }) }
+func Reconcile(kind awskind.Kind) { Serve(func(*config.Config) awskind.Kind { return kind }) }
 
-// Serve is Reconcile for a kind that is made anew for each batch.
-func Serve(newKind func(*config.Config) engine.Kind) {
-	Start(func(settings *config.Config, g engine.Guard) any {
-		kind := newKind(settings)
+// Serve is Reconcile for a kind that is made anew for each batch, whose passes share reads.
+func Serve(newKind func(*config.Config) awskind.Kind) {
+	Start(func(f Function) any {
+		kind, e := newKind(f.Settings), f.Engine
+		router := &route.Router{Engine: e, Clusters: f.Settings.Clusters}
 		handler := &Handler{
-			Clusters: settings.Clusters,
-			Decoder:  awsevent.Decoder{Triggers: kind.Triggers, OwnRole: os.Getenv(config.RoleVariable)},
-			Delay:    (&queue{client: sqs.NewFromConfig(g.AWS)}).delay, Now: g.Now, Log: g.Log,
+			Decoder: awsevent.Decoder{Triggers: kind.Triggers, OwnRole: os.Getenv(config.RoleVariable)},
+			Delay:   (&queue{client: sqs.NewFromConfig(f.AWS)}).delay, Now: e.Now, Log: e.Log,
 			Measure: func(metrics awsevent.Metrics) {
-				_ = metrics.Write(os.Stdout, os.Getenv("AWS_LAMBDA_FUNCTION_NAME"), g.Now())
+				_ = metrics.Write(os.Stdout, os.Getenv("AWS_LAMBDA_FUNCTION_NAME"), e.Now())
 			},
-			NewCheck: func() Check {
-				batch := g
-				batch.Kind = newKind(settings)
-				return batch.Check
+			Dispatch: func(ctx context.Context, hints []engine.Hint) ([]route.Unit, []route.Fate) {
+				return router.Dispatch(ctx, newKind(f.Settings).In(f.Account()), hints)
 			},
 		}
 		if os.Getenv(config.HeartbeatVariable) == "true" {
 			handler.Decoder.Triggers = append(slices.Clone(handler.Decoder.Triggers), trigger.Heartbeat)
-			handler.Beat = snstopic.New(g.AWS, os.Getenv(config.TopicVariable)).Beat
-			handler.Heard = func(ctx context.Context) error { return g.Ledger.SetHeartbeat(ctx, string(kind.Name)) }
+			handler.Beat = snstopic.New(f.AWS, os.Getenv(config.TopicVariable)).Beat
+			handler.Heard = func(ctx context.Context) error { return e.Ledger.SetHeartbeat(ctx, string(kind.Name)) }
 		}
 		return handler.Handle
 	})
 }
 
-func connect(ctx context.Context, log *slog.Logger) (*config.Config, engine.Guard, error) {
+func connect(ctx context.Context, log *slog.Logger) (Function, error) {
 	for _, name := range []string{config.PathVariable, config.TableVariable, config.TopicVariable} {
 		if os.Getenv(name) == "" {
-			return nil, engine.Guard{}, fmt.Errorf("%s is not set", name)
+			return Function{}, fmt.Errorf("%s is not set", name)
 		}
 	}
 	settings, err := config.Load(os.Getenv(config.PathVariable))
 	if err != nil {
-		return nil, engine.Guard{}, err
+		return Function{}, err
 	}
-	aws, err := awsapi.Load(ctx, "")
-	return settings, engine.Guard{
-		AWS: aws, Now: time.Now, Log: log, Sites: new(sync.Map),
-		Loader:    store.NewLoader(map[string]store.Store{"s3": s3store.New(aws)}),
-		Ledger:    ledger.New(aws, os.Getenv(config.TableVariable), time.Now),
-		Announcer: snstopic.New(aws, os.Getenv(config.TopicVariable)),
-	}, err
+	sdk, err := awsapi.Load(ctx, "")
+	if err != nil {
+		return Function{}, err
+	}
+	topic := snstopic.New(sdk, os.Getenv(config.TopicVariable))
+	return Function{Settings: settings, AWS: sdk, Engine: &engine.Engine{
+		Loader:    store.NewLoader(map[string]store.Store{"s3": s3store.New(sdk)}),
+		Ledger:    ledger.New(dynamo.New(sdk, os.Getenv(config.TableVariable)), time.Now),
+		Announcer: topic, Account: topic.Account(), Patience: leasePatience, Now: time.Now, Log: log,
+	}}, nil
 }
 
 // WindDown returns a context that ends a little before the function's time does, to give up leases and answer.

@@ -25,9 +25,11 @@ import (
 
 // Handler answers with the CLI's JSON.
 type Handler struct {
-	Settings *config.Config
-	Guard    engine.Guard // without a kind
+	intake.Function
 }
+
+// leasePatience outlasts the lease of a holder that died.
+const leasePatience = ledger.LeaseTime + 10*time.Second
 
 // Handle fails for a bad request, or if nothing could be read. Other failures are in the reply.
 func (h Handler) Handle(ctx context.Context, payload json.RawMessage) (json.RawMessage, error) {
@@ -54,21 +56,18 @@ func (h Handler) answer(ctx context.Context, payload json.RawMessage) (any, erro
 	if err := errors.Join(badCluster, badKind); err != nil {
 		return nil, err
 	}
-	h.Guard.Log.InfoContext(ctx, "request", "request", request)
-	asked := engine.Request{Force: request.Force, Finding: request.Finding}
-	var jobs []engine.Job
-	switch request.Action {
-	case Verify:
+	h.Engine.Log.InfoContext(ctx, "request", "request", request)
+	if request.Action == Verify {
 		return h.verify(ctx, entries, request.Nodes)
-	case Plan:
-		jobs = engine.Planner{
-			Request: asked, AWS: h.Guard.AWS, Loader: h.Guard.Loader, Now: h.Guard.Now, Kinds: selected,
-			Ledger: func(context.Context, aws.Config) (*ledger.Ledger, error) { return h.Guard.Ledger, nil },
-		}.Plan(ctx, entries)
-	case Apply:
-		jobs = h.apply(ctx, entries, selected, asked)
 	}
-	result := report.Of(jobs).About(request.Finding)
+	patient := *h.Engine
+	patient.Patience = leasePatience
+	errand := engine.Errand{
+		Person: engine.Person{Name: caller(ctx), Apply: request.Action == Apply, Force: request.Force, Finding: request.Finding},
+		Kinds:  awskind.AllIn(h.Account(), selected), Loader: h.Engine.Loader,
+		EngineIn: func(context.Context, string) *engine.Engine { return &patient },
+	}
+	result := report.Of(errand.Run(ctx, entries)).About(request.Finding)
 	if len(result.Reports) == 0 && result.Err() != nil {
 		return nil, result.Err()
 	}
@@ -77,7 +76,7 @@ func (h Handler) answer(ctx context.Context, payload json.RawMessage) (any, erro
 
 func (h Handler) verify(ctx context.Context, entries []config.Cluster, nodes []string) (any, error) {
 	verdicts, mistakes := verification.Run{
-		AWS: h.Guard.AWS, Loader: h.Guard.Loader, Now: h.Guard.Now(), Progress: func(string, ...any) {},
+		AWS: h.AWS, Loader: h.Engine.Loader, Now: h.Engine.Now(), Progress: func(string, ...any) {},
 		Inventory: &ec2node.Inventory{Clusters: h.Settings.Kops().Names(), MemoryMB: lambdacontext.MemoryLimitInMB},
 	}.Verify(ctx, entries, nodes)
 	if mistakes != nil && len(verdicts.Nodes) == 0 {
@@ -86,22 +85,11 @@ func (h Handler) verify(ctx context.Context, entries []config.Cluster, nodes []s
 	return verdicts, nil
 }
 
-func (h Handler) apply(ctx context.Context, entries []config.Cluster, selected []engine.Kind, asked engine.Request) []engine.Job {
-	var jobs []engine.Job
-	for _, entry := range entries {
-		if entry.EKS != nil {
-			jobs = append(jobs, engine.Planner{}.Plan(ctx, []config.Cluster{entry})...) // It only says that there is nothing to do.
-			continue
-		}
-		for _, kind := range selected {
-			h.Guard.Kind = kind
-			done, err := safely.Get(func() (engine.Report, error) { return h.Guard.Remediate(ctx, entry, asked) })
-			done.Cluster = entry.Name                 // Even after a panic.
-			if err != nil && len(done.Outcomes) > 0 { // It wrote, and then could not announce that.
-				jobs = append(jobs, engine.Job{Report: done})
-			}
-			jobs = append(jobs, engine.Job{Report: done, Err: err})
-		}
+// caller marks the name as a claim, since whoever may invoke the function can give any.
+func caller(ctx context.Context) string {
+	invocation, ok := lambdacontext.FromContext(ctx)
+	if !ok || invocation.ClientContext.Custom[config.CallerKey] == "" {
+		return "a caller of the remediate function"
 	}
-	return jobs
+	return fmt.Sprintf("%.512s (as claimed to the remediate function)", invocation.ClientContext.Custom[config.CallerKey])
 }

@@ -48,7 +48,7 @@ func (s Stack) Remediate(kinds []engine.Kind) []permission.Statement {
 
 // pages allows a kind its own pages only: what one function has seen in place is not for another to say.
 func (s Stack) pages(kind engine.Kind) permission.Statement {
-	pages := permission.On(s.Table, "dynamodb:DeleteItem", "dynamodb:PutItem", "dynamodb:Query")
+	pages := permission.On(s.Table, "dynamodb:BatchGetItem", "dynamodb:DeleteItem", "dynamodb:PutItem", "dynamodb:Query")
 	pages.Conditions = pages.Conditions.With("ForAllValues:StringLike", "dynamodb:LeadingKeys", "*/"+string(kind.Name))
 	return pages
 }
@@ -59,7 +59,7 @@ func (s Stack) guarded(kind engine.Kind, access map[config.Mode]engine.Access) (
 		switch {
 		case !kind.Guards(c.Entry):
 		case c.Entry.EKS != nil:
-			statements = append(statements, hybridnode.Permissions(c.Entry.Name, s.Scope)...)
+			statements = append(statements, kind.PermissionsEKS(c.Entry.Name, s.Scope)...)
 		default:
 			statements = append(statements, permission.Describe("autoscaling:DescribeAutoScalingGroups", "ec2:DescribeSubnets", "ec2:DescribeVpcs"))
 			statements = slices.Concat(statements, statePermissions(c, s.Scope), kind.Permissions(c.Spec, s.Scope, access[c.Entry.Mode(kind.Name)]))

@@ -46,7 +46,7 @@ func Files(clusters []Cluster) (map[string][]byte, error) {
 			}
 			entry.State = home
 		}
-		packaged.Clusters = append(packaged.Clusters, entry)
+		packaged.Clusters, packaged.History = append(packaged.Clusters, entry), entry.History
 	}
 	var err error
 	files[config.DefaultPath], err = yaml.Marshal(packaged)

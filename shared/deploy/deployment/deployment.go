@@ -28,6 +28,7 @@ var (
 // The names of a stack's outputs. The last two are numbered.
 const (
 	TableOutput     = "LedgerTable"
+	TopicOutput = "FindingsTopic"
 	RemediateOutput = "RemediateFunction"
 	clusterOutput   = "GuardedCluster"
 	queueOutput     = "EventQueue"
@@ -36,7 +37,7 @@ const (
 // Stack is what a stack's outputs say. Where FLEETWARD_TABLE stands in for one, that is only the table.
 type Stack struct {
 	AWS              aws.Config // set to its region
-	Table, Remediate string
+	Table, Topic, Remediate string
 	Guards           []Guard
 	Queues           []Queue
 }
@@ -56,7 +57,7 @@ type Queue struct {
 
 // Outputs returns the outputs by which Find will know the stack.
 func (s *Stack) Outputs() map[string]string {
-	outputs := map[string]string{TableOutput: s.Table, RemediateOutput: s.Remediate}
+	outputs := map[string]string{TableOutput: s.Table, TopicOutput: s.Topic, RemediateOutput: s.Remediate}
 	clusters := s.Clusters()
 	for _, g := range s.Guards {
 		name := fmt.Sprintf("%s%03d", clusterOutput, slices.Index(clusters, g.Cluster))
@@ -72,6 +73,8 @@ func (s *Stack) read(name, value string) {
 	switch words := strings.Fields(value); {
 	case name == TableOutput:
 		s.Table = value
+	case name == TopicOutput:
+		s.Topic = value
 	case name == RemediateOutput:
 		s.Remediate = value
 	case strings.HasPrefix(name, queueOutput) && len(words) == 3:
@@ -94,7 +97,9 @@ func Find(ctx context.Context, region aws.Config) (*Stack, error) {
 		}
 		slices.SortStableFunc(s.Guards, func(a, b Guard) int { return strings.Compare(a.Cluster, b.Cluster) })
 	}
-	switch s.Table = cmp.Or(os.Getenv(config.TableVariable), s.Table); {
+	s.Table = cmp.Or(os.Getenv(config.TableVariable), s.Table)
+	s.Topic = cmp.Or(os.Getenv(config.TopicVariable), s.Topic)
+	switch {
 	case s.Table != "":
 		return s, nil
 	case err == nil || awsapi.HasCode(err, "ValidationError") && strings.Contains(err.Error(), "does not exist"):
@@ -102,12 +107,12 @@ func Find(ctx context.Context, region aws.Config) (*Stack, error) {
 	case awsapi.IsDenied(err):
 		return nil, ErrDenied
 	default:
-		return nil, fmt.Errorf("looking for a deployed stack: %w", err)
+		return nil, fmt.Errorf("looking for a deployed stack: %w", awsapi.Explained(err))
 	}
 }
 
 // Ledger returns the stack's ledger.
-func (s *Stack) Ledger() *ledger.Ledger { return ledger.New(s.AWS, s.Table, time.Now) }
+func (s *Stack) Ledger() *ledger.Ledger { return ledger.New(dynamo.New(s.AWS, s.Table), time.Now) }
 
 // Clusters returns the names of the guarded clusters.
 func (s *Stack) Clusters() (names []string) {

@@ -21,50 +21,6 @@ import (
 // RemediateTimeout bounds one request to the remediate function.
 const RemediateTimeout = 5 * time.Minute
 
-// Wait lets a little time pass for what is named, or returns false to give up.
-type Wait = func(ctx context.Context, what string) bool
-
-// Pause stops a guard's unattended repairs, from its next pass on.
-func (s *Stack) Pause(ctx context.Context, g Guard, pause plan.Pause) error {
-	return s.Ledger().SetPause(ctx, g.Cluster, string(g.Kind), &pause)
-}
-
-// AwaitPass returns once any pass of the guard that is under way has ended.
-func (s *Stack) AwaitPass(ctx context.Context, g Guard, wait Wait) error {
-	book := s.Ledger()
-	lease, err := book.Await(ctx, g.Cluster, string(g.Kind), wait)
-	if err != nil {
-		return fmt.Errorf("a repair may still be under way: %w", err)
-	}
-	lease.Release(ctx)
-	return nil
-}
-
-// Resume ends a guard's pause and closes its breaker, and returns what it was before.
-func (s *Stack) Resume(ctx context.Context, g Guard, wait Wait) (paused, tripped bool, err error) {
-	paused, tripped, err = s.CloseBreaker(ctx, g, wait)
-	if err != nil {
-		return paused, tripped, err
-	}
-	return paused, tripped, s.Ledger().SetPause(ctx, g.Cluster, string(g.Kind), nil)
-}
-
-// CloseBreaker is Resume, but leaves a pause.
-func (s *Stack) CloseBreaker(ctx context.Context, g Guard, wait Wait) (paused, tripped bool, err error) {
-	lease, err := s.Ledger().Await(ctx, g.Cluster, string(g.Kind), wait)
-	if err != nil {
-		return false, false, err
-	}
-	defer lease.Release(ctx)
-	page, err := lease.Read(ctx)
-	if err != nil {
-		return false, false, err
-	}
-	paused, tripped = page.Pause.Holds(time.Now()), page.Memory.Breaker.Trip != nil
-	page.Memory.Breaker = page.Memory.Breaker.Resumed(time.Now())
-	return paused, tripped, lease.SaveMemory(ctx, page.Memory)
-}
-
 // DeadLetters counts a queue's dead letters, roughly.
 func (s *Stack) DeadLetters(ctx context.Context, queue Queue) (int, error) {
 	const attribute = types.QueueAttributeNameApproximateNumberOfMessages
@@ -97,7 +53,7 @@ func (s *Stack) Redrive(ctx context.Context, queue Queue) (sent int, err error) 
 }
 
 // Invoke sends the remediate function a request, once, and decodes its answer.
-func (s *Stack) Invoke(ctx context.Context, request, answer any) error {
+func (s *Stack) Invoke(ctx context.Context, caller string, request, answer any) error {
 	if s.Remediate == "" {
 		return fmt.Errorf("%w in %s, so there is no function to invoke", ErrNone, s.AWS.Region)
 	}
@@ -105,9 +61,13 @@ func (s *Stack) Invoke(ctx context.Context, request, answer any) error {
 	if err != nil {
 		return err
 	}
+	claim, err := json.Marshal(map[string]any{"custom": map[string]string{config.CallerKey: caller}})
+	if err != nil {
+		return err
+	}
 	reply, err := lambda.NewFromConfig(s.AWS, func(o *lambda.Options) {
 		o.HTTPClient, o.Retryer = awshttp.NewBuildableClient().WithTimeout(RemediateTimeout+time.Minute), aws.NopRetryer{}
-	}).Invoke(ctx, &lambda.InvokeInput{FunctionName: &s.Remediate, Payload: payload})
+	}).Invoke(ctx, &lambda.InvokeInput{FunctionName: &s.Remediate, Payload: payload, ClientContext: new(base64.StdEncoding.EncodeToString(claim))})
 	if err != nil {
 		return err
 	}

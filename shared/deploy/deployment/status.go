@@ -32,6 +32,7 @@ type GuardStatus struct {
 	Guard
 	Region    string            `json:"region"`
 	Pause     *plan.Pause       `json:"pause"`
+	// Breaker is the oldest that is open. Each has a finding.
 	Breaker   *plan.Trip        `json:"breaker"`
 	LastEvent time.Time         `json:"lastEvent,omitzero"`
 	LastSweep time.Time         `json:"lastSweep,omitzero"`
@@ -68,17 +69,18 @@ func (s *Status) known(err error) bool {
 // Add reads some of a stack's guards. Global is the region of its partition's global events, if they are forwarded.
 func (s *Status) Add(ctx context.Context, stack *Stack, guards []Guard, global string, now time.Time) error {
 	dead := s.countDeadLetters(ctx, stack)
-	book, health := stack.Ledger(), StackStatus{Region: stack.AWS.Region}
+	stackLedger, health := stack.Ledger(), StackStatus{Region: stack.AWS.Region}
 	for _, g := range guards {
-		page, err := book.Peek(ctx, g.Cluster, string(g.Kind))
+		page, err := stackLedger.Read(ctx, ledger.Unit{Cluster: g.Cluster, Kind: string(g.Kind)})
 		if err != nil {
 			return err
 		}
 		s.addGuard(GuardStatus{Guard: g, Region: health.Region, DeadLetters: dead[g.Kind]}, page, now)
 	}
 	for _, queue := range stack.Queues {
-		if page, err := book.Peek(ctx, ledger.Stack, string(queue.Kind)); s.known(err) && page.Heartbeat.After(health.LastHeartbeat) {
-			health.LastHeartbeat = page.Heartbeat
+		heard, err := stackLedger.Heartbeat(ctx, string(queue.Kind))
+		if s.known(err) && heard.After(health.LastHeartbeat) {
+			health.LastHeartbeat = heard
 		}
 	}
 	switch {
@@ -102,23 +104,26 @@ func (s *Status) countDeadLetters(ctx context.Context, stack *Stack) map[config.
 		if !s.known(err) {
 			continue
 		}
-		if dead[queue.Kind] = new(*cmp.Or(dead[queue.Kind], new(0)) + count); count > 0 {
+		dead[queue.Kind] = new(*cmp.Or(dead[queue.Kind], new(0)) + count)
+		if count > 0 {
 			s.problem("%s in %s has dead letters: mend the cause in its log, then run `fleetward redrive`.", queue.Kind.FunctionName(), stack.AWS.Region)
 		}
 	}
 	return dead
 }
 
-func (s *Status) addGuard(g GuardStatus, page ledger.Page, now time.Time) {
-	g.Breaker, g.LastEvent, g.LastSweep, g.Findings = page.Memory.Breaker.Trip, page.Memory.LastEvent, page.Memory.LastSweep, []finding.Finding{}
+func (s *Status) addGuard(g GuardStatus, page *ledger.Page, now time.Time) {
+	g.LastEvent, g.LastSweep = page.Times.LastEvent, page.Times.LastSweep
+	if trips := page.Memory.Breakers.Trips; len(trips) > 0 {
+		g.Breaker = &trips[0]
+	}
 	if page.Pause.Holds(now) {
 		g.Pause = page.Pause
 	}
-	for _, entry := range page.Entries {
-		if entry.Finding.Type != engine.BreakerType || g.Breaker != nil { // After a resume, the next pass closes it.
-			g.Findings = append(g.Findings, entry.Finding)
-		}
+	if len(page.Outbox) > 0 {
+		s.Unknown = append(s.Unknown, fmt.Sprintf("%s: %s has messages that are not on the topic yet (%d)", g.Cluster, g.Kind, len(page.Outbox)))
 	}
+	g.Findings = slices.AppendSeq([]finding.Finding{}, maps.Values(page.Open()))
 	slices.SortFunc(g.Findings, func(a, b finding.Finding) int { return cmp.Or(a.OpenedAt.Compare(b.OpenedAt), cmp.Compare(a.ID, b.ID)) })
 	switch {
 	case g.LastSweep.IsZero():

@@ -22,6 +22,7 @@ type Pause struct {
 	// Until is zero for a pause that lasts until it is resumed.
 	Until  time.Time `json:"until,omitzero"`
 	Reason string    `json:"reason,omitempty"`
+	By     string    `json:"by,omitempty"`
 }
 
 // Holds reports whether there is a pause, and it has not run out.
@@ -37,29 +38,38 @@ func (p *Pause) String() string {
 	return fmt.Sprintf("paused until %s (%s)", until, cmp.Or(p.Reason, "no reason given"))
 }
 
-// Breaker stops unattended repair by itself. Its JSON is stored in the ledger.
-type Breaker struct {
-	// Repairs holds when each subject was repaired in the last hour, by its title.
+// Breakers stop unattended repair by themselves. Their JSON is stored in the ledger.
+type Breakers struct {
+	// Repairs holds when a read confirmed each subject's repairs of the last hour, by its title.
 	Repairs map[string][]time.Time `json:"repairs,omitempty"`
-	// Trip is nil while the breaker is closed.
-	Trip *Trip `json:"trip,omitempty"`
+	// Trips are the breakers that are open, oldest first.
+	Trips []Trip `json:"trips,omitempty"`
 	// LargeUntil lets a plan that a person has looked at run, however large.
 	LargeUntil time.Time `json:"largeUntil,omitzero"`
 }
 
-// Trip is why a breaker is open.
+// Trip is an open breaker.
 type Trip struct {
 	Since  time.Time `json:"since"`
 	Reason string    `json:"reason"`
-	Large  bool      `json:"large,omitempty"`
+	// Subject is the title of what it stops the repair of. With Large, it stops restores. With neither, it stops the whole kind.
+	Subject string `json:"subject,omitempty"`
+	Large   bool   `json:"large,omitempty"`
 }
 
-func (b Breaker) recent(title string, now time.Time) []time.Time {
+func (t Trip) stops(c Change) bool {
+	if t.Large {
+		return c.Class == Restore && !c.AtOnce // A tighten is waiting for one that is made at once.
+	}
+	return t.Subject == "" || t.Subject == c.Title()
+}
+
+func (b Breakers) recent(title string, now time.Time) []time.Time {
 	return slices.DeleteFunc(slices.Clone(b.Repairs[title]), func(at time.Time) bool { return now.Sub(at) >= time.Hour })
 }
 
-// Count returns the breaker with more repairs, and without those that are an hour old.
-func (b Breaker) Count(repaired []finding.Subject, now time.Time) Breaker {
+// Count returns the breakers with more repairs, and without those that are an hour old.
+func (b Breakers) Count(repaired []finding.Subject, now time.Time) Breakers {
 	repairs := map[string][]time.Time{}
 	for title := range b.Repairs {
 		repairs[title] = b.recent(title, now)
@@ -68,35 +78,47 @@ func (b Breaker) Count(repaired []finding.Subject, now time.Time) Breaker {
 		repairs[subject.Title()] = append(repairs[subject.Title()], now.UTC())
 	}
 	maps.DeleteFunc(repairs, func(_ string, times []time.Time) bool { return len(times) == 0 })
-	if b.Repairs = repairs; len(repairs) == 0 {
-		b.Repairs = nil
-	}
+	b.Repairs = repairs
 	return b
 }
 
-// Test returns why the changes that are about to run must open the breaker, or nil.
-func (b Breaker) Test(decisions []Decision, now time.Time) *Trip {
+// Test returns the breakers that the changes which are about to run must open.
+func (b Breakers) Test(decisions []Decision, now time.Time) (trips []Trip) {
+	large := Trip{Since: now.UTC(), Large: true}
 	restores, due := 0, false
 	for _, d := range decisions {
 		if d.Hold == nil && len(b.recent(d.Title(), now)) >= RepairsPerHour {
-			return &Trip{Since: now.UTC(), Reason: fmt.Sprintf("%s needs its repair a fourth time in an hour, so something is undoing it", d.Title())}
+			reason := d.Title() + " needs its repair a fourth time in an hour, so something is undoing it"
+			trips = append(trips, Trip{Since: now.UTC(), Subject: d.Title(), Reason: reason})
 		}
-		if d.Class == Restore && (d.Hold == nil || d.Hold.Code == Settling) {
-			restores, due = restores+1, due || d.Hold == nil
+		if large.stops(d.Change) && (d.Hold == nil || d.Hold.Code == Settling) {
+			restores++
+			due = due || d.Hold == nil
 		}
 	}
 	if due && restores > MostRestores && now.After(b.LargeUntil) {
-		return &Trip{Since: now.UTC(), Large: true, Reason: fmt.Sprintf("the plan would put back %d things at once, and the limit is %d", restores, MostRestores)}
+		large.Reason = fmt.Sprintf("the plan would put back %d things at once, and the limit is %d", restores, MostRestores)
+		trips = append(trips, large)
 	}
-	return nil
+	// The second half of a replacement runs beside its open breaker.
+	return slices.DeleteFunc(trips, func(trip Trip) bool {
+		return slices.ContainsFunc(b.Trips, func(open Trip) bool { return open.Subject == trip.Subject })
+	})
 }
 
-// Resumed returns a closed breaker that has counted nothing.
-func (b Breaker) Resumed(now time.Time) Breaker {
-	if b.Trip != nil && b.Trip.Large {
-		return Breaker{LargeUntil: now.UTC().Add(time.Hour)}
+// Resume closes the chosen breakers. The subjects of the others keep their counts, and the rest start again.
+func (b Breakers) Resume(chosen func(Trip) bool, now time.Time) Breakers {
+	resumed := Breakers{LargeUntil: b.LargeUntil, Repairs: map[string][]time.Time{}}
+	for _, trip := range b.Trips {
+		switch {
+		case !chosen(trip):
+			resumed.Trips = append(resumed.Trips, trip)
+			resumed.Repairs[trip.Subject] = b.Repairs[trip.Subject]
+		case trip.Large:
+			resumed.LargeUntil = now.UTC().Add(time.Hour)
+		}
 	}
-	return Breaker{LargeUntil: b.LargeUntil}
+	return resumed.Count(nil, now)
 }
 
 // Both brakes let a replacement of fleetward's own end, so that they leave nothing worse than they found.
@@ -110,5 +132,6 @@ func paused(c Change, f Facts) *Hold {
 }
 
 func tripped(c Change, f Facts) *Hold {
-	return holdIf(braked(c, f) && f.Trip != nil, Tripped, "the breaker is open, until `fleetward resume`")
+	stopped := slices.ContainsFunc(f.Trips, func(trip Trip) bool { return trip.stops(c) })
+	return holdIf(braked(c, f) && stopped, Tripped, "the breaker is open, until `fleetward resume`")
 }

@@ -57,6 +57,8 @@ type Effect struct {
 	Takes []Item
 	// LeftByKops marks the removal of something that kOps itself makes and leaves, though the spec does not want it.
 	LeftByKops bool
+	// Harmless marks the removal of something that lets nobody in, such as ICMP.
+	Harmless bool
 	// Causes are the footprints of the calls that could have made this very drift.
 	Causes []finding.Footprint
 	// Labels are the cloud labels to put on what the change makes. A label
@@ -90,6 +92,11 @@ type Field struct {
 	Name   string `json:"name"`
 	Before string `json:"before"`
 	After  string `json:"after"`
+}
+
+// IsMissingPart reports whether the drift is one that a cluster has while it is being created or deleted.
+func (c Change) IsMissingPart() bool {
+	return c.Action != Remove && !c.Severity.Exceeds(finding.Medium)
 }
 
 // Finding describes the drift that the change would mend.

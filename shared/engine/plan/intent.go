@@ -14,3 +14,23 @@ type Intent struct {
 	// Grave is set where that access is open to all, or is a way to administrator.
 	Grave bool `json:"grave,omitempty"`
 }
+
+// CompareIntents returns those that only the new list has, and those that only the old one has.
+func CompareIntents(before, after []Intent) (came, went []Intent) {
+	return without(after, before), without(before, after)
+}
+
+// without goes by what is asked alone, so that a release which grades it otherwise changes nothing.
+func without(intents, others []Intent) (rest []Intent) {
+	listed := map[finding.Subject]bool{}
+	for _, intent := range others {
+		listed[intent.Part(intent.Text)] = true
+	}
+	for _, intent := range intents {
+		if key := intent.Part(intent.Text); !listed[key] {
+			listed[key] = true
+			rest = append(rest, intent)
+		}
+	}
+	return rest
+}

@@ -23,20 +23,21 @@ type Facts struct {
 	// Mode is empty for a person who uses their own credentials.
 	Mode  config.Mode
 	Pause *Pause
-	Trip  *Trip
+	Trips []Trip
 	Drift map[finding.Subject]Drift
 	Kops  *KopsFacts // nil where fleetward owns the resources
 }
 
 // KopsFacts are what it takes to work beside kOps without fighting it.
 type KopsFacts struct {
-	Seen         []Item // sorted
+	Memory Memory
+	// Work is the change to the spec that kOps is carrying out, or has yet to begin. It is nil where there is none.
+	Work         *Work
 	Settle       time.Duration
 	NeverApplied bool
-	EditPending  bool
-	// Deleting is set when the cluster has no live Auto Scaling group.
-	Deleting bool
-	// GroupsUnread is set when those could not be read.
+	// Deleting says why kOps may be deleting the cluster, if it may be.
+	Deleting string
+	// GroupsUnread is set when the Auto Scaling groups, which would tell, could not be read.
 	GroupsUnread bool
 }
 
@@ -45,13 +46,20 @@ type Drift struct {
 	Since time.Time
 	// Interrupted is set when fleetward itself took the subject away, as the first half of a replacement.
 	Interrupted bool
+	// Stale is set when the read that shows it may be from before fleetward's own repair.
+	Stale bool
 }
 
 // Decision is a change with the rules' answer to it.
 type Decision struct {
 	Change
 	Hold *Hold // nil when the change may run
+	// Leftover is set when it removes only what an earlier spec wanted.
+	Leftover bool
 }
+
+// IsHeld reports whether that rule holds the change back.
+func (d Decision) IsHeld(code HoldCode) bool { return d.Hold != nil && d.Hold.Code == code }
 
 // Hold says why a change may not run.
 type Hold struct {
@@ -66,6 +74,9 @@ type HoldCode string
 // The rules that hold changes back.
 const (
 	Exempt      HoldCode = "exempt"
+	StaleRead   HoldCode = "stale"
+	KopsAtWork  HoldCode = "kops-at-work"
+	Leftover    HoldCode = "leftover"
 	NotOurs     HoldCode = "not-ours"
 	NeedsForce  HoldCode = "risky"
 	ReportOnly  HoldCode = "report-only"
@@ -83,10 +94,10 @@ const (
 
 type rule func(Change, Facts) *Hold
 
-// The first rule that holds a change gives the reason, so lasting reasons come first.
+// The first rule that holds a change gives the reason. Those that say that it is no drift come first, and then the lasting ones.
 var (
-	always     = []rule{exempt, notOurs, needsForce, disputed, reportOnly, paused, tripped}
-	besideKops = []rule{kopsCreates, neverSeen, unapplied, deleting, settling}
+	always     = []rule{exempt, stale, notOurs, needsForce, disputed, reportOnly, paused, tripped}
+	besideKops = slices.Concat([]rule{exempt, kopsAtWork, leftover}, always, []rule{kopsCreates, neverSeen, unapplied, deleting, settling})
 )
 
 // Decide applies the safety rules to changes, and keeps their order.
@@ -94,22 +105,49 @@ func Decide(changes []Change, facts Facts) []Decision {
 	rules := always
 	cautious := !facts.ByHand && facts.Kops != nil
 	if cautious {
-		rules = slices.Concat(rules, besideKops)
+		rules = besideKops
 	}
 	decisions := make([]Decision, len(changes))
 	for i, change := range changes {
-		decisions[i].Change = change
-		for _, rule := range rules {
-			if decisions[i].Hold = rule(change, facts); decisions[i].Hold != nil {
-				break
-			}
-		}
+		decisions[i] = Decision{Change: change, Hold: firstHold(rules, change, facts)}
+		decisions[i].Leftover = facts.Kops != nil && facts.Kops.Memory.IsLeftover(change)
 		if cautious {
 			decisions[i].Change = withSeenLabels(change, facts.Kops)
 		}
 	}
+	followKops(decisions)
 	HoldDependents(decisions)
 	return decisions
+}
+
+func firstHold(rules []rule, change Change, facts Facts) *Hold {
+	for _, rule := range rules {
+		if hold := rule(change, facts); hold != nil {
+			return hold
+		}
+	}
+	return nil
+}
+
+// followKops settles what waits for a change that kOps has yet to make. A missing part is kOps's to make too.
+// A revocation goes ahead, since a grant that is still to come was never anybody's way in.
+func followKops(decisions []Decision) {
+	coming := map[finding.Subject]*Hold{}
+	for _, d := range decisions {
+		if d.IsHeld(KopsAtWork) {
+			coming[d.Subject] = d.Hold
+		}
+	}
+	isComing := func(need finding.Subject) bool { return coming[need] != nil }
+	for i, d := range decisions {
+		switch need := slices.IndexFunc(d.Needs, isComing); {
+		case need < 0 || d.IsHeld(Exempt):
+		case d.IsMissingPart():
+			decisions[i].Hold = coming[d.Needs[need]]
+		case d.Class == Tighten && d.Action == Remove:
+			decisions[i].Needs = slices.DeleteFunc(slices.Clone(d.Needs), isComing)
+		}
+	}
 }
 
 // HoldDependents holds every change that needs a held one.
@@ -171,6 +209,20 @@ func (f Facts) Exemption(resource finding.Resource, source config.Source) *Hold 
 
 func exempt(c Change, f Facts) *Hold { return f.Exemption(c.Resource, c.Source) }
 
+func stale(c Change, f Facts) *Hold {
+	return holdIf(f.Drift[c.Subject].Stale, StaleRead, "fleetward has just repaired this, and the read may be from before that")
+}
+
+func kopsAtWork(c Change, f Facts) *Hold {
+	explained := f.Kops.Work != nil && f.Kops.Work.Explains(c, f.Kops.Memory)
+	return holdIf(explained, KopsAtWork, "it follows from a change to the spec that kOps has not finished")
+}
+
+// leftover keeps write access to the state store from becoming a way to have access taken away.
+func leftover(c Change, f Facts) *Hold {
+	return holdIf(f.Kops.Memory.IsLeftover(c), Leftover, "an earlier spec wanted it, so it is kOps's or a person's to remove")
+}
+
 func notOurs(c Change, _ Facts) *Hold { return holdIf(c.Foreign != "", NotOurs, c.Foreign) }
 
 func needsForce(c Change, f Facts) *Hold {
@@ -193,28 +245,25 @@ func neverSeen(c Change, f Facts) *Hold {
 		"fleetward has never seen this in place, so it may be an edit that kOps has not applied")
 }
 
-func unapplied(c Change, f Facts) *Hold {
-	if f.Kops.NeverApplied {
-		return &Hold{Code: Unapplied, Reason: "kOps has not applied this cluster yet"}
-	}
-	return holdIf(f.Kops.EditPending && len(c.Puts) > 0 && !f.Drift[c.Subject].Interrupted, Unapplied,
-		"the cluster has been edited, and `kops update cluster` has not applied the edit yet")
+func unapplied(_ Change, f Facts) *Hold {
+	return holdIf(f.Kops.NeverApplied, Unapplied, "kOps has not applied this cluster yet")
 }
 
 func disputed(c Change, f Facts) *Hold {
-	return holdIf(f.Kops != nil && f.Kops.EditPending && c.Disputed, Unapplied,
-		"an edit that `kops update cluster` has not applied yet allows this")
+	return holdIf(f.Kops != nil && c.Disputed, Unapplied, "an edit that `kops update cluster` has not applied yet allows this")
 }
 
 // deleting and settling keep out of the way of `kops delete cluster`, which
 // takes a cluster apart while its state store is still whole.
 func deleting(c Change, f Facts) *Hold {
-	if f.Kops.GroupsUnread {
-		return holdIf(c.Class == Restore && !f.Drift[c.Subject].Interrupted, Unread,
-			"the Auto Scaling groups could not be read, so kOps may be deleting the cluster")
+	switch {
+	case c.Class != Restore || f.Drift[c.Subject].Interrupted:
+		return nil
+	case f.Kops.GroupsUnread:
+		return &Hold{Code: Unread, Reason: "the Auto Scaling groups could not be read, so kOps may be deleting the cluster"}
+	default:
+		return holdIf(f.Kops.Deleting != "", Deleting, f.Kops.Deleting+", so kOps may be deleting the cluster")
 	}
-	return holdIf(c.Class == Restore && f.Kops.Deleting && !f.Drift[c.Subject].Interrupted, Deleting,
-		"the cluster has no live Auto Scaling group, so kOps may be deleting it")
 }
 
 func settling(c Change, f Facts) *Hold {
@@ -229,10 +278,7 @@ func settling(c Change, f Facts) *Hold {
 	return &Hold{Code: Settling, Reason: fmt.Sprintf("it is put back once it has been gone for %s (settle)", f.Kops.Settle), Until: until}
 }
 
-func (k *KopsFacts) unseen(item Item) bool {
-	_, seen := slices.BinarySearch(k.Seen, item)
-	return !seen
-}
+func (k *KopsFacts) unseen(item Item) bool { return !k.Memory.HasSeen(item) }
 
 func withSeenLabels(c Change, kops *KopsFacts) Change {
 	c.Labels, c.Fields = maps.Clone(c.Labels), slices.Clone(c.Fields)

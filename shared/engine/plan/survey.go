@@ -60,6 +60,23 @@ func (s *Survey) Covers(resource finding.Resource) bool {
 	return !s.Partial || slices.Contains(s.Covered, resource)
 }
 
+// Coverage is Covers, for asking about many resources.
+func (s *Survey) Coverage() func(finding.Resource) bool {
+	covered := make(map[finding.Resource]bool, len(s.Covered))
+	for _, resource := range s.Covered {
+		covered[resource] = true
+	}
+	return func(resource finding.Resource) bool { return !s.Partial || covered[resource] }
+}
+
+// LacksParts reports whether any change or finding is about something that is merely missing.
+func (s *Survey) LacksParts() bool {
+	return slices.ContainsFunc(s.Changes, Change.IsMissingPart) || slices.ContainsFunc(s.Findings, IsMissingPart)
+}
+
+// IsMissingPart reports whether a finding gives nobody any access.
+func IsMissingPart(f finding.Finding) bool { return !f.Severity.Exceeds(finding.Medium) }
+
 // Want records that the spec wants the item, and whether it is in place.
 func (s *Survey) Want(item Item, inPlace bool) {
 	if s.Wanted == nil {
@@ -91,20 +108,4 @@ func (s *Survey) Identify(id string, resource finding.Resource) {
 		s.IDs = map[string]finding.Resource{}
 	}
 	s.IDs[id] = resource
-}
-
-// Remember returns the items seen in place, given those seen before: an item
-// is kept from when the cloud first holds it until the spec stops wanting it.
-func (s *Survey) Remember(seen []Item) []Item {
-	kept := slices.DeleteFunc(slices.Clone(seen), func(item Item) bool {
-		_, wanted := s.Wanted[item]
-		return !wanted && !s.Partial
-	})
-	for item, inPlace := range s.Wanted {
-		if inPlace {
-			kept = append(kept, item)
-		}
-	}
-	slices.Sort(kept)
-	return slices.Compact(kept)
 }

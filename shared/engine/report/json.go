@@ -5,7 +5,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/fleetward/fleetward/shared/cloud/aws/awsapi"
 	"github.com/fleetward/fleetward/shared/config"
 	"github.com/fleetward/fleetward/shared/engine"
 	"github.com/fleetward/fleetward/shared/engine/plan"
@@ -81,7 +80,7 @@ func (r Result) JSON() JSON {
 		}
 	}
 	for _, failure := range r.Failures {
-		out.Errors = append(out.Errors, awsapi.Explain(failure))
+		out.Errors = append(out.Errors, failure.Error())
 	}
 	return out
 }

@@ -30,14 +30,14 @@ func Of(jobs []engine.Job) Result {
 				noted[Note{Cluster: report.Cluster, Text: text}] = true
 			}
 			r.Reports = append(r.Reports, report)
-			err = report.Incomplete
+			err = errors.Join(report.Incomplete, report.Untold)
 		}
-		switch {
-		case err == nil:
-		case report.Cluster == "":
+		if err != nil && report.Cluster != "" {
+			err = fmt.Errorf("%s: %w", report.Cluster, err)
+		}
+		isSame := func(other error) bool { return other.Error() == err.Error() }
+		if err != nil && !slices.ContainsFunc(r.Failures, isSame) {
 			r.Failures = append(r.Failures, err)
-		default:
-			r.Failures = append(r.Failures, fmt.Errorf("%s: %w", report.Cluster, err))
 		}
 	}
 	return r

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"crypto/sha256"
+	"errors"
 	"fmt"
 	"slices"
 	"time"
@@ -23,6 +24,9 @@ const (
 	keyStore      = "/pki"
 	keysFolder    = "/ssh/public/admin/" // inside the key store
 )
+
+// ErrNoCluster is what Load wraps when a state store does not hold the cluster.
+var ErrNoCluster = errors.New("there is no cluster")
 
 // state is the reading of one cluster from its state store.
 type state struct {
@@ -49,8 +53,8 @@ func (l *Loader) loadState(ctx context.Context, store, name string) (*kops.Clust
 	}
 	file, ok := s.files.file(s.base + configFile)
 	if !ok {
-		return nil, fmt.Errorf("there is no cluster %s in %s: check the name against `%s`",
-			name, store, printable.Command("kops", "get", "clusters", "--state", store))
+		return nil, fmt.Errorf("%w %s in %s: check the name against `%s`",
+			ErrNoCluster, name, store, printable.Command("kops", "get", "clusters", "--state", store))
 	}
 	c := &kops.Cluster{Name: name, Kops: &kops.Kops{}}
 	if c.Spec, err = s.parseSpec(file); err != nil {

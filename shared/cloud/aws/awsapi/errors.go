@@ -66,6 +66,19 @@ func Explain(err error) string {
 	return text
 }
 
+// Explained returns err with the text that Explain gives, for callers that know nothing of AWS.
+func Explained(err error) error {
+	if err == nil {
+		return nil
+	}
+	return explainedError{err}
+}
+
+type explainedError struct{ cause error }
+
+func (e explainedError) Error() string { return Explain(e.cause) }
+func (e explainedError) Unwrap() error { return e.cause }
+
 func failedCalls(err error) []*smithy.OperationError {
 	switch err := err.(type) { //nolint:errorlint // This walks the whole tree, where errors.As stops at the first.
 	case *smithy.OperationError:

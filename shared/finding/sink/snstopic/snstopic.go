@@ -6,9 +6,11 @@ import (
 	"fmt"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
+"github.com/aws/aws-sdk-go-v2/aws/arn"
 	"github.com/aws/aws-sdk-go-v2/service/sns"
 	"github.com/aws/aws-sdk-go-v2/service/sns/types"
 
+	"github.com/fleetward/fleetward/shared/cloud/aws/awsapi"
 	"github.com/fleetward/fleetward/shared/finding"
 	"github.com/fleetward/fleetward/shared/text/printable"
 )
@@ -25,6 +27,12 @@ type Topic struct {
 // New returns the topic with that ARN.
 func New(config aws.Config, arn string) *Topic {
 	return &Topic{client: sns.NewFromConfig(config), arn: arn}
+}
+
+// Account returns the one that the topic is in, and so the stack and its clusters.
+func (t *Topic) Account() string {
+	parsed, _ := arn.Parse(t.arn)
+	return parsed.AccountID
 }
 
 // Beat tags the topic. That changes nothing, and CloudTrail logs it as a write.
@@ -49,7 +57,7 @@ func (t *Topic) Announce(ctx context.Context, f finding.Finding) error {
 		TopicArn: &t.arn, Subject: &subject, Message: new(string(message)), MessageAttributes: attributes,
 	})
 	if err != nil {
-		return fmt.Errorf("announcing finding %s: %w", f.ID, err)
+		return fmt.Errorf("announcing finding %s: %w", f.ID, awsapi.Explained(err))
 	}
 	return nil
 }

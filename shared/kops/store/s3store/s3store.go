@@ -14,6 +14,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/s3"
 	smithyhttp "github.com/aws/smithy-go/transport/http"
 
+	"github.com/fleetward/fleetward/shared/cloud/aws/awsapi"
 	"github.com/fleetward/fleetward/shared/kops/store"
 	"github.com/fleetward/fleetward/shared/text/yamlfile"
 )
@@ -48,7 +49,7 @@ func (s *Store) List(ctx context.Context, wanted []string) ([]store.File, error)
 	for pages := s3.NewListObjectsV2Paginator(s.client, input); pages.HasMorePages(); {
 		page, err := pages.NextPage(ctx, inRegion)
 		if err != nil {
-			return nil, fmt.Errorf("listing s3://%s/%s: %w", span.Bucket, span.Prefix, err)
+			return nil, fmt.Errorf("listing s3://%s/%s: %w", span.Bucket, span.Prefix, awsapi.Explained(err))
 		}
 		for _, object := range page.Contents {
 			if span.EndsBefore(aws.ToString(object.Key)) || len(files) > store.MaxFiles {
@@ -74,7 +75,7 @@ func (s *Store) Folders(ctx context.Context, url string) (names []string, err er
 	for pages := s3.NewListObjectsV2Paginator(s.client, &s3.ListObjectsV2Input{Bucket: &bucket, Prefix: &prefix, Delimiter: new("/")}); pages.HasMorePages(); {
 		page, err := pages.NextPage(ctx, inRegion)
 		if err != nil {
-			return nil, fmt.Errorf("listing %s: %w", url, err)
+			return nil, fmt.Errorf("listing %s: %w", url, awsapi.Explained(err))
 		}
 		for _, folder := range page.CommonPrefixes {
 			names = append(names, path.Base(aws.ToString(folder.Prefix)))
@@ -92,7 +93,7 @@ func (s *Store) Read(ctx context.Context, listed store.File) (store.Content, err
 	}
 	object, err := s.client.GetObject(ctx, &s3.GetObjectInput{Bucket: &bucket, Key: &key}, inRegion)
 	if err != nil {
-		return store.Content{}, fmt.Errorf("reading %s: %w", listed.URL, err)
+		return store.Content{}, fmt.Errorf("reading %s: %w", listed.URL, awsapi.Explained(err))
 	}
 	defer object.Body.Close()
 	read := store.Content{File: listed}
@@ -117,7 +118,7 @@ func (s *Store) locate(ctx context.Context, bucket string) (func(*s3.Options), e
 			region = reply.Response.Header.Get("X-Amz-Bucket-Region") // A redirect and a denial carry it too.
 		}
 		if err != nil && region == "" {
-			return nil, fmt.Errorf("finding the region of s3://%s: %w", bucket, err)
+			return nil, fmt.Errorf("finding the region of s3://%s: %w", bucket, awsapi.Explained(err))
 		}
 		s.regions.Store(bucket, region)
 	}

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"slices"
 
-	"github.com/fleetward/fleetward/shared/cloud/aws/awsapi"
 	"github.com/fleetward/fleetward/shared/engine/plan"
 	"github.com/fleetward/fleetward/shared/finding"
 	"github.com/fleetward/fleetward/shared/safely"
@@ -39,11 +38,11 @@ const FailedPrefix = "the repair failed: "
 func (o Outcome) Reason() string {
 	switch {
 	case o.Status == Failed:
-		return FailedPrefix + awsapi.Explain(o.Err)
+		return FailedPrefix + o.Err.Error()
 	case o.Hold != nil:
 		return o.Hold.Reason
 	case o.Err != nil:
-		return awsapi.Explain(o.Err)
+		return o.Err.Error()
 	case o.Status == Waiting:
 		return "a fresh read does not show the repair yet"
 	default:
@@ -54,7 +53,7 @@ func (o Outcome) Reason() string {
 // Exempt reports whether the configuration accepts this drift.
 func (o Outcome) Exempt() bool { return o.Hold != nil && o.Hold.Code == plan.Exempt }
 
-// driver is where an unattended pass and a person's apply differ.
+// driver is what converge needs of a pass.
 type driver interface {
 	decide(ctx context.Context, survey plan.Survey) []plan.Decision
 	// write runs apply, which makes the changes in one call. Its own failure, as opposed to apply's, ends the pass.
@@ -74,19 +73,19 @@ type attempts struct {
 	errors map[finding.Subject]error
 }
 
-// converge applies what the driver allows, round by round, until a fresh read
-// leaves nothing more to do. It returns that read, and what became of each change.
-func converge(ctx context.Context, session Session, d driver) (plan.Survey, []Outcome, error) {
+// converge starts from a survey, and applies what the driver allows, round by round, until a
+// fresh read leaves nothing more to do. It returns that read, and what became of each change.
+func converge(ctx context.Context, session Session, survey plan.Survey, d driver) (plan.Survey, []Outcome, error) {
 	tried := attempts{errors: map[finding.Subject]error{}}
 	var last lastRead
 	for rounds := 0; ; {
-		survey, err := surveyOf(ctx, session)
-		if err != nil {
-			return survey, nil, errors.Join(tried.failures(), err)
-		}
 		last = last.next(survey, d.decide(ctx, survey))
 		ready := tried.ready(last.decisions)
-		if len(ready) == 0 || rounds == maxRounds {
+		var err error
+		if len(ready) > 0 && rounds < maxRounds {
+			err = tried.send(ctx, session, d, tried.calls(ready, last.decisions))
+			rounds++
+		} else {
 			outcomes := tried.outcomes(last.decisions)
 			catchingUp := slices.ContainsFunc(outcomes, func(o Outcome) bool { return o.Status == Waiting && !last.unread[o.Subject] })
 			if len(ready) > 0 || !catchingUp || !d.wait(ctx) {
@@ -94,18 +93,27 @@ func converge(ctx context.Context, session Session, d driver) (plan.Survey, []Ou
 			}
 			tried.forgetUnready()
 			rounds = 0
-			continue
 		}
-		for _, changes := range tried.calls(ready, last.decisions) {
-			err := d.write(ctx, changes, func(ctx context.Context) error {
-				return tried.record(changes, safely.Do(func() error { return session.Apply(ctx, changes[0]) }))
-			})
-			if err != nil {
-				return survey, nil, errors.Join(tried.failures(), err)
-			}
+		if err == nil {
+			survey, err = surveyOf(ctx, session)
 		}
-		rounds++
+		if err != nil {
+			return survey, nil, errors.Join(tried.failures(), err)
+		}
 	}
+}
+
+// send makes each call in turn. One that the cloud refuses stops no other.
+func (a *attempts) send(ctx context.Context, session Session, d driver, calls [][]plan.Change) error {
+	for _, changes := range calls {
+		err := d.write(ctx, changes, func(ctx context.Context) error {
+			return a.record(changes, safely.Do(func() error { return session.Apply(ctx, changes[0]) }))
+		})
+		if err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 func (a *attempts) record(changes []plan.Change, err error) error {

@@ -1,0 +1,162 @@
+package engine
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"time"
+
+	"github.com/fleetward/fleetward/shared/engine/plan"
+	"github.com/fleetward/fleetward/shared/finding"
+)
+
+// writeTime is the least time in which a write is begun, so that a function's end cuts no replacement in half.
+const writeTime = 5 * time.Second
+
+var errOutOfTime = errors.New("the function's time is nearly over, so the rest is left for the next run")
+
+// decide puts a survey's changes through the safety rules.
+func (p *pass) decide(ctx context.Context, survey plan.Survey) []plan.Decision {
+	p.memory = p.memory.After(survey)
+	if !p.isUnattended() {
+		decisions := plan.Decide(survey.Changes, p.facts(survey.Changes))
+		p.focus.narrow(decisions)
+		p.approval.narrow(decisions)
+		return decisions
+	}
+
+	p.watchLifecycle(ctx, survey)
+	decisions := plan.Decide(survey.Changes, p.facts(survey.Changes))
+	trips := p.memory.Breakers.Test(decisions, p.Now())
+	if len(trips) == 0 {
+		return decisions
+	}
+	p.memory.Breakers.Trips = slices.Concat(p.memory.Breakers.Trips, trips)
+	return plan.Decide(survey.Changes, p.facts(survey.Changes))
+}
+
+func (p *pass) facts(changes []plan.Change) plan.Facts {
+	facts := plan.Facts{
+		Now: p.Now(), Exemptions: p.describer().exemptions(p.Now()).inForce(), Mode: p.Entry.Mode(p.Kind.Name),
+		Pause: p.page.Pause, Trips: p.memory.Breakers.Trips, Drift: map[finding.Subject]plan.Drift{},
+	}
+	if p.kops != nil {
+		facts.Kops = p.kops.facts(p.memory, p.Entry.SettleTime())
+	}
+	if p.Person != nil {
+		facts.ByHand, facts.Force = true, p.Person.Force
+		if p.Person.OwnCredentials {
+			facts.Mode = ""
+		}
+		return facts
+	}
+	for _, change := range changes {
+		facts.Drift[change.Subject] = p.driftOf(change)
+	}
+	return facts
+}
+
+// driftOf returns what the ledger knows about a change.
+func (p *pass) driftOf(change plan.Change) plan.Drift {
+	known := p.tracked(change.Subject)
+	drift := plan.Drift{Since: p.Now(), Stale: p.mayBeStale(known, change), Interrupted: p.isInterrupted(known, change)}
+	if known.IsOpen() && known.Class == string(change.Class) {
+		drift.Since = known.Since
+	}
+	return drift
+}
+
+// isInterrupted reports whether a replacement has removed the old, and not yet added the new.
+func (p *pass) isInterrupted(known finding.Tracked, change plan.Change) bool {
+	attempt := known.Attempt
+	if attempt == nil || attempt.Class != string(plan.Tighten) || change.Class != plan.Restore {
+		return false
+	}
+	// A pass that died may have finished it, and someone else made this gap. A call of the same second is the intruder's swap.
+	return !known.CausedSince(attempt.Began.Add(time.Second), p.calls, change.Causes)
+}
+
+// mayBeStale reports whether the read that calls for a change may be from before an earlier pass's repair.
+func (p *pass) mayBeStale(known finding.Tracked, change plan.Change) bool {
+	last := known.LastWrite
+	switch {
+	case last == nil || p.Now().Sub(last.At) > finding.ReadLag:
+		return false
+	case len(change.IDs) > 0 && len(last.Removed) > 0: // An id is never used twice.
+		return slices.ContainsFunc(change.IDs, func(id string) bool { return slices.Contains(last.Removed, id) })
+	case known.CausedSince(last.At, p.calls, change.Causes):
+		return false
+	default: // Once a read has shown the repair, a sweep is believed: it may be all that there is.
+		return known.IsOpen() || !slices.ContainsFunc(p.Hints, Hint.IsSweep)
+	}
+}
+
+// write stores that a repair begins, and makes it under the lease.
+func (p *pass) write(ctx context.Context, changes []plan.Change, apply func(context.Context) error) error {
+	if err := canBegin(ctx); err != nil {
+		return err
+	}
+	repairs := make([]finding.Observation, len(changes))
+	for i, change := range changes {
+		repairs[i] = p.observation(change, finding.Beginning)
+		repairs[i].Quiet = true
+	}
+	if err := p.recordBeginning(ctx, repairs); err != nil {
+		return err
+	}
+	if err := canBegin(ctx); err != nil { // The ledger may have been slow.
+		return err
+	}
+
+	p.approval.begin()
+	for _, change := range changes {
+		p.tellOfWrite(ctx, change)
+	}
+	return p.underLease(ctx, func(ctx context.Context) {
+		if apply(ctx) != nil {
+			return
+		}
+		for i, repair := range repairs {
+			repair.Stage, repair.Removed = finding.Written, changes[i].IDs
+			p.written = append(p.written, repair)
+		}
+	})
+}
+
+func canBegin(ctx context.Context) error {
+	if deadline, ends := ctx.Deadline(); ends && time.Until(deadline) < writeTime {
+		return errOutOfTime
+	}
+	return ctx.Err()
+}
+
+func (p *pass) tellOfWrite(ctx context.Context, change plan.Change) {
+	p.Log.InfoContext(ctx, "repairing", "cluster", p.Entry.Name, "change", change)
+	if p.Person != nil && p.Person.Operator != nil {
+		p.Person.Operator.Applying(change)
+	}
+}
+
+func (p *pass) underLease(ctx context.Context, write func(context.Context)) error {
+	ctx = p.uninterrupted(ctx)
+	if p.lease == nil {
+		write(ctx)
+		return nil
+	}
+	return p.lease.Do(ctx, func(ctx context.Context) error {
+		write(ctx)
+		return nil
+	})
+}
+
+// uninterrupted keeps Ctrl-C from leaving a replacement half done, or a change unrecorded.
+func (p *pass) uninterrupted(ctx context.Context) context.Context {
+	if p.Person != nil && p.Person.OwnCredentials {
+		return context.WithoutCancel(ctx)
+	}
+	return ctx
+}
+
+func (p *pass) wait(ctx context.Context) bool {
+	return p.Person != nil && p.Person.Operator != nil && p.Person.Operator.Wait(ctx, "AWS to catch up")
+}

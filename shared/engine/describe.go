@@ -1,0 +1,91 @@
+package engine
+
+import (
+	"cmp"
+	"fmt"
+	"time"
+
+	"github.com/fleetward/fleetward/shared/config"
+	"github.com/fleetward/fleetward/shared/engine/plan"
+	"github.com/fleetward/fleetward/shared/finding"
+	"github.com/fleetward/fleetward/shared/kops"
+)
+
+// describer completes the findings of one kind and cluster. Its methods are pure.
+type describer struct {
+	entry   config.Cluster
+	spec    *kops.Cluster // nil until it is read, and for a cluster that has none
+	kind    config.Kind
+	place finding.Place
+}
+
+// describe completes what a kind found.
+func (d describer) describe(f finding.Finding) finding.Finding {
+	f.Remedy = cmp.Or(f.Remedy, d.check(f.Subject))
+	f.Place = d.place
+	switch {
+	case d.spec != nil:
+		f.Project, f.Region = d.spec.Project, d.spec.Region
+	case d.entry.EKS != nil:
+		f.Region = d.entry.EKS.Region
+	}
+	return f.In(d.entry.Name, string(d.kind))
+}
+
+func (d describer) describeChange(change plan.Change) finding.Finding {
+	f := change.Finding()
+	switch {
+	case change.Foreign != "":
+	case change.Class == plan.Risky:
+		f.Remedy = d.command("apply", f.Subject, "--force")
+	default:
+		f.Remedy = d.command("apply", f.Subject)
+	}
+	return d.describe(f)
+}
+
+func (d describer) exemptions(now time.Time) exemptions {
+	return exemptions{all: d.entry.Exemptions, spec: d.spec, kind: d.kind, now: now}
+}
+
+// describeFindings returns the findings that no change can mend, and apart from them those that are exempt.
+func (d describer) describeFindings(survey plan.Survey, now time.Time) (findings, exempt []finding.Finding) {
+	exemptions := d.exemptions(now)
+	facts := plan.Facts{Now: now, Exemptions: exemptions.inForce()}
+	for _, f := range survey.Findings {
+		if facts.Exemption(f.Resource, "") != nil {
+			exempt = append(exempt, f)
+		} else {
+			findings = append(findings, d.describe(f))
+		}
+	}
+	for _, f := range exemptions.findings() {
+		findings = append(findings, d.describe(f))
+	}
+	return findings, exempt
+}
+
+func exemptNote(f finding.Finding, hold *plan.Hold) string {
+	return fmt.Sprintf("%s: %s It is %s.", f.Title(), f.Summary, hold.Reason)
+}
+
+// clusterSubject is what the finding for a cluster that cannot be checked is about.
+func clusterSubject(cluster string) finding.Subject {
+	return finding.Resource{Type: "cluster", Name: cluster}.Part("")
+}
+
+func (d describer) describeUnchecked(cause error) finding.Finding {
+	return d.describe(finding.Finding{
+		Subject: clusterSubject(d.entry.Name), Severity: finding.High, Reason: cause.Error(),
+		Summary: "fleetward cannot check this cluster, so drift would go unnoticed.",
+	})
+}
+
+// closing returns the last word on a finding, with the command that shows how things stand.
+func (d describer) closing(f finding.Finding, ending finding.Ending) finding.Closing {
+	closing := finding.Closing{Ending: ending, Remedy: d.check(f.Subject)}
+	if len(f.Instances) > 0 {
+		closing.Remedy = d.replacement(f.Instances)
+	}
+	return closing
+}

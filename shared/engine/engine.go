@@ -1,0 +1,129 @@
+// Package engine runs one unit of work, which is one kind of one cluster:
+//
+//	load → observe → diff → filter → apply → observe again → record → announce
+//
+// The functions, the CLI and remediate all call Run, on every cloud. It links no cloud's SDK.
+package engine
+
+import (
+	"context"
+	"errors"
+	"log/slog"
+	"time"
+
+	"github.com/fleetward/fleetward/shared/config"
+	"github.com/fleetward/fleetward/shared/engine/plan"
+	"github.com/fleetward/fleetward/shared/finding"
+	"github.com/fleetward/fleetward/shared/kops"
+	"github.com/fleetward/fleetward/shared/kops/store"
+	"github.com/fleetward/fleetward/shared/ledger"
+	"github.com/fleetward/fleetward/shared/safely"
+)
+
+// Engine holds what every pass needs.
+type Engine struct {
+	Loader *store.Loader
+	// Ledger is nil only for a person, and NoLedger then says why.
+	Ledger   *ledger.Ledger
+	NoLedger error
+	// Announcer is nil for a person who knows of no topic. What they did then waits in the outbox for a function.
+	Announcer Announcer
+	// Patience is how long a function waits for another's lease.
+	Patience time.Duration
+	// Account is the AWS account that findings name.
+	Account string
+	Now     Clock
+	Log     *slog.Logger
+}
+
+// Announcer tells people of a finding.
+type Announcer interface {
+	Announce(ctx context.Context, f finding.Finding) error
+}
+
+// Clock returns the time.
+type Clock func() time.Time
+
+// NoLedgerError says why a person may go on without a ledger: no stack is deployed, or they may not look for one.
+type NoLedgerError struct{ Cause error }
+
+func (e NoLedgerError) Error() string { return e.Cause.Error() }
+
+// Request is one unit of work.
+type Request struct {
+	Kind  Kind
+	Entry config.Cluster
+	// Spec is the cluster's, if it has been loaded already.
+	Spec *kops.Cluster
+	// Hints are the events that led to an unattended pass.
+	Hints []Hint
+	// Person is who asked. It is nil for an unattended pass.
+	Person *Person
+}
+
+// Person is who asked for a pass, and what they allow.
+type Person struct {
+	Name string
+	// OwnCredentials is set when the writes are theirs and not a function's, so that the repair mode does not limit them.
+	OwnCredentials bool
+	// Apply is false for a plan, which writes nothing anywhere.
+	Apply bool
+	// Force allows risky changes.
+	Force bool
+	// Finding, if set, allows only that finding's change and what it needs.
+	Finding finding.ID
+	// Approved, if set, allows only the changes that this plan showed.
+	Approved *Report
+	// Operator is nil where nobody is watching.
+	Operator Operator
+}
+
+// Operator is the person's side of an apply.
+type Operator interface {
+	// Applying is told of each change before it is made.
+	Applying(change plan.Change)
+	// Wait lets a little time pass, or returns false to give up on what is named.
+	Wait(ctx context.Context, what string) bool
+}
+
+// Run makes one pass. It returns an error if nothing could be compared; lesser failures are in the report.
+// Unattended, it never waits for the cloud: the report says when to run again.
+func (e *Engine) Run(ctx context.Context, request Request) (Report, error) {
+	p := e.newPass(request)
+	err := p.openPage(ctx)
+	defer p.closePage(ctx)
+	if err != nil {
+		return p.giveUp(err)
+	}
+
+	result, failure := safely.Get(func() (result, error) { return p.reconcile(ctx) })
+	unrecorded := p.record(ctx, result, failure)
+	var unannounced error
+	if unrecorded == nil {
+		unannounced = p.announce(ctx)
+	}
+
+	if failure != nil {
+		return p.giveUp(errors.Join(failure, unrecorded, unannounced))
+	}
+	return p.report(result, unrecorded, unannounced), nil
+}
+
+// waitForLease lets Patience pass in growing steps, since most passes end within a second.
+func (e *Engine) waitForLease() ledger.Wait {
+	const shortest, longest = 100 * time.Millisecond, time.Second
+	var waited time.Duration
+	return func(ctx context.Context, _ string) bool {
+		if waited >= e.Patience {
+			return false
+		}
+		pause := min(max(waited, shortest), longest)
+		waited += pause
+		select {
+		case <-ctx.Done():
+			return false
+		case <-time.After(pause):
+			return true
+		}
+	}
+}

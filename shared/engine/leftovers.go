@@ -1,0 +1,38 @@
+package engine
+
+import (
+	"fmt"
+	"strings"
+
+	"github.com/fleetward/fleetward/shared/engine/plan"
+	"github.com/fleetward/fleetward/shared/finding"
+)
+
+// leftoversSubject is what the one finding for all of a resource's leftovers is about.
+func leftoversSubject(resource finding.Resource) finding.Subject { return resource.Part("leftovers") }
+
+// describeLeftovers returns the finding for the changes that would remove one resource's leftovers.
+func (d describer) describeLeftovers(changes []plan.Change) finding.Finding {
+	f := finding.Finding{
+		Subject: leftoversSubject(changes[0].Resource), Severity: finding.Low, SpecField: changes[0].SpecField, Before: finding.State{},
+		Reason: "fleetward never takes away unattended what a spec has given",
+	}
+	var parts, flags []string
+	for _, change := range changes {
+		part := change.Title()
+		if change.Part != "" {
+			part = change.Part
+		}
+		parts, f.Before[part] = append(parts, part), "still in place"
+		if !change.Harmless {
+			f.Severity = finding.Medium
+		}
+		if change.Class == plan.Risky {
+			flags = []string{"--force"}
+		}
+	}
+	f.Summary = fmt.Sprintf("The spec no longer wants what kOps has left here: %s. `kops update cluster --prune` removes that, and so does the remedy.",
+		strings.Join(parts, "; "))
+	f.Remedy = d.command("apply", f.Subject, flags...)
+	return d.describe(f)
+}

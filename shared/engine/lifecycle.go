@@ -1,0 +1,131 @@
+package engine
+
+import (
+	"context"
+	"errors"
+	"maps"
+	"slices"
+
+	"github.com/fleetward/fleetward/shared/engine/plan"
+	"github.com/fleetward/fleetward/shared/kops"
+	"github.com/fleetward/fleetward/shared/kops/store"
+)
+
+// kOps says nowhere that it is creating or deleting a cluster. Its network and its Auto Scaling groups tell.
+
+// arrive takes in the cluster's network, which is empty if it has none, and kOps's progress.
+func (p *pass) arrive(network string) {
+	besideKops := p.Spec != nil && p.Spec.Kops != nil
+	if besideKops && p.isAnotherCluster(network) {
+		p.memory = plan.Memory{Breakers: p.memory.Breakers}
+	}
+	if network != "" {
+		p.memory.Network = network
+	}
+	if besideKops {
+		p.kops = assess(p.Kind, p.Spec, p.memory.Work, p.Now())
+	}
+}
+
+func (p *pass) isBeingDeleted() bool { return p.tracked(deletionSubject(p.Entry.Name)).IsOpen() }
+
+// isAnotherCluster reports whether a new cluster has taken the name of one that was deleted.
+func (p *pass) isAnotherCluster(network string) bool {
+	newSpec := p.Spec.Kops.Stamp != p.memory.Work.Stamp
+	return p.isBeingDeleted() && newSpec && (p.Spec.Kops.AppliedAt.IsZero() || network != p.memory.Network)
+}
+
+// withoutSpec lets the record of a deletion stand for the cluster once its spec is gone too.
+func (p *pass) withoutSpec(cause error) (result, error) {
+	if errors.Is(cause, store.ErrNoCluster) && p.isUnattended() && p.isBeingDeleted() {
+		return result{survey: plan.Survey{Partial: true}}, nil
+	}
+	return result{}, cause
+}
+
+// withoutSite ends the pass over a cluster whose network kOps has yet to make, or has deleted. It does neither to a shared one.
+func (p *pass) withoutSite(cause error) (result, error) {
+	if !errors.Is(cause, ErrNoNetwork) || !p.isUnattended() || p.Spec.Kops == nil || p.Spec.NetworkID != "" {
+		return result{}, cause
+	}
+	p.arrive("")
+	switch {
+	case p.memory.Network != "":
+		p.kops.deleting = "its VPC is gone"
+	case p.kops.mayBeNew():
+		p.kops.beginCreation()
+	default:
+		return result{}, cause
+	}
+	return result{survey: plan.Survey{Partial: true}}, nil
+}
+
+// watchLifecycle reads the Auto Scaling groups, which costs a call, only when the answer matters or is worth remembering.
+func (p *pass) watchLifecycle(ctx context.Context, survey plan.Survey) {
+	if p.kops == nil || p.kops.askedForGroups || p.Spec.Provider != kops.AWS {
+		return
+	}
+	named := scalingGroupsOf(p.Spec)
+	matters := survey.LacksParts() || slices.ContainsFunc(survey.Changes, func(c plan.Change) bool { return c.Class == plan.Restore })
+	hasUnseen := slices.ContainsFunc(slices.Collect(maps.Keys(named)), func(name string) bool { return !slices.Contains(p.memory.Groups, name) })
+	if !matters && (!hasUnseen || survey.Partial || !slices.ContainsFunc(p.Hints, Hint.IsSweep)) {
+		return
+	}
+	p.kops.askedForGroups = true
+	live, err := p.site.ScalingGroups(ctx)
+	switch {
+	case err != nil && matters:
+		p.kops.groupsUnread = err
+	case err == nil:
+		p.memory.Groups = p.kops.takeGroups(named, live, p.memory.Groups, survey.LacksParts())
+	}
+}
+
+// scalingGroupsOf returns the instance groups that have an Auto Scaling group, by its name.
+func scalingGroupsOf(c *kops.Cluster) map[string]kops.InstanceGroup {
+	named := map[string]kops.InstanceGroup{}
+	for _, group := range c.Groups {
+		if !group.Karpenter && !group.SpotinstHybrid {
+			named[c.AutoScalingGroupName(group)] = group
+		}
+	}
+	return named
+}
+
+// takeGroups decides whether the cluster is being created or deleted, and returns the named groups that have ever been seen.
+func (p *progress) takeGroups(named map[string]kops.InstanceGroup, live map[string]bool, seen []string, lacksParts bool) (nowSeen []string) {
+	for _, name := range slices.Sorted(maps.Keys(named)) {
+		isDeleting, exists := live[name]
+		wasSeen := slices.Contains(seen, name)
+		// An apply makes the group of each instance group that is older than it, unless Spotinst stands in.
+		wasApplied := named[name].EditedAt.Before(p.spec.Kops.AppliedAt) && !p.spec.HintsAtSpotinst()
+		switch {
+		case isDeleting:
+			p.deleting = "the Auto Scaling group " + name + " is being deleted"
+		case !exists && (wasSeen || wasApplied):
+			p.deleting = "the Auto Scaling group " + name + " is gone"
+		}
+		if exists || wasSeen {
+			nowSeen = append(nowSeen, name)
+		}
+	}
+	if len(live) == 0 {
+		p.deleting = "the cluster has no live Auto Scaling group"
+	}
+	if lacksParts && len(seen) == 0 && len(live) < len(named) && p.mayBeNew() {
+		p.beginCreation()
+	}
+	return nowSeen
+}
+
+// mayBeNew reports whether kOps may still be in its first apply. Its completed spec is the first thing that it writes.
+func (p *progress) mayBeNew() bool {
+	appliedAt := p.spec.Kops.AppliedAt
+	return !p.work.Created && (appliedAt.IsZero() || p.now.Sub(appliedAt) < plan.WorkTime)
+}
+
+func (p *progress) beginCreation() {
+	if !p.work.Creating {
+		p.work.Creating, p.work.Began, p.created = true, p.spec.Kops.AppliedAt, true
+	}
+}

@@ -1,0 +1,79 @@
+package finding
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"time"
+)
+
+const (
+	// ReadLag is the longest that a cloud's reads are taken to lag behind its writes.
+	ReadLag = time.Minute
+	// clockSkew allows for an audit log whose clock is ahead of ours.
+	clockSkew = time.Second
+	// mostAccounted is more calls than one subject gets before their duplicates have stopped coming.
+	mostAccounted = 50
+)
+
+// Call is an API call that an event told of.
+type Call struct {
+	Actor      string
+	Event      Event
+	Footprints []Footprint
+	// Repeated is set when the event has been delivered before.
+	Repeated bool
+}
+
+func (c Call) key() string { return eventKey(c.Actor, c.Event) }
+
+func eventKey(actor string, e Event) string {
+	return digest(cmp.Or(e.ID, fmt.Sprintln(actor, e.Name, e.Time.Unix())))[:16]
+}
+
+func byTime(a, b Call) int { return a.Event.Time.Compare(b.Event.Time) }
+
+// isNew reports whether a call could have made one of the causes, and has not been put down to anything yet.
+func (t *Tracked) isNew(call Call, causes []Footprint) bool {
+	return Overlap(call.Footprints, causes) && !slices.Contains(t.Accounted, call.key())
+}
+
+// CausedSince reports whether one of the calls can have made the subject's drift anew, at that time or later.
+func (t *Tracked) CausedSince(since time.Time, calls []Call, causes []Footprint) bool {
+	return slices.ContainsFunc(calls, func(call Call) bool {
+		return t.isNew(call, causes) && !call.Event.Time.Before(inSeconds(since))
+	})
+}
+
+// suspects returns the calls that could have made the present state, oldest first.
+func (t *Tracked) suspects(calls []Call) []Call {
+	var suspects []Call
+	for _, call := range calls {
+		at := call.Event.Time
+		inTime := at.IsZero() || !at.Before(t.NotBefore) && !at.After(t.SeenAt.Add(clockSkew))
+		if inTime && t.isNew(call, t.Causes) {
+			suspects = append(suspects, call)
+		}
+	}
+	return suspects
+}
+
+// blameLatest names the last call that could have made the present state, and reports whether there is one.
+func (t *Tracked) blameLatest(calls []Call) bool {
+	suspects := t.suspects(calls)
+	for _, call := range suspects {
+		t.blame(call)
+	}
+	return len(suspects) > 0
+}
+
+func (t *Tracked) blame(call Call) {
+	t.Finding.Actor, t.Finding.Event = call.Actor, &call.Event
+	t.Blamed = slices.DeleteFunc(slices.Clone(t.Causes), func(cause Footprint) bool { return !slices.Contains(call.Footprints, cause) })
+	t.account(call)
+}
+
+func (t *Tracked) account(call Call) {
+	kept := t.Accounted[max(len(t.Accounted)+1-mostAccounted, 0):]
+	t.Accounted = slices.Concat(kept, []string{call.key()})
+}

@@ -1,0 +1,66 @@
+package finding
+
+import (
+	"fmt"
+	"slices"
+	"time"
+)
+
+// ConfirmAfter is how old a call must be before a read that does not show it means that it was undone.
+const ConfirmAfter = 15 * time.Second
+
+// reportUndone gives an occurrence to each call that opened something which was closed again before anyone looked.
+func (s *stepper) reportUndone() {
+	for _, call := range s.Calls {
+		for _, opening := range s.Undone {
+			t := s.get(opening.Finding.ID)
+			if t.IsOpen() || !t.isNew(call, opening.Causes) {
+				continue
+			}
+			if t.Unconfirmed { // It could be opened again, so it had been closed.
+				s.closeUndone(t)
+			}
+			s.begin(t, opening.Finding.Bounded(), call.key())
+			t.Causes, t.UndoneBy, t.Unconfirmed = opening.Causes, opening.UndoneBy, true
+			t.blame(call)
+			if !call.Event.Time.IsZero() {
+				t.Finding.OpenedAt = inSeconds(call.Event.Time)
+			}
+			s.confirmUndone(t)
+		}
+	}
+}
+
+// confirmUndone closes an opening that no read has shown, unless that may be because reads lag.
+func (s *stepper) confirmUndone(t *Tracked) {
+	own := eventKey(t.Finding.Actor, *t.Finding.Event)
+	cameBack := slices.ContainsFunc(s.Calls, func(call Call) bool { return call.Repeated && call.key() == own })
+	_, undone := s.undoing(t)
+	if undone || cameBack || s.Now.Sub(t.Finding.OpenedAt) >= ConfirmAfter {
+		s.closeUndone(t)
+	}
+}
+
+// undoing returns the first call that can have ended an opening.
+func (s *stepper) undoing(t *Tracked) (Call, bool) {
+	i := slices.IndexFunc(s.Calls, func(call Call) bool {
+		return t.isNew(call, t.UndoneBy) && !call.Event.Time.Before(t.Finding.OpenedAt)
+	})
+	if i < 0 {
+		return Call{}, false
+	}
+	return s.Calls[i], true
+}
+
+func (s *stepper) closeUndone(t *Tracked) {
+	const reason = "it was undone before fleetward looked, after %s"
+	f := &t.Finding
+	f.Status, f.ClosedAt = Resolved, inSeconds(s.Now)
+	f.Reason = fmt.Sprintf(reason+" at most", max(f.ClosedAt.Sub(f.OpenedAt), time.Second))
+	if call, known := s.undoing(t); known {
+		f.ClosedAt, f.ClosedBy = inSeconds(call.Event.Time), call.Actor
+		f.Reason = fmt.Sprintf(reason, f.ClosedAt.Sub(f.OpenedAt))
+	}
+	t.Unconfirmed, t.UndoneBy, t.Causes = false, nil, nil // Another call with these causes is another opening.
+	s.emit(t, false)
+}

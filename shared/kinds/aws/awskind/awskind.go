@@ -1,0 +1,46 @@
+// Package awskind is how a kind on AWS describes itself, to the engine, the stack and the exports.
+package awskind
+
+import (
+	"context"
+
+	"github.com/aws/aws-sdk-go-v2/aws"
+
+	"github.com/fleetward/fleetward/shared/cloud/aws/account"
+	"github.com/fleetward/fleetward/shared/cloud/aws/permission"
+	"github.com/fleetward/fleetward/shared/cloud/aws/trigger"
+	"github.com/fleetward/fleetward/shared/config"
+	"github.com/fleetward/fleetward/shared/engine"
+	"github.com/fleetward/fleetward/shared/export/desired"
+	"github.com/fleetward/fleetward/shared/kops"
+)
+
+// Kind is a kind of resource on AWS. Each has a package, which exports one of these. In gives it its Cloud.
+type Kind struct {
+	engine.Kind
+	// Triggers are the events that can change the kind.
+	Triggers []trigger.Trigger
+	// Resolve is as in engine.Cloud. It is nil where a name that no cluster is known by concerns none.
+	Resolve func(ctx context.Context, aws aws.Config, hints []engine.Hint) (engine.Resolution, error)
+
+	// Open starts a session on a kOps cluster.
+	Open func(site *account.Site, known engine.Known) engine.Session
+	// Permissions returns what a function needs for a kOps cluster, with that much access.
+	Permissions func(c *kops.Cluster, scope permission.Scope, access Access) []permission.Statement
+	// Desire adds what the spec asks of the kind. It is pure.
+	Desire func(c *kops.Cluster, r *desired.Resources) error
+
+	// OpenEKS and PermissionsEKS take the place of those three for a kind that guards EKS clusters.
+	OpenEKS        func(aws aws.Config, entry config.Cluster, known engine.Known) engine.Session
+	PermissionsEKS func(cluster string, scope permission.Scope) []permission.Statement
+}
+
+// Access is how much a function may write.
+type Access int
+
+// The levels of access. Each includes those before it.
+const (
+	ReadOnly   Access = iota
+	Unattended        // the changes that the safety rules can allow by themselves
+	ByHand            // every change of the kind
+)

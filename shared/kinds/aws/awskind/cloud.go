@@ -1,0 +1,126 @@
+package awskind
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"sync"
+
+	"github.com/aws/aws-sdk-go-v2/aws"
+
+	"github.com/fleetward/fleetward/shared/cloud/aws/account"
+	"github.com/fleetward/fleetward/shared/cloud/aws/awsapi"
+	"github.com/fleetward/fleetward/shared/config"
+	"github.com/fleetward/fleetward/shared/engine"
+	"github.com/fleetward/fleetward/shared/engine/plan"
+	"github.com/fleetward/fleetward/shared/kops"
+)
+
+// Account is where one batch or one command works. Its kinds share what it finds of each cluster.
+type Account struct {
+	AWS aws.Config
+	// OwnRegion is set for a function. Another region's stack has its own ledger, so no lease would keep the two apart.
+	OwnRegion bool
+
+	sites sync.Map
+}
+
+// In returns the kind as the engine runs it in an account.
+func (k Kind) In(a *Account) engine.Kind {
+	bound := k.Kind
+	bound.Cloud = cloud{k, a}
+	return bound
+}
+
+// AllIn is In for several kinds.
+func AllIn(a *Account, kinds []Kind) (bound []engine.Kind) {
+	for _, kind := range kinds {
+		bound = append(bound, kind.In(a))
+	}
+	return bound
+}
+
+// cloud is where AWS's errors get their plain text, since the engine knows nothing of them.
+type cloud struct {
+	kind    Kind
+	account *Account
+}
+
+func (c cloud) Resolve(ctx context.Context, hints []engine.Hint) (engine.Resolution, error) {
+	if c.kind.Resolve == nil {
+		return engine.Resolution{}, nil
+	}
+	resolution, err := c.kind.Resolve(ctx, c.account.AWS, hints)
+	return resolution, awsapi.Explained(err)
+}
+
+func (c cloud) Locate(ctx context.Context, entry config.Cluster, spec *kops.Cluster, network string) (engine.Site, error) {
+	a := c.account
+	if entry.EKS != nil {
+		return eksSite{c, entry}, nil
+	}
+	if a.OwnRegion && spec.Region != a.AWS.Region {
+		return nil, fmt.Errorf("the cluster is in %s, and this function in %s: run `cdk deploy --all` again", spec.Region, a.AWS.Region)
+	}
+	find, _ := a.sites.LoadOrStore(spec, sync.OnceValues(func() (*account.Site, error) { return account.Find(ctx, a.AWS, spec) }))
+	found, err := find.(func() (*account.Site, error))()
+	if err != nil {
+		return nil, awsapi.Explained(err)
+	}
+	return kopsSite{c.kind, found}, nil
+}
+
+type noNetworkError struct{ error }
+
+func (e noNetworkError) Unwrap() []error { return []error{e.error, engine.ErrNoNetwork} }
+
+var _ = errors.New
+
+type kopsSite struct {
+	kind Kind
+	site *account.Site
+}
+
+func (s kopsSite) Network() string { return s.site.VPC }
+
+func (s kopsSite) Open(spec *kops.Cluster, known engine.Known) engine.Session {
+	site := s.site
+	if spec != site.Cluster {
+		site, _ = site.Again(spec)
+	}
+	return session{s.kind.Open(site, known)}
+}
+
+func (s kopsSite) ScalingGroups(ctx context.Context) (map[string]bool, error) {
+	groups, err := s.site.Groups(ctx)
+	live := map[string]bool{}
+	for _, g := range groups {
+		live[*g.AutoScalingGroupName] = false
+	}
+	return live, awsapi.Explained(err)
+}
+
+type eksSite struct {
+	cloud
+	entry config.Cluster
+}
+
+func (eksSite) Network() string { return "" }
+
+func (s eksSite) Open(_ *kops.Cluster, known engine.Known) engine.Session {
+	return session{s.kind.OpenEKS(s.account.AWS, s.entry, known)}
+}
+
+func (eksSite) ScalingGroups(context.Context) (map[string]bool, error) { return nil, errors.ErrUnsupported }
+
+type session struct{ engine.Session }
+
+func (s session) Survey(ctx context.Context) (plan.Survey, error) {
+	survey, err := s.Session.Survey(ctx)
+	survey.Incomplete = awsapi.Explained(survey.Incomplete)
+	return survey, awsapi.Explained(err)
+}
+
+func (s session) Apply(ctx context.Context, change plan.Change) error {
+	return awsapi.Explained(s.Session.Apply(ctx, change))
+}
