@@ -30,7 +30,7 @@ type Kops struct {
 	// TouchedAt is when kOps last wrote the completed spec or its own version, and Stamp changes whenever it does.
 	TouchedAt time.Time
 	Stamp     string
-	// Edit is the spec after a `kops edit` that has not been applied, or nil.
+	// Edit is the spec after a `kops edit` that has not been applied, with the defaults that kOps will give it, or nil.
 	Edit *Spec
 	// Files lists the URLs of what was read. One that ends in a slash is a folder.
 	Files []string
@@ -48,13 +48,12 @@ func (c *Cluster) Edited() *Cluster {
 
 // Spec holds the fields of a kOps Cluster that fleetward uses.
 type Spec struct {
-	Generation int64
-	Provider   Provider
-	Region     string
-	Project    string // on Google Cloud
-	NetworkID  string
-	Subnets    []Subnet
-	Labels     map[string]string
+	Provider  Provider
+	Region    string
+	Project   string // on Google Cloud
+	NetworkID string
+	Subnets   []Subnet
+	Labels    map[string]string
 	// SSHKeyName is nil when kOps derives the name, and empty for no key pair.
 	SSHKeyName *string
 	ConfigBase string

@@ -24,7 +24,6 @@ type header struct {
 	Kind       string `yaml:"kind"`
 	Metadata   struct {
 		Name        string            `yaml:"name"`
-		Generation  int64             `yaml:"generation"`
 		Labels      map[string]string `yaml:"labels"`
 		Annotations map[string]string `yaml:"annotations"`
 	} `yaml:"metadata"`
@@ -103,7 +102,6 @@ func ParseSpec(document yamlfile.Document) (string, Spec, error) {
 	if err != nil {
 		return "", Spec{}, err
 	}
-	spec.Generation = h.Metadata.Generation
 	for _, read := range []func(yamlfile.Document) error{spec.IAM.read, spec.Services.read, spec.Launch.read, spec.GCE.read} {
 		if err := read(document); err != nil {
 			return "", Spec{}, err

@@ -65,15 +65,16 @@ func (r *Role) UnmarshalText(text []byte) (err error) {
 // DNSType says who can see the cluster's DNS zone. It is empty where the spec leaves it to kOps, which means public.
 type DNSType string
 
-// The DNS types, beside public.
+// The DNS types.
 const (
+	publicDNS  DNSType = "Public"
 	PrivateDNS DNSType = "Private" // only the VPC can see the zone
 	NoDNS      DNSType = "None"
 )
 
 // UnmarshalText checks the spelling.
 func (t *DNSType) UnmarshalText(text []byte) (err error) {
-	*t, err = choice.Pick("DNS type", string(text), "Public", PrivateDNS, NoDNS)
+	*t, err = choice.Pick("DNS type", string(text), publicDNS, PrivateDNS, NoDNS)
 	return err
 }
 

@@ -77,7 +77,7 @@ func TestTheCompletedSpecIsTheDesiredState(t *testing.T) {
 		t.Errorf("at first: %+v", c)
 	}
 
-	m.replace(edited, "spec:\n", "  generation: 1\nspec:\n  sshKeyName: new\n")
+	m.replace(edited, "spec:\n", "spec:\n  sshKeyName: new\n")
 	if c := Must(load())(t); keyPair(c) != fixture.KeyPair || keyPair(c.Edited()) != "new" {
 		t.Errorf("after kops edit: %+v", c)
 	}

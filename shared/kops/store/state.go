@@ -138,11 +138,10 @@ func (s *state) readCompleted(ctx context.Context, c *kops.Cluster) error {
 	version, _ := s.files.file(base + versionFile)
 	c.Kops.AppliedAt, c.Kops.TouchedAt = file.Modified, slices.MaxFunc([]time.Time{file.Modified, version.Modified}, time.Time.Compare)
 	c.Kops.Stamp = fmt.Sprintf("%d-%.8x", c.Kops.TouchedAt.Unix(), sha256.Sum256(slices.Concat(file.Data, version.Data)))
-	if edited.Generation != c.Generation {
-		c.Kops.Edit = &edited
-	} else if c.CutShortOf(edited) {
+	if c.CutShortOf(edited) {
 		return fmt.Errorf("%s: spec.topology.dns: missing, though %s has it; is the file cut off?", file.URL, s.base+configFile)
 	}
+	c.Kops.Edit = c.PendingEdit(edited)
 	return nil
 }
 
