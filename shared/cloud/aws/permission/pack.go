@@ -32,6 +32,7 @@ type Policies struct {
 const envelope = len(`{"Statement":[],"Version":"2012-10-17"}`)
 
 // Pack returns policies within IAM's sizes that allow exactly what the statements do.
+// They must be plain Allows: only their actions, resources and conditions are kept.
 // Resolve replaces the placeholders in a text by the longest values that they can take.
 func Pack(statements []Statement, resolve func(string) string) (Policies, error) {
 	var pieces []piece
@@ -102,7 +103,7 @@ type piece struct {
 
 // split halves a statement until each piece fits a managed policy, or has one action on one resource.
 func split(s Statement, resolve func(string) string) []piece {
-	size := s.size(resolve)
+	size := sizeOf(s, resolve)
 	first, second := s, s
 	switch {
 	case size <= ManagedSize-envelope || len(s.Resources) == 1 && len(s.Actions) == 1:
@@ -117,13 +118,9 @@ func split(s Statement, resolve func(string) string) []piece {
 
 func halves(list []string) (first, second []string) { return list[:len(list)/2], list[len(list)/2:] }
 
-// size is the most characters that a statement and its comma can take, however they are escaped.
-func (s Statement) size(resolve func(string) string) (size int) {
-	text, _ := json.Marshal(struct {
-		Effect           string
-		Action, Resource []string
-		Condition        Conditions `json:",omitempty"`
-	}{"Allow", s.Actions, s.Resources, s.Conditions})
+// sizeOf is the most characters that a statement and its comma can take, however they are escaped.
+func sizeOf(s Statement, resolve func(string) string) (size int) {
+	text, _ := json.Marshal(s)
 	for _, r := range resolve(string(text)) + "," {
 		if r < utf8.RuneSelf {
 			size++

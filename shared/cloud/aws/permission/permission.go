@@ -4,31 +4,16 @@ package permission
 
 import (
 	"fmt"
-	"maps"
 	"strings"
+
+	"github.com/fleetward/fleetward/shared/cloud/aws/policy"
 )
 
-// Statement allows some actions.
-type Statement struct {
-	Actions    []string
-	Resources  []string
-	Conditions Conditions
-	// Wildcard says why a resource holds a *. A review of the template asks for it.
-	Wildcard string
-}
+// Statement is policy.Statement.
+type Statement = policy.Statement
 
-// Conditions maps an operator, then a key, to the values allowed.
-type Conditions map[string]map[string][]string
-
-// With returns a copy of the conditions, with one more.
-func (c Conditions) With(operator, key string, values ...string) Conditions {
-	with := Conditions{operator: {}}
-	for operator, keys := range c {
-		with[operator] = maps.Clone(keys)
-	}
-	with[operator][key] = values
-	return with
-}
+// Conditions is policy.Conditions.
+type Conditions = policy.Conditions
 
 // Scope is where a function runs.
 type Scope struct{ Partition, Region, Account string }

@@ -25,15 +25,12 @@ type clause struct {
 }
 
 func newClause(s Statement, version string) (clause, error) {
-	if s.Effect != allow && s.Effect != deny {
-		return clause{}, errors.New("its Effect must be Allow or Deny")
-	}
-	principals, badPrincipal := either(s.Principal, s.NotPrincipal, principalsOf)
-	actions, badAction := either(s.Action, s.NotAction, func(v any) ([]string, error) { return valuesOf(v, strings.ToLower) })
-	resources, badResource := either(s.Resource, s.NotResource, func(v any) ([]string, error) { return valuesOf(v, variables(version)) })
-	condition, badCondition := conditionOf(s.Condition, variables(version))
+	principals, badPrincipal := either(principalsOf(s.Principals), principalsOf(s.NotPrincipals))
+	actions, badAction := either(setOf(s.Actions, strings.ToLower), setOf(s.NotActions, strings.ToLower))
+	resources, badResource := either(setOf(s.Resources, variables(version)), setOf(s.NotResources, variables(version)))
+	condition := conditionOf(s.Conditions, variables(version))
 	c := clause{effect: s.Effect, condition: condition, principals: principals, actions: actions, resources: resources}
-	return c, errors.Join(badPrincipal, badAction, badResource, badCondition)
+	return c, errors.Join(badPrincipal, badAction, badResource)
 }
 
 // target is all that a permission says apart from its action.
@@ -71,76 +68,59 @@ func variables(version string) func(string) string {
 }
 
 // either reads an element or its Not form. Without both, there is one empty value.
-func either(plain, not any, read func(any) ([]string, error)) ([]string, error) {
+func either(plain, not []string) ([]string, error) {
 	switch {
 	case plain != nil && not != nil:
 		return nil, errors.New("it has both an element and its Not form")
 	case plain != nil:
-		return read(plain)
+		return plain, nil
 	case not != nil:
-		values, err := read(not)
-		list, _ := json.Marshal(values) // Quoted, so that one value cannot pass for two.
-		return []string{except + string(list)}, err
+		list, _ := json.Marshal(not) // Quoted, so that one value cannot pass for two.
+		return []string{except + string(list)}, nil
 	default:
 		return []string{""}, nil
 	}
 }
 
-// valuesOf returns one value or a list of them as a sorted set.
-func valuesOf(value any, spell func(string) string) ([]string, error) {
-	list, isList := value.([]any)
-	if !isList {
-		list = []any{value}
+// setOf respells and sorts the values of an element. One that is absent stays nil.
+func setOf(values []string, spell func(string) string) []string {
+	set := slices.Clone(values)
+	for i, value := range values {
+		set[i] = spell(value)
 	}
-	values := make([]string, len(list))
-	for i, item := range list {
-		switch item.(type) {
-		case string, bool, json.Number:
-			values[i] = spell(fmt.Sprint(item))
-		default:
-			return nil, errors.New("a value is neither text nor a list of text")
-		}
-	}
-	slices.Sort(values)
-	return slices.Compact(values), nil
+	slices.Sort(set)
+	return slices.Compact(set)
 }
 
 var rootARN = regexp.MustCompile(`^arn:[a-z-]+:iam::(\d+):root$`)
 
-func principalsOf(value any) ([]string, error) {
-	byType, isMap := value.(map[string]any)
-	if !isMap {
-		byType = map[string]any{"AWS": value}
+func principalsOf(byType Principals) []string {
+	if byType == nil {
+		return nil
 	}
-	var principals []string
+	principals := []string{}
 	for _, kind := range slices.Sorted(maps.Keys(byType)) {
-		named, err := valuesOf(byType[kind], func(name string) string {
+		named := setOf(byType[kind], func(name string) string {
 			if kind == "Service" {
 				name = strings.ToLower(name)
 			}
 			return kind + " " + rootARN.ReplaceAllString(name, "$1")
 		})
-		if err != nil {
-			return nil, err
-		}
 		principals = append(principals, named...)
 	}
-	return principals, nil
+	return principals
 }
 
-func conditionOf(condition map[string]map[string]any, spell func(string) string) (string, error) {
+func conditionOf(conditions Conditions, spell func(string) string) string {
 	var clauses []string
-	for operator, keys := range condition {
-		for key, value := range keys {
-			values, err := valuesOf(value, func(text string) string { return spell(conditionValue(operator, text)) })
-			if err != nil {
-				return "", err
-			}
+	for operator, keys := range conditions {
+		for key, listed := range keys {
+			values := setOf(listed, func(text string) string { return spell(conditionValue(operator, text)) })
 			clauses = append(clauses, fmt.Sprintf("%s %s %q", strings.ToLower(key), operator, values))
 		}
 	}
 	slices.Sort(clauses)
-	return strings.Join(slices.Compact(clauses), " and "), nil
+	return strings.Join(slices.Compact(clauses), " and ")
 }
 
 var plainNumber = regexp.MustCompile(`^-?\d+(\.\d+)?$`)

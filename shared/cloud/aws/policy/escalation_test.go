@@ -81,7 +81,7 @@ func TestOnlyANewWayCounts(t *testing.T) {
 	if found := all.Escalations(holder, some); len(found) != 3 {
 		t.Errorf("more access gives %v", found)
 	}
-	denial, _ := New(Statement{Effect: deny, Action: "*", Resource: "*"})
+	denial, _ := New(Statement{Effect: deny, Actions: []string{"*"}, Resources: []string{"*"}})
 	if found := denial.Escalations(holder); len(found) > 0 || denial.AllowsAllOfIAM() {
 		t.Errorf("a Deny gives %v", found)
 	}

@@ -36,7 +36,7 @@ func ParseStatements(list string) (Document, []Ignored, error) {
 	if err := decode(list, &written); err != nil {
 		return Document{}, nil, fmt.Errorf("not a JSON list of policy statements: %w", err)
 	}
-	statements := make([]Statement, len(written))
+	statements := make([]spelling, len(written))
 	var ignored []Ignored
 	for i, elements := range written {
 		statement, left, err := asKopsReads(elements)
@@ -49,7 +49,7 @@ func ParseStatements(list string) (Document, []Ignored, error) {
 			ignored = append(ignored, element)
 		}
 	}
-	document, err := New(statements...)
+	document, err := write(statements)
 	if size := Size(document.Text); size > MaxSize {
 		return Document{}, nil, tooLarge(size)
 	}
@@ -60,8 +60,8 @@ func tooLarge(size int) error {
 	return fmt.Errorf("has %d characters, and IAM allows a role's inline policies %d together", size, MaxSize)
 }
 
-func asKopsReads(elements map[string]json.RawMessage) (Statement, []Ignored, error) {
-	var s Statement
+func asKopsReads(elements map[string]json.RawMessage) (spelling, []Ignored, error) {
+	var s spelling
 	var ignored []Ignored
 	read := map[string]any{
 		"effect": &s.Effect, "condition": &s.Condition, "principal": &s.Principal,
@@ -121,8 +121,9 @@ func isEmpty(value any) bool {
 
 // asSet sorts a list, and drops its repeats. What is no list of text is left for Parse to judge.
 func asSet(value any) any {
-	set, err := valuesOf(value, func(text string) string { return text })
-	if _, isList := value.([]any); !isList || err != nil {
+	var r elementReader
+	set := setOf(r.texts(value), func(text string) string { return text })
+	if _, isList := value.([]any); !isList || r.err != nil {
 		return value
 	}
 	return set

@@ -34,19 +34,6 @@ func Size(text string) (size int) {
 	return size
 }
 
-// Statement is a statement as it is written. Each field that is any holds one value or a list.
-type Statement struct {
-	Sid          string                    `json:",omitempty"`
-	Effect       string                    `json:",omitempty"`
-	Principal    any                       `json:",omitempty"`
-	NotPrincipal any                       `json:",omitempty"`
-	Action       any                       `json:",omitempty"`
-	NotAction    any                       `json:",omitempty"`
-	Resource     any                       `json:",omitempty"`
-	NotResource  any                       `json:",omitempty"`
-	Condition    map[string]map[string]any `json:",omitempty"`
-}
-
 // Document is a policy. The zero value is the absence of one.
 type Document struct {
 	// Text is the JSON to give to IAM.
@@ -72,18 +59,24 @@ func Parse(text string) (Document, error) {
 		list = "[" + list + "]"
 	}
 	d := Document{Text: text}
-	if err := decode(list, &d.Statements); err != nil {
+	var written []spelling
+	if err := decode(list, &written); err != nil {
 		return Document{}, err
 	}
 	if len(text) > maxPadded {
 		d.Text = d.Compact()
 	}
 	targets := 0
-	for i, s := range d.Statements {
-		c, err := newClause(s, whole.Version)
+	for i, spelt := range written {
+		s, err := spelt.statement()
+		var c clause
+		if err == nil {
+			c, err = newClause(s, whole.Version)
+		}
 		if err != nil {
 			return Document{}, fmt.Errorf("statement %d: %w", i+1, err)
 		}
+		d.Statements = append(d.Statements, s)
 		d.clauses = append(d.clauses, c)
 		targets += len(c.principals) * len(c.resources)
 	}
@@ -101,17 +94,17 @@ func (d Document) Compact() string {
 }
 
 // New returns the document with these statements, or no policy without any.
-func New(statements ...Statement) (Document, error) {
+func New(statements ...Statement) (Document, error) { return write(statements) }
+
+func write[S Statement | spelling](statements []S) (Document, error) {
 	if len(statements) == 0 {
 		return Document{}, nil
 	}
-	var text bytes.Buffer
-	encoder := json.NewEncoder(&text)
-	encoder.SetEscapeHTML(false)
-	if err := encoder.Encode(map[string]any{"Version": Version, "Statement": statements}); err != nil {
+	text, err := encode(map[string]any{"Version": Version, "Statement": statements})
+	if err != nil {
 		return Document{}, err
 	}
-	return Parse(strings.TrimSpace(text.String()))
+	return Parse(string(text))
 }
 
 func decode(text string, target any) error {

@@ -169,9 +169,9 @@ func TestComparingAgreesWithListingEveryPermission(t *testing.T) {
 		for range rapid.IntRange(1, 4).Draw(t, "statements") {
 			effect := rapid.SampledFrom([]string{"Allow", "Deny"}).Draw(t, "effect")
 			actions, resources := subset("a", "a b", "a!", `a"`).Draw(t, "actions"), subset("r", "r s", "é").Draw(t, "resources")
-			s, condition := policy.Statement{Effect: effect, Action: actions, Resource: resources}, ""
+			s, condition := policy.Statement{Effect: effect, Actions: actions, Resources: resources}, ""
 			if rapid.Bool().Draw(t, "conditional") {
-				s.Condition, condition = map[string]map[string]any{"Null": {"k": "true"}}, `k Null ["true"]`
+				s.Conditions, condition = policy.Conditions{"Null": {"k": {"true"}}}, `k Null ["true"]`
 			}
 			statements = append(statements, s)
 			for _, action := range actions {

@@ -104,7 +104,7 @@ func ignoredNotes(c *kops.Cluster, kind kops.Role) (notes []string) {
 func withoutNotElements(d policy.Document) policy.Document {
 	statements := slices.Clone(d.Statements)
 	for i := range statements {
-		statements[i].NotAction, statements[i].NotResource = nil, nil
+		statements[i].NotActions, statements[i].NotResources = nil, nil
 	}
 	trimmed, _ := policy.New(statements...) // Leaving elements out makes nothing unreadable.
 	return trimmed

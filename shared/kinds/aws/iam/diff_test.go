@@ -47,7 +47,7 @@ func says(statements ...string) policy.Document {
 	var list []policy.Statement
 	for _, text := range statements {
 		effect, action, _ := strings.Cut(text, " ")
-		list = append(list, policy.Statement{Effect: effect, Action: action, Resource: "*"})
+		list = append(list, policy.Statement{Effect: effect, Actions: []string{action}, Resources: []string{"*"}})
 	}
 	document, _ := policy.New(list...)
 	return document

@@ -11,9 +11,9 @@ import (
 
 // trustFor returns the trust policy to write, and then any other that is as good.
 func trustFor(c *kops.Cluster) []policy.Document {
-	trusting := func(service any) policy.Document {
-		statement := policy.Statement{Effect: "Allow", Principal: map[string]any{"Service": service}, Action: "sts:AssumeRole"}
-		document, _ := policy.New(statement) // It is well-formed.
+	trusting := func(services ...string) policy.Document {
+		statement := policy.Statement{Principals: policy.Principals{"Service": services}, Actions: []string{"sts:AssumeRole"}}
+		document, _ := policy.New(statement.Unlisted(policy.Principal | policy.Action)) // It is well-formed.
 		return document
 	}
 	services := c.EC2Principals()
@@ -22,7 +22,7 @@ func trustFor(c *kops.Cluster) []policy.Document {
 		forms = append(forms, trusting(service))
 	}
 	if len(services) > 1 {
-		forms = append(forms, trusting(services))
+		forms = append(forms, trusting(services...))
 	}
 	return forms
 }

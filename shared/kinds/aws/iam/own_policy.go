@@ -13,10 +13,19 @@ import (
 // sidPrefix starts the Sid of every statement that fleetward writes. docs/iam.md gives the reason for each.
 const sidPrefix = "Fleetward"
 
-type conditions = map[string]map[string]any
+// allowOnEach returns a statement for a list of resources, and allow one for a single resource.
+func allowOnEach(sid string, actions, resources []string) policy.Statement {
+	return policy.Statement{Sid: sidPrefix + sid, Actions: actions, Resources: resources}
+}
 
-func allow(sid string, actions []string, resources any, when conditions) policy.Statement {
-	return policy.Statement{Sid: sidPrefix + sid, Effect: "Allow", Action: actions, Resource: resources, Condition: when}
+func allow(sid string, actions []string, resource string, conditions policy.Conditions) policy.Statement {
+	statement := allowOnEach(sid, actions, []string{resource})
+	statement.Conditions = conditions
+	return statement.Unlisted(policy.Resource | policy.Condition)
+}
+
+func when(operator, key, value string) policy.Conditions {
+	return policy.Conditions{operator: {key: {value}}}
 }
 
 // actions spells out the actions of a service, given as words.
@@ -36,7 +45,8 @@ func usesDNS(c *kops.Cluster) bool {
 func ownPolicy(c *kops.Cluster, role kops.Role, zoneID string) (document policy.Document, note string) {
 	var statements []policy.Statement
 	if role == kops.ControlPlane || role == kops.APIServer {
-		if statements = stateStore(c, role); statements == nil {
+		statements = stateStore(c, role)
+		if statements == nil {
 			note = "spec.configBase is not on S3, so the control plane's policy has no statement for the state store."
 		}
 	}
@@ -83,14 +93,15 @@ func stateStore(c *kops.Cluster, role kops.Role) []policy.Statement {
 		return patterns
 	}
 	statements := []policy.Statement{
-		allow("ReadStateStore", []string{"s3:Get*"}, inside(readable), nil),
-		allow("ListStateStore", actions("s3", "GetBucketLocation GetEncryptionConfiguration ListBucket ListBucketVersions"),
-			slices.Compact(slices.Sorted(slices.Values(buckets))), nil),
+		allowOnEach("ReadStateStore", []string{"s3:Get*"}, inside(readable)),
+		allowOnEach("ListStateStore", actions("s3", "GetBucketLocation GetEncryptionConfiguration ListBucket ListBucketVersions"),
+			slices.Compact(slices.Sorted(slices.Values(buckets)))),
 	}
 	if role == kops.ControlPlane {
-		statements = append(statements, allow("BackUpEtcd", actions("s3", "DeleteObject DeleteObjectVersion GetObject PutObject"), inside(backups), nil))
+		writes := actions("s3", "DeleteObject DeleteObjectVersion GetObject PutObject")
+		statements = append(statements, allowOnEach("BackUpEtcd", writes, inside(backups)))
 	}
-	return append(statements, allow("UseKeysThroughS3", keyUse, "*", conditions{"StringLike": {"kms:ViaService": "s3.*"}}))
+	return append(statements, allow("UseKeysThroughS3", keyUse, "*", when("StringLike", "kms:ViaService", "s3.*")))
 }
 
 var keyUse = actions("kms", "Decrypt DescribeKey Encrypt GenerateDataKey* ReEncrypt*")
@@ -98,21 +109,20 @@ var keyUse = actions("kms", "Decrypt DescribeKey Encrypt GenerateDataKey* ReEncr
 func volumes(c *kops.Cluster) []policy.Statement {
 	return []policy.Statement{
 		allow("AttachEtcdVolumes", actions("ec2", "AttachVolume DetachVolume ModifyVolume"), "*", tagged(c, "aws:ResourceTag")),
-		allow("UseKeysThroughEC2", keyUse, "*", conditions{"StringLike": {"kms:ViaService": "ec2." + c.Region + ".*"}}),
-		allow("GrantKeysToVolumes", []string{"kms:CreateGrant"}, "*", conditions{"Bool": {"kms:GrantIsForAWSResource": "true"}}),
+		allow("UseKeysThroughEC2", keyUse, "*", when("StringLike", "kms:ViaService", "ec2."+c.Region+".*")),
+		allow("GrantKeysToVolumes", []string{"kms:CreateGrant"}, "*", when("Bool", "kms:GrantIsForAWSResource", "true")),
 	}
 }
 
-func tagged(c *kops.Cluster, source string) conditions {
-	return conditions{"StringEquals": {source + "/" + kops.ClusterTag: c.Name}}
+func tagged(c *kops.Cluster, source string) policy.Conditions {
+	return when("StringEquals", source+"/"+kops.ClusterTag, c.Name)
 }
 
 func cloudController(c *kops.Cluster) []policy.Statement {
 	const elb = "elasticloadbalancing"
 	ec2 := "arn:" + c.Partition() + ":ec2:*:*:"
-	onCreate, keepsOwner := tagged(c, "aws:RequestTag"), tagged(c, "aws:ResourceTag")
-	onCreate["StringEquals"]["ec2:CreateAction"] = "CreateSecurityGroup"
-	keepsOwner["Null"] = map[string]any{"aws:RequestTag/" + kops.ClusterTag: "true"}
+	onCreate := tagged(c, "aws:RequestTag").With("StringEquals", "ec2:CreateAction", "CreateSecurityGroup")
+	keepsOwner := tagged(c, "aws:ResourceTag").With("Null", "aws:RequestTag/"+kops.ClusterTag, "true")
 	return []policy.Statement{
 		allow("Describe", slices.Concat(
 			actions("autoscaling", "DescribeAutoScalingGroups DescribeAutoScalingInstances DescribeLaunchConfigurations DescribeTags"),
@@ -123,7 +133,8 @@ func cloudController(c *kops.Cluster) []policy.Statement {
 			actions("kms", "DescribeKey")), "*", nil),
 		allow("DescribeForLoadBalancers",
 			actions("ec2", "DescribeAccountAttributes DescribeAddresses DescribeInternetGateways GetSecurityGroupsForVpc"), "*", nil),
-		allow("CreateForServices", slices.Concat(actions("ec2", "CreateSecurityGroup"), actions(elb, "CreateListener CreateLoadBalancer CreateTargetGroup")),
+		allow("CreateForServices",
+			slices.Concat(actions("ec2", "CreateSecurityGroup"), actions(elb, "CreateListener CreateLoadBalancer CreateTargetGroup")),
 			"*", tagged(c, "aws:RequestTag")),
 		allow("CreateGroupsInVPC", actions("ec2", "CreateSecurityGroup"), ec2+"vpc/*", nil),
 		allow("TagNewGroups", actions("ec2", "CreateTags"), ec2+"security-group/*", onCreate),
@@ -136,7 +147,7 @@ func cloudController(c *kops.Cluster) []policy.Statement {
 				ModifyTargetGroup ModifyTargetGroupAttributes RegisterInstancesWithLoadBalancer RegisterTargets
 				SetLoadBalancerPoliciesForBackendServer SetLoadBalancerPoliciesOfListener`)), "*", tagged(c, "aws:ResourceTag")),
 		allow("CreateLoadBalancingRole", actions("iam", "CreateServiceLinkedRole"), "*",
-			conditions{"StringEquals": {"iam:AWSServiceName": "elasticloadbalancing.amazonaws.com"}}),
+			when("StringEquals", "iam:AWSServiceName", "elasticloadbalancing.amazonaws.com")),
 	}
 }
 
@@ -145,7 +156,8 @@ func records(c *kops.Cluster, zoneID string) []policy.Statement {
 		return nil
 	}
 	return []policy.Statement{
-		allow("ChangeRecords", actions("route53", "ChangeResourceRecordSets GetHostedZone ListResourceRecordSets"), dnszone.ARN(c.Partition(), zoneID), nil),
+		allow("ChangeRecords", actions("route53", "ChangeResourceRecordSets GetHostedZone ListResourceRecordSets"),
+			dnszone.ARN(c.Partition(), zoneID), nil),
 		allow("FindZones", actions("route53", "GetChange ListHostedZones ListTagsForResource"), "*", nil),
 	}
 }

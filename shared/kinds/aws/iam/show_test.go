@@ -30,7 +30,7 @@ func TestWhatCanBeAcceptedIsShownWholeAndFitsTheLedger(t *testing.T) {
 			actions := numbered(fmt.Sprint(side, i, ":%d."), rapid.IntRange(1, 200).Draw(t, "actions"))
 			resources := numbered("r%d", rapid.IntRange(1, 60).Draw(t, "resources"))
 			value := strings.Repeat("<", rapid.SampledFrom([]int{1, 100, 3_000, 9_000}).Draw(t, "condition"))
-			s := policy.Statement{Effect: "Allow", Action: actions, Resource: resources, Condition: conditions{"StringLike": {"k": value}}}
+			s := policy.Statement{Effect: "Allow", Actions: actions, Resources: resources, Conditions: when("StringLike", "k", value)}
 			longer, _ := policy.New(append(statements, s)...)
 			if policy.Size(longer.Text) > policy.MaxSize {
 				break
@@ -73,9 +73,9 @@ func TestWhatIsCutStillDiffersAndCannotBeAccepted(t *testing.T) {
 
 func TestMemoryFollowsTheSizeOfThePolicies(t *testing.T) {
 	actions, resources := numbered("a:%d", 378), numbered("arn:aws:s3:::%d", 158)
-	wide := []policy.Statement{{Effect: "Allow", Action: actions, Resource: resources}}
+	wide := []policy.Statement{{Effect: "Allow", Actions: actions, Resources: resources}}
 	// Here no two resources have the same actions, so no sentence can speak for several.
-	uneven := []policy.Statement{{Effect: "Allow", Action: actions[:250], Resource: numbered("%d", 128)}}
+	uneven := []policy.Statement{{Effect: "Allow", Actions: actions[:250], Resources: numbered("%d", 128)}}
 	for bit := range 7 {
 		var some []string
 		for i := range 128 {
@@ -83,7 +83,7 @@ func TestMemoryFollowsTheSizeOfThePolicies(t *testing.T) {
 				some = append(some, fmt.Sprint(i))
 			}
 		}
-		uneven = append(uneven, policy.Statement{Effect: "Allow", Action: fmt.Sprint("b:", bit), Resource: some})
+		uneven = append(uneven, policy.Statement{Effect: "Allow", Actions: []string{fmt.Sprint("b:", bit)}, Resources: some})
 	}
 	for name, statements := range map[string][]policy.Statement{"wide": wide, "uneven": uneven} {
 		text := Must(policy.New(statements...))(t).Text
