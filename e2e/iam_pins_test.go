@@ -21,3 +21,20 @@ func TestAMainPolicyThatLosesMoreIsAnnouncedAgain(t *testing.T) {
 	b.deliver().told(open)
 	b.sweep().told()
 }
+
+func TestAGroupsEditMayChangeAMainPolicy(t *testing.T) {
+	const pulls = `{"Effect": "Allow", "Action": ["ecr:BatchGetImage", "ecr:GetAuthorizationToken"], "Resource": "*"}`
+	const hook = `{"Effect": "Allow", "Action": "autoscaling:CompleteLifecycleAction", "Resource": "*"}`
+	b := newBench(t)
+	b.deploy(autoIAM, config.IAM)
+	b.sweep().told()
+
+	group, role := b.Cluster+"/instancegroup/workers", b.named("nodes")
+	b.putState(group, b.State[group]+"  warmPool: {enableLifecycleHook: true}\n")
+	b.putPolicy(role, role, pulls, hook)
+	if f := b.deliver().done().wrote().told(resolved); f.Severity != "medium" {
+		t.Errorf("got %+v", f)
+	}
+	b.putPolicy(role, role, pulls, hook, readsAll)
+	b.deliver().done().wrote().told(open)
+}

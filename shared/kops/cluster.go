@@ -30,6 +30,11 @@ type Kops struct {
 	// TouchedAt is when kOps last wrote the completed spec or its own version, and Stamp changes whenever it does.
 	TouchedAt time.Time
 	Stamp     string
+	// Applied changes only with what the completed spec says, or with kOps's version.
+	Applied string
+	// EditedAt is when the spec that people edit was last written, and PolicySettings are those of that spec.
+	EditedAt       time.Time
+	PolicySettings PolicySettings
 	// Edit is the spec after a `kops edit` that has not been applied, with the defaults that kOps will give it, or nil.
 	Edit *Spec
 	// Files lists the URLs of what was read. One that ends in a slash is a folder.

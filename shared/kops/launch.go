@@ -18,7 +18,8 @@ type LaunchSpec struct {
 	Karpenter KarpenterVersion
 	// Spotinst is set where the Cluster has one of that service's settings.
 	Spotinst bool
-	WarmPool bool
+	// LifecycleHook is set where the warm pool has one.
+	WarmPool, LifecycleHook bool
 	// NodeLabels are the kubelet's on the control plane, and on every other Node.
 	ControlPlaneNodeLabels, NodeLabels map[string]string
 }
@@ -29,7 +30,7 @@ type GroupLaunch struct {
 	Karpenter bool
 	// Spotinst is set where the group has one of that service's settings, and SpotinstHybrid where it is handed to the service by name.
 	Spotinst, SpotinstHybrid bool
-	WarmPool                 bool
+	WarmPool, LifecycleHook  bool
 	// MayBeEmpty is set where the group needs no instance.
 	MayBeEmpty bool
 	// SecurityGroups are the ids of its additional groups.
@@ -40,6 +41,12 @@ type GroupLaunch struct {
 type kubeletFields struct {
 	NodeLabels map[string]string `yaml:"nodeLabels"`
 }
+
+type warmPoolFields struct {
+	LifecycleHook bool `yaml:"enableLifecycleHook"`
+}
+
+func (f *warmPoolFields) hasHook() bool { return f != nil && f.LifecycleHook }
 
 type launchFields struct {
 	API struct {
@@ -54,9 +61,9 @@ type launchFields struct {
 	Karpenter struct {
 		Image string `yaml:"image"`
 	} `yaml:"karpenter"`
-	Kubelet       kubeletFields `yaml:"kubelet"`
-	MasterKubelet kubeletFields `yaml:"masterKubelet"`
-	WarmPool      *struct{}     `yaml:"warmPool"`
+	Kubelet       kubeletFields   `yaml:"kubelet"`
+	MasterKubelet kubeletFields   `yaml:"masterKubelet"`
+	WarmPool      *warmPoolFields `yaml:"warmPool"`
 }
 
 type groupLaunchFields struct {
@@ -66,7 +73,7 @@ type groupLaunchFields struct {
 	CloudLabels    map[string]string `yaml:"cloudLabels"`
 	NodeLabels     map[string]string `yaml:"nodeLabels"`
 	Kubelet        kubeletFields     `yaml:"kubelet"`
-	WarmPool       *struct{}         `yaml:"warmPool"`
+	WarmPool       *warmPoolFields   `yaml:"warmPool"`
 }
 
 // labelled is a kOps object with its labels, which are where Spotinst's settings go.
@@ -88,6 +95,7 @@ func (l *LaunchSpec) read(document yamlfile.Document) error {
 		Karpenter:              karpenterVersionOf(f.Karpenter.Image),
 		Spotinst:               f.CloudConfig.SpotinstProduct+f.CloudConfig.SpotinstOrientation != "" || hasSpotinstSetting(object.Metadata.Labels),
 		WarmPool:               f.WarmPool != nil,
+		LifecycleHook:          f.WarmPool.hasHook(),
 		ControlPlaneNodeLabels: f.MasterKubelet.NodeLabels,
 		NodeLabels:             f.Kubelet.NodeLabels,
 	}
@@ -107,6 +115,7 @@ func (g *GroupLaunch) read(document yamlfile.Document) error {
 		Spotinst:       hasSpotinstSetting(labels),
 		SpotinstHybrid: hybrid,
 		WarmPool:       f.WarmPool != nil,
+		LifecycleHook:  f.WarmPool.hasHook(),
 		MayBeEmpty:     f.MinSize == nil && karpenter || f.MinSize != nil && *f.MinSize == 0,
 		SecurityGroups: f.SecurityGroups,
 		NodeLabels:     Merge(nodeLabelsIn(f.CloudLabels), f.Kubelet.NodeLabels, f.NodeLabels),

@@ -99,3 +99,24 @@ func TestAnEditCarriesTheDefaults(t *testing.T) {
 		t.Errorf("got %+v", c)
 	}
 }
+
+func TestWhatBearsOnAMainPolicy(t *testing.T) {
+	m, load := newStore(t)
+	first := Must(load())(t).Kops
+	m.replace(completed, "metadata:\n", "metadata:\n  generation: 7\n")
+	m.replace(edited, "spec:\n", "spec:\n  awsLoadBalancerController: {enabled: true}\n")
+	m.replace(base+"/instancegroup/workers", "spec:\n", "spec:\n  warmPool: {enableLifecycleHook: true}\n")
+	c := Must(load())(t)
+	if c.Kops.Applied != first.Applied || !c.UsesLifecycleHook(kops.Node) || c.UsesLifecycleHook(kops.APIServer) {
+		t.Errorf("got %+v", c)
+	}
+	for setting, digest := range c.Kops.PolicySettings {
+		if changed := digest != first.PolicySettings[setting]; changed != (setting == kops.AddonSetting) {
+			t.Errorf("the setting %s: changed is %v", setting, changed)
+		}
+	}
+	m.files[completed] = m.files[edited]
+	if Must(load())(t).Kops.Applied == first.Applied {
+		t.Error("another spec was applied, and nothing shows it")
+	}
+}

@@ -1,6 +1,7 @@
 package store
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"crypto/sha256"
@@ -52,10 +53,11 @@ func (l *Loader) loadState(ctx context.Context, store, name string) (*kops.Clust
 		return nil, fmt.Errorf("there is no cluster %s in %s: check the name against `%s`",
 			name, store, printable.Command("kops", "get", "clusters", "--state", store))
 	}
-	c := &kops.Cluster{Name: name, Kops: &kops.Kops{}}
-	if c.Spec, err = s.parseSpec(file); err != nil {
+	c, err := parse(s, file, s.parseConfig)
+	if err != nil {
 		return nil, err
 	}
+	c.Kops.EditedAt = file.Modified
 	for _, read := range []func(context.Context, *kops.Cluster) error{s.readCompleted, s.readGroups, s.readKeys} {
 		if err := read(ctx, c); err != nil {
 			return nil, err
@@ -108,14 +110,22 @@ func parse[Object any](s *state, file Content, read func(yamlfile.Document) (Obj
 	return read(document)
 }
 
-func (s *state) parseSpec(file Content) (kops.Spec, error) {
-	return parse(s, file, func(document yamlfile.Document) (kops.Spec, error) {
-		name, spec, err := kops.ParseSpec(document)
-		if err == nil && name != s.name {
-			err = document.Errorf("metadata.name", "is %s, not %s", name, s.name)
-		}
-		return spec, err
-	})
+func (s *state) parseSpec(document yamlfile.Document) (kops.Spec, error) {
+	name, spec, err := kops.ParseSpec(document)
+	if err == nil && name != s.name {
+		err = document.Errorf("metadata.name", "is %s, not %s", name, s.name)
+	}
+	return spec, err
+}
+
+// parseConfig reads the spec that people edit.
+func (s *state) parseConfig(document yamlfile.Document) (*kops.Cluster, error) {
+	spec, err := s.parseSpec(document)
+	if err != nil {
+		return nil, err
+	}
+	settings, err := kops.ParsePolicySettings(document, spec)
+	return &kops.Cluster{Name: s.name, Spec: spec, Kops: &kops.Kops{PolicySettings: settings}}, err
 }
 
 // readCompleted replaces the cluster's spec by the one that kOps last applied.
@@ -132,18 +142,24 @@ func (s *state) readCompleted(ctx context.Context, c *kops.Cluster) error {
 		return nil
 	}
 	edited := c.Spec
-	if c.Spec, err = s.parseSpec(file); err != nil {
+	c.Spec, err = parse(s, file, s.parseSpec)
+	if err != nil {
 		return err
 	}
 	version, _ := s.files.file(base + versionFile)
-	c.Kops.AppliedAt, c.Kops.TouchedAt = file.Modified, slices.MaxFunc([]time.Time{file.Modified, version.Modified}, time.Time.Compare)
+	c.Kops.AppliedAt = file.Modified
+	c.Kops.TouchedAt = slices.MaxFunc([]time.Time{file.Modified, version.Modified}, time.Time.Compare)
 	c.Kops.Stamp = fmt.Sprintf("%d-%.8x", c.Kops.TouchedAt.Unix(), sha256.Sum256(slices.Concat(file.Data, version.Data)))
+	c.Kops.Applied = fmt.Sprintf("%.8x", sha256.Sum256(slices.Concat(withoutMetadata(file.Data), version.Data)))
 	if c.CutShortOf(edited) {
 		return fmt.Errorf("%s: spec.topology.dns: missing, though %s has it; is the file cut off?", file.URL, s.base+configFile)
 	}
 	c.Kops.Edit = c.PendingEdit(edited)
 	return nil
 }
+
+// withoutMetadata returns a file that kOps wrote from its spec on. Before that come the generation and the time of creation.
+func withoutMetadata(data []byte) []byte { return data[bytes.Index(data, []byte("\nspec:"))+1:] }
 
 func (s *state) readGroups(_ context.Context, c *kops.Cluster) error {
 	for _, file := range s.files.inside(s.base + groupsFolder) {
@@ -171,7 +187,8 @@ func (s *state) readKeys(ctx context.Context, c *kops.Cluster) error {
 	}
 	store := base + keyStore
 	if canonical(c.KeyStore) != cmp.Or(canonical(c.ConfigBase), s.base)+keyStore {
-		if store, err = s.follow("keyStore", c.KeyStore, store); err != nil {
+		store, err = s.follow("keyStore", c.KeyStore, store)
+		if err != nil {
 			return err
 		}
 	}

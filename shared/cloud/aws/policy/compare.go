@@ -128,6 +128,15 @@ func (ps Permissions) has(effect string) bool {
 	return slices.ContainsFunc(ps, func(b block) bool { return b.targets[0].effect == effect })
 }
 
+// Actions returns the actions of the permissions, in lower case and sorted.
+func (ps Permissions) Actions() (actions []string) {
+	for _, b := range ps {
+		actions = append(actions, b.actions...)
+	}
+	slices.Sort(actions)
+	return slices.Compact(actions)
+}
+
 // Count returns the number of permissions.
 func (ps Permissions) Count() (count int) {
 	for _, b := range ps {

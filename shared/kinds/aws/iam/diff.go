@@ -10,7 +10,6 @@ import (
 	"github.com/fleetward/fleetward/shared/engine/plan"
 	"github.com/fleetward/fleetward/shared/finding"
 	"github.com/fleetward/fleetward/shared/kops"
-	"github.com/fleetward/fleetward/shared/text/printable"
 )
 
 const (
@@ -34,6 +33,12 @@ type differ struct {
 }
 
 func diff(c *kops.Cluster, l *live, known engine.Known) (plan.Survey, error) {
+	survey, err := compare(c, l, known)
+	survey.Openings = openings(c, l, known)
+	return survey, err
+}
+
+func compare(c *kops.Cluster, l *live, known engine.Known) (plan.Survey, error) {
 	d := &differ{Draft: plan.Draft{Cluster: c, Survey: plan.Survey{Pins: map[string]string{}}}, live: l, known: known}
 	if err := checkCounts(c); err != nil {
 		return plan.Survey{}, err
@@ -47,6 +52,7 @@ func diff(c *kops.Cluster, l *live, known engine.Known) (plan.Survey, error) {
 	for _, name := range c.SharedProfiles() {
 		d.checkSharedProfile(name)
 	}
+	d.retirePins()
 	d.noteUnpinned()
 	d.Incomplete = l.failure()
 	d.Partial = d.Incomplete != nil
@@ -76,12 +82,17 @@ func (d *differ) noteUnpinned() {
 	d.Notes = append(d.Notes, fmt.Sprintf("The main inline policy was not compared on %s: %s.", strings.Join(d.unpinned, ", "), why))
 }
 
-func setTagsOn(resource finding.Resource) func(kops.Tags) any {
-	return func(tags kops.Tags) any { return setTags{resource: resource, tags: tags} }
+// report records a finding, with the calls that could have made it.
+func (d *differ) report(f finding.Finding, causes []finding.Footprint) {
+	d.Findings = append(d.Findings, f)
+	d.Attribute(f.Subject, causes...)
 }
 
-func (d *differ) tagCommand(words ...string) string {
-	return printable.Command(slices.Concat([]string{"aws", "iam"}, words, d.Cluster.TagArguments())...)
+// addCreation records the change that makes a role or a profile. Its Name tag shows whether it has ever been seen.
+func (d *differ) addCreation(change plan.Change, foreign ...string) {
+	change.Puts = []plan.Item{plan.TagItem(change.Resource, kops.NameTag, change.Name)}
+	change.Causes = deleted(change.Resource).causes()
+	d.Add(change, foreign...)
 }
 
 // checkIdentity reports a role or a profile that only shares the name of the cluster's, and says why it is not written.
@@ -94,12 +105,12 @@ func (d *differ) checkIdentity(resource finding.Resource, found identity, remedy
 	if found.path == "/" {
 		how = "is spelt " + found.name
 	}
-	d.Findings = append(d.Findings, finding.Finding{
+	d.report(finding.Finding{
 		Subject: resource.Part("path"), Severity: finding.High, SpecField: "metadata.name", Remedy: remedy,
 		Summary: "It " + how + ", so neither kOps nor fleetward made it, and fleetward repairs nothing on it. " +
 			"Find out who did, then delete it and have it made again.",
 		Before: finding.State{"arn": found.arn, "path": found.path, "name": found.name},
 		After:  finding.State{"path": "/", "name": resource.Name},
-	})
+	}, made(resource, found.path, found.name).causes())
 	return resource.Title() + " " + how
 }

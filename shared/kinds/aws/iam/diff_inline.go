@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"maps"
 	"slices"
-	"strings"
 
 	"github.com/fleetward/fleetward/shared/cloud/aws/policy"
 	"github.com/fleetward/fleetward/shared/engine/plan"
@@ -30,13 +29,9 @@ func (r *roleDiffer) diffInline() error {
 	return tooLarge
 }
 
-// inline returns an inline policy, under the name that it has. IAM ignores the case of names.
+// inline returns an inline policy, under the name that it has.
 func (r *roleDiffer) inline(name string) (string, policy.Document) {
-	names := slices.Sorted(maps.Keys(r.role.inline))
-	i := slices.IndexFunc(names, func(found string) bool { return strings.EqualFold(found, name) })
-	if i >= 0 && !slices.Contains(names, name) {
-		name = names[i]
-	}
+	name = r.role.inlineName(name)
 	return name, r.role.inline[name]
 }
 
@@ -49,7 +44,7 @@ func (r *roleDiffer) foreignInline() []string {
 
 func (r *roleDiffer) diffForeignInline(name string) {
 	if !r.hasRead(inlineRead(r.name, name), r.resource) {
-		r.reportUnread(inlinePart(name), additionalField(r.kind))
+		r.reportUnread(inlinePart(name), additionalField(r.kind), inlinePut(r.name, name, policy.Document{}))
 		return
 	}
 	found := r.role.inline[name]
@@ -57,6 +52,7 @@ func (r *roleDiffer) diffForeignInline(name string) {
 		Subject: r.resource.Part(inlinePart(name)), Class: plan.Risky, Action: plan.Remove, Severity: finding.High,
 		SpecField: additionalField(r.kind), Summary: "It has an inline policy that the spec does not.",
 		Fields: statementFields(found, policy.Document{}), Op: putInline{role: r.name, name: name},
+		Effect: plan.Effect{Takes: r.items(inlinePart(name), found), Causes: r.inlineCauses(name, found)},
 	}
 	if !found.Allows() {
 		change.Severity = finding.Low
@@ -79,13 +75,14 @@ func (r *roleDiffer) diffAdditional() {
 	}
 	r.Notes = append(r.Notes, ignoredNotes(r.Cluster, r.kind)...)
 	forms := []policy.Document{r.Cluster.IAM.Additional[r.kind]}
-	if trimmed := withoutNotElements(forms[0]); r.Cluster.Kops != nil && !trimmed.Equal(forms[0]) {
+	trimmed := withoutNotElements(forms[0])
+	if r.Cluster.Kops != nil && !trimmed.Equal(forms[0]) {
 		forms = append(forms, trimmed)
 		r.Notes = append(r.Notes, fmt.Sprintf("kOps drops NotAction and NotResource from %s, so it is accepted with or without them.", wanted))
 	}
 	change, differs := r.diffDocument(document{
 		part: inlinePart(wanted), specField: additionalField(r.kind), forms: forms, live: live,
-		edited: r.edit.Additional[r.kind], op: putInline{role: r.name, name: name, document: forms[0]},
+		edited: r.edit.Additional[r.kind], op: putInline{role: r.name, name: name, document: forms[0]}, causes: r.inlineCauses(name, live),
 	})
 	if differs {
 		r.add(change)

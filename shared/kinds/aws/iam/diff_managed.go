@@ -41,7 +41,11 @@ func (r *roleDiffer) diffBoundary() {
 		Subject: r.resource.Part("permissions boundary"), Class: plan.Tighten, Action: plan.Update, Severity: finding.High,
 		SpecField: boundaryField, Summary: "It has another permissions boundary than the spec's.", Op: setBoundary{role: r.name, arn: want},
 		Fields: []plan.Field{{Name: "permissionsBoundary", Before: string(have), After: string(want)}},
-		Effect: plan.Effect{Disputed: have != "" && have == r.edit.Boundary},
+		Effect: plan.Effect{Disputed: have != "" && have == r.edit.Boundary, Causes: boundaryRemoved(r.name).causes()},
+	}
+	if have != "" {
+		change.Takes = []plan.Item{plan.NewItem(r.resource, "boundary", string(have))}
+		change.Causes = boundarySet(r.name, have).causes()
 	}
 	if want != "" {
 		change.Puts = r.Put(r.exists && have == want, r.resource, "boundary", string(want))
@@ -69,6 +73,9 @@ func (r *roleDiffer) diffBoundary() {
 func (r *roleDiffer) diffAttached() {
 	wanted := r.Cluster.IAM.External[r.kind]
 	for _, arn := range r.role.attached {
+		if _, fixed := managedByAWS(arn); !fixed {
+			r.Identify(string(arn), r.resource)
+		}
 		if !slices.Contains(wanted, arn) {
 			r.diffForeignAttached(arn)
 		}
@@ -79,7 +86,9 @@ func (r *roleDiffer) diffAttached() {
 			Subject: r.resource.Part(attachedPart(arn)), Class: plan.Restore, Action: plan.Add, Severity: finding.Medium,
 			SpecField: externalField(r.kind), Summary: "A policy that the spec lists is not attached.",
 			Fields: []plan.Field{{Name: "policy", After: string(arn)}}, Op: attach{role: r.name, arn: arn},
-			Effect: plan.Effect{Puts: r.Put(inPlace, r.resource, "attached", string(arn)), Needs: r.needs()},
+			Effect: plan.Effect{
+				Puts: r.Put(inPlace, r.resource, "attached", string(arn)), Needs: r.needs(), Causes: r.lossCauses(policyDetached(r.name, arn)),
+			},
 		}
 		if !inPlace {
 			r.Add(change, r.foreign, r.unusable(arn))
@@ -89,7 +98,7 @@ func (r *roleDiffer) diffAttached() {
 
 func (r *roleDiffer) diffForeignAttached(arn kops.PolicyARN) {
 	if !r.hasRead(managedRead(arn), r.resource) {
-		r.reportUnread(attachedPart(arn), externalField(r.kind))
+		r.reportUnread(attachedPart(arn), externalField(r.kind), policyAttached(r.name, arn))
 		return
 	}
 	found := r.live.managed[arn]
@@ -98,7 +107,15 @@ func (r *roleDiffer) diffForeignAttached(arn kops.PolicyARN) {
 		SpecField: externalField(r.kind), Summary: "A policy that the spec does not list is attached.",
 		Fields: append([]plan.Field{{Name: "policy", Before: string(arn)}}, statementFields(found, policy.Document{})...),
 		Op:     attach{role: r.name, arn: arn, detach: true},
-		Effect: plan.Effect{Disputed: slices.Contains(r.edit.External[r.kind], arn)},
+		Effect: plan.Effect{
+			Takes:    []plan.Item{plan.NewItem(r.resource, "attached", string(arn))},
+			Causes:   policyAttached(r.name, arn).causes(),
+			Disputed: slices.Contains(r.edit.External[r.kind], arn),
+		},
+	}
+	// A new version attaches nothing. It can only change what a finding that is open shows.
+	if r.known.Open[change.Subject].ID != "" {
+		change.Causes = append(change.Causes, causesOf(versionWritten(arn, found), versionChosen(arn, r.live.versions[arn]))...)
 	}
 	escalate(&change, r.escalations(found))
 	if r.mayDeny(arn) {

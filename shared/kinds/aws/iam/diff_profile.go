@@ -30,12 +30,15 @@ func (d *differ) checkSharedProfile(name string) {
 	switch found := d.live.profiles[name]; {
 	case found == nil:
 		f.Summary = "This shared profile does not exist, so instances cannot launch. fleetward never writes a shared profile."
+		d.report(f, deleted(resource).causes())
 	case len(found.roles) == 0:
 		f.Summary = "This shared profile holds no role, so its instances have no permissions. fleetward never writes a shared profile."
-	default:
-		return
+		d.report(f, roleRemoved(name).causes())
+	default: // Its role is accepted only while the spec says that it is shared.
+		for _, held := range found.roles {
+			d.Put(true, profileResource(strings.ToLower(name)), "role", held.name)
+		}
 	}
-	d.Findings = append(d.Findings, f)
 }
 
 func (d *differ) diffProfile(r *roleDiffer) {
@@ -44,14 +47,16 @@ func (d *differ) diffProfile(r *roleDiffer) {
 		return
 	}
 	d.Covered = append(d.Covered, resource)
-	foreign := ""
+	foreign, causes := "", roleRemoved(r.name).causes()
 	if found == nil {
-		d.Add(d.Create(resource, r.name, groupsField, "The instance profile is missing, so instances cannot launch.", createProfile{r.name}))
+		const summary = "The instance profile is missing, so instances cannot launch."
+		d.addCreation(d.Create(resource, r.name, groupsField, summary, createProfile{r.name}))
+		causes = append(causes, deleted(resource).causes()...)
 		found = &profile{}
 	} else {
 		foreign = cmp.Or(d.checkIdentity(resource, found.identity, showProfileCommand(r.name)), d.NotOurs(resource, found.tags))
 		if found.isPlainly(r.name) {
-			d.DiffTags(resource, r.name, found.tags, d.tagCommand("tag-instance-profile", "--instance-profile-name", r.name), setTagsOn(resource))
+			d.diffTags(resource, found.tags, "tag-instance-profile", "--instance-profile-name")
 		}
 	}
 	var held []string
@@ -64,11 +69,16 @@ func (d *differ) diffProfile(r *roleDiffer) {
 		Summary: "It holds no role, so its instances have no permissions.",
 		Fields:  []plan.Field{{Name: "role", Before: strings.Join(held, ", "), After: r.name}},
 		Op:      setProfileRole{name: r.name, others: held},
-		Effect:  plan.Effect{Puts: d.Put(inPlace, resource, "role", r.name), Needs: append(r.needs(), resource.Part(""))},
+		Effect:  plan.Effect{Puts: d.Put(inPlace, resource, "role", r.name), Needs: append(r.needs(), resource.Part("")), Causes: causes},
 	}
 	if len(held) > 0 {
 		change.Class, change.Action, change.Severity = plan.Tighten, plan.Replace, finding.Critical
 		change.Summary = "It holds another role, whose permissions its instances now have."
+		change.Causes = nil
+		for _, other := range held {
+			change.Takes = append(change.Takes, plan.NewItem(resource, "role", other))
+			change.Causes = append(change.Causes, roleAdded(r.name, other).causes()...)
+		}
 	}
 	if !inPlace {
 		d.Add(change, foreign, r.foreign)

@@ -18,6 +18,8 @@ import (
 
 const denyWarning = " It holds a Deny, which may be a response to an incident."
 
+func roleResource(name string) finding.Resource { return finding.Resource{Type: "role", Name: name} }
+
 // roleDiffer compares one role.
 type roleDiffer struct {
 	*differ
@@ -27,12 +29,13 @@ type roleDiffer struct {
 	role     *role // as it will be once it is created, if it is missing
 	exists   bool
 	foreign  string
+	pin      *pin         // of its main policy, or nil
 	edit     kops.IAMSpec // what a pending `kops edit` says; otherwise empty
 }
 
 func (d *differ) newRoleDiffer(kind kops.Role) *roleDiffer {
 	name := d.Cluster.RoleName(kind)
-	r := &roleDiffer{differ: d, kind: kind, name: name, resource: finding.Resource{Type: "role", Name: name}}
+	r := &roleDiffer{differ: d, kind: kind, name: name, resource: roleResource(name), pin: parsePin(d.known.Pins[name])}
 	r.role, r.exists = d.live.roles[kind]
 	if !r.exists {
 		r.role = &role{trust: trustFor(d.Cluster)[0], boundary: d.Cluster.IAM.Boundary}
@@ -102,7 +105,7 @@ func (r *roleDiffer) is(held identity) bool {
 func (r *roleDiffer) checkOwnership() {
 	r.foreign = cmp.Or(r.checkIdentity(r.resource, r.role.identity, r.showCommand()), r.NotOurs(r.resource, r.role.tags))
 	if r.role.isPlainly(r.name) {
-		r.DiffTags(r.resource, r.name, r.role.tags, r.tagCommand("tag-role", "--role-name", r.name), setTagsOn(r.resource))
+		r.diffTags(r.resource, r.role.tags, "tag-role", "--role-name")
 	}
 }
 
@@ -113,22 +116,27 @@ func (r *roleDiffer) create() {
 		fields = append(fields, plan.Field{Name: "permissionsBoundary", After: string(boundary)})
 	}
 	op := createRole{name: r.name, trust: r.role.trust}
-	r.Add(r.Create(r.resource, r.name, groupsField, "The role is missing.", op, fields...), r.unusable(boundary))
+	r.addCreation(r.Create(r.resource, r.name, groupsField, "The role is missing.", op, fields...), r.unusable(boundary))
 }
 
 // escalations returns the ways to administrator access that a policy gives this role, beyond those of the others.
 func (r *roleDiffer) escalations(d policy.Document, others ...policy.Document) []policy.Escalation {
-	c := r.Cluster
 	own, _ := arn.Parse(r.role.arn) // A role that is missing has no policy to judge.
-	holder := policy.Holder{Partition: c.Partition(), Region: c.Region, Account: own.AccountID}
-	holder.Own = []string{r.role.arn, string(r.role.boundary)}
-	for _, kind := range kops.Roles {
-		holder.Own = append(holder.Own, permission.Scope{Partition: holder.Partition, Account: holder.Account}.IAM("role/"+c.RoleName(kind)))
-	}
+	holder := holderIn(r.Cluster, own.AccountID)
+	holder.Own = append(holder.Own, r.role.arn, string(r.role.boundary))
 	for _, attached := range r.role.attached {
 		holder.Own = append(holder.Own, string(attached))
 	}
 	return d.Escalations(holder, others...)
+}
+
+// holderIn returns any of the cluster's roles, in that account.
+func holderIn(c *kops.Cluster, account string) policy.Holder {
+	holder := policy.Holder{Partition: c.Partition(), Region: c.Region, Account: account}
+	for _, kind := range kops.Roles {
+		holder.Own = append(holder.Own, permission.Scope{Partition: holder.Partition, Account: account}.IAM("role/"+c.RoleName(kind)))
+	}
+	return holder
 }
 
 // escalate makes a change critical if its drift gives any of the ways.
@@ -141,13 +149,13 @@ func escalate(change *plan.Change, ways []policy.Escalation) {
 
 // reportUnread tells of a foreign policy whose text could not be read, and so cannot be removed safely.
 // A finding that is open already says more, and stays open.
-func (r *roleDiffer) reportUnread(part, specField string) {
+func (r *roleDiffer) reportUnread(part, specField string, cause effect) {
 	subject := r.resource.Part(part)
 	if r.known.Open[subject].ID == "" {
-		r.Findings = append(r.Findings, finding.Finding{
+		r.report(finding.Finding{
 			Subject: subject, Severity: finding.High, SpecField: specField,
 			Summary: "It has a policy that the spec does not, and that could not be read.",
-		})
+		}, cause.causes())
 	}
 }
 
@@ -159,6 +167,22 @@ type document struct {
 	live   policy.Document
 	edited policy.Document
 	op     any
+	causes []finding.Footprint
+}
+
+// items returns the item for a policy of the role, or none where there is no policy.
+func (r *roleDiffer) items(part string, content policy.Document) []plan.Item {
+	if !content.Exists() {
+		return nil
+	}
+	return []plan.Item{plan.NewItem(r.resource, part, content.Digest())}
+}
+
+// isInService reports whether instances may be using the role. kOps takes it out of its profile before it deletes a policy.
+func (r *roleDiffer) isInService() bool {
+	found := r.live.profiles[r.name]
+	inProfile := r.live.failed[profileRead(r.name)] != nil || found != nil && slices.ContainsFunc(found.roles, r.is)
+	return r.exists && inProfile && !r.isNew()
 }
 
 // diffDocument returns the change, if any, that gives the role the document.
@@ -174,7 +198,8 @@ func (r *roleDiffer) diffDocument(doc document) (plan.Change, bool) {
 	change := plan.Change{
 		Subject: r.resource.Part(doc.part), Class: plan.Tighten, Action: plan.Update, Severity: finding.High, SpecField: doc.specField,
 		Summary: fmt.Sprintf("Against the spec, its %s has %s.", doc.part, effectOf(doc.live, want)),
-		Fields:  statementFields(doc.live, want), Op: doc.op, Effect: plan.Effect{Needs: r.needs()},
+		Fields:  statementFields(doc.live, want), Op: doc.op,
+		Effect: plan.Effect{Takes: r.items(doc.part, doc.live), Needs: r.needs(), Causes: doc.causes},
 	}
 	// Writing a document that the live one wholly contains only takes away.
 	if want.Exists() {
@@ -182,6 +207,10 @@ func (r *roleDiffer) diffDocument(doc document) (plan.Change, bool) {
 		if len(missing) > 0 {
 			change.Puts = puts
 		}
+	}
+	accepted := slices.ContainsFunc(doc.forms, doc.live.Equal)
+	if accepted && r.exists && doc.live.Exists() { // In whichever form, it is there because the spec says so.
+		r.Want(change.Takes[0], true)
 	}
 	change.Disputed = doc.live.Beyond(want, doc.edited).Count() < extra.Count()
 	switch {
@@ -194,7 +223,7 @@ func (r *roleDiffer) diffDocument(doc document) (plan.Change, bool) {
 	case len(extra) == 0:
 		change.Severity = finding.Medium
 	}
-	if missing.Denies() { // To lose a Deny is to gain access.
+	if missing.Denies() && (doc.live.Exists() || r.isInService()) { // To lose a Deny is to gain access.
 		change.Severity = finding.High
 	}
 	escalate(&change, r.escalations(doc.live, want, doc.edited))
@@ -202,5 +231,5 @@ func (r *roleDiffer) diffDocument(doc document) (plan.Change, bool) {
 		change.Class = plan.Risky
 		change.Summary += denyWarning
 	}
-	return change, !slices.ContainsFunc(doc.forms, doc.live.Equal)
+	return change, !accepted
 }

@@ -109,9 +109,9 @@ func TestThePin(t *testing.T) {
 
 func TestAnAbsentMainPolicy(t *testing.T) {
 	c, l := inOrder()
-	known := engine.Known{Now: now, Pins: Must(diff(c, l, engine.Known{}))(t).Pins}
+	known := engine.Known{Now: now, Pins: Must(diff(c, l, engine.Known{Now: now}))(t).Pins}
 	l.roles[kops.Node].inline["nodes.c"] = says("Allow a")
-	if got := summary(Must(diff(c, l, known))(t)); got != "notice pin" {
+	if got := summary(Must(diff(c, l, known))(t)); got != "pin" {
 		t.Errorf("kOps gives a new role its policy: got %q", got)
 	}
 
@@ -120,7 +120,7 @@ func TestAnAbsentMainPolicy(t *testing.T) {
 	l.roles[kops.ControlPlane].inline["masters.c"] = says("Allow a")
 	known.Pins = Must(diff(c, l, known))(t).Pins
 	l.roles[kops.ControlPlane].inline, c.Kops.Stamp = nil, "second"
-	if got := summary(Must(diff(c, l, known))(t)) + ", " + summary(Must(diff(c, l, engine.Known{}))(t)); got != "risky, finding" {
+	if got := summary(Must(diff(c, l, known))(t)) + ", " + summary(Must(diff(c, l, engine.Known{}))(t)); got != "risky, finding pin" {
 		t.Errorf("the control plane loses its policy: got %q", got)
 	}
 }

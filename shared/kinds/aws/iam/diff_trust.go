@@ -35,6 +35,7 @@ func (r *roleDiffer) diffTrust() {
 	}
 	change, differs := r.diffDocument(document{
 		part: "trust policy", specField: groupsField, forms: forms, live: r.role.trust, op: setTrust{role: r.name, document: forms[0]},
+		causes: trustSet(r.name, r.role.trust).causes(),
 	})
 	// A condition on EC2 admits nobody new, and to drop it takes nothing away.
 	if r.role.trust.AtMost().Beyond(forms...).Allows() {

@@ -3,8 +3,6 @@ package iam
 
 import (
 	"context"
-	"slices"
-	"strings"
 
 	awsiam "github.com/aws/aws-sdk-go-v2/service/iam"
 	"golang.org/x/time/rate"
@@ -14,13 +12,16 @@ import (
 	"github.com/fleetward/fleetward/shared/config"
 	"github.com/fleetward/fleetward/shared/engine"
 	"github.com/fleetward/fleetward/shared/engine/plan"
-	"github.com/fleetward/fleetward/shared/kops"
 )
 
 // Kind is the roles and profiles of the instance groups.
 var Kind = engine.Kind{
-	Name:     config.IAM,
-	Triggers: triggers,
+	Name:       config.IAM,
+	Triggers:   triggers,
+	Intents:    intents,
+	Footprints: footprints,
+	Derives:    derives,
+	Names:      names,
 	Open: func(site *account.Site, known engine.Known) engine.Session {
 		return &session{site: site, client: awsiam.NewFromConfig(awsapi.Paced(site.AWS, pace)), known: known}
 	},
@@ -42,9 +43,6 @@ type session struct {
 }
 
 func (s *session) Survey(ctx context.Context) (plan.Survey, error) {
-	if !concerned(s.site.Cluster, s.known.Hints) {
-		return plan.Survey{Partial: true}, nil
-	}
 	l := s.observe(ctx)
 	nothingRead := len(l.failed) > 0 && len(l.roles)+len(l.profiles) == 0
 	// After a write, a change that is missing from the survey counts as made. It must not be missing for want of a read.
@@ -53,15 +51,4 @@ func (s *session) Survey(ctx context.Context) (plan.Survey, error) {
 	}
 	s.last = l
 	return diff(s.site.Cluster, l, s.known)
-}
-
-// concerned is false only if every hint names a role or a profile, and none of them is the cluster's.
-func concerned(c *kops.Cluster, hints []engine.Hint) bool {
-	isOurs := func(name string) bool {
-		return slices.ContainsFunc(c.Groups, func(g kops.InstanceGroup) bool { return strings.EqualFold(name, c.ProfileName(g)) })
-	}
-	isName := func(name string) bool { return !strings.HasPrefix(name, "arn:") }
-	return len(hints) == 0 || slices.ContainsFunc(hints, func(hint engine.Hint) bool {
-		return slices.ContainsFunc(hint.Names, isOurs) || !slices.ContainsFunc(hint.Names, isName)
-	})
 }

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
 
@@ -18,8 +19,10 @@ type live struct {
 	profiles map[string]*profile
 	// managed holds the policies that a change would attach or detach, or use as a boundary.
 	managed map[kops.PolicyARN]policy.Document
-	zoneID  string // read only where fleetward writes the control plane's policy
-	failed  map[read]error
+	// versions holds the id of each one's default version.
+	versions map[kops.PolicyARN]string
+	zoneID   string // read only where fleetward writes the control plane's policy
+	failed   map[read]error
 }
 
 type role struct {
@@ -29,6 +32,19 @@ type role struct {
 	inline   map[string]policy.Document // with an empty document for one that could not be read
 	attached []kops.PolicyARN
 	tags     kops.Tags
+}
+
+// inlineName returns the name under which the role has an inline policy, or would have it. IAM ignores the case of names.
+func (r *role) inlineName(name string) string {
+	if _, exact := r.inline[name]; exact {
+		return name
+	}
+	for _, found := range slices.Sorted(maps.Keys(r.inline)) {
+		if strings.EqualFold(found, name) {
+			return found
+		}
+	}
+	return name
 }
 
 type profile struct {

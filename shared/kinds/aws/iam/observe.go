@@ -47,7 +47,7 @@ func (s *session) observe(ctx context.Context) *live {
 	c := s.site.Cluster
 	r := &reader{session: s, live: live{
 		roles: map[kops.Role]*role{}, profiles: map[string]*profile{},
-		managed: map[kops.PolicyARN]policy.Document{}, failed: map[read]error{},
+		managed: map[kops.PolicyARN]policy.Document{}, versions: map[kops.PolicyARN]string{}, failed: map[read]error{},
 	}}
 	var reads sync.WaitGroup
 	for _, kind := range c.ManagedRoles() {
@@ -60,7 +60,19 @@ func (s *session) observe(ctx context.Context) *live {
 		reads.Go(func() { r.record(zoneRead, safely.Do(func() error { return r.readZone(ctx) })) })
 	}
 	reads.Wait()
+	r.readHinted(ctx)
 	return &r.live
+}
+
+// readHinted reads the policies that calls gave a role, and that it no longer has.
+// Only the grade of an opening rests on them, so a read that fails is not recorded.
+func (r *reader) readHinted(ctx context.Context) {
+	unread := slices.DeleteFunc(hintedPolicies(r.site.Cluster, r.known.Hints), func(arn kops.PolicyARN) bool {
+		return r.live.managed[arn].Exists() || r.live.failed[managedRead(arn)] != nil
+	})
+	for _, arn := range unread {
+		_ = safely.Do(func() error { return r.readManaged(ctx, arn) })
+	}
 }
 
 func profileNames(c *kops.Cluster) []string {
@@ -223,7 +235,10 @@ func (r *reader) readManaged(ctx context.Context, arn kops.PolicyARN) error {
 	}
 	document, err := parseDocument(version.PolicyVersion.Document)
 	if err == nil {
-		r.locked(func() { r.live.managed[arn] = document })
+		r.locked(func() {
+			r.live.managed[arn] = document
+			r.live.versions[arn] = *input.VersionId
+		})
 	}
 	return err
 }

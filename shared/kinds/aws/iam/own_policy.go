@@ -108,21 +108,21 @@ var keyUse = actions("kms", "Decrypt DescribeKey Encrypt GenerateDataKey* ReEncr
 
 func volumes(c *kops.Cluster) []policy.Statement {
 	return []policy.Statement{
-		allow("AttachEtcdVolumes", actions("ec2", "AttachVolume DetachVolume ModifyVolume"), "*", tagged(c, "aws:ResourceTag")),
+		allow("AttachEtcdVolumes", actions("ec2", "AttachVolume DetachVolume ModifyVolume"), "*", ifTagged(c, "aws:ResourceTag")),
 		allow("UseKeysThroughEC2", keyUse, "*", when("StringLike", "kms:ViaService", "ec2."+c.Region+".*")),
 		allow("GrantKeysToVolumes", []string{"kms:CreateGrant"}, "*", when("Bool", "kms:GrantIsForAWSResource", "true")),
 	}
 }
 
-func tagged(c *kops.Cluster, source string) policy.Conditions {
+func ifTagged(c *kops.Cluster, source string) policy.Conditions {
 	return when("StringEquals", source+"/"+kops.ClusterTag, c.Name)
 }
 
 func cloudController(c *kops.Cluster) []policy.Statement {
 	const elb = "elasticloadbalancing"
 	ec2 := "arn:" + c.Partition() + ":ec2:*:*:"
-	onCreate := tagged(c, "aws:RequestTag").With("StringEquals", "ec2:CreateAction", "CreateSecurityGroup")
-	keepsOwner := tagged(c, "aws:ResourceTag").With("Null", "aws:RequestTag/"+kops.ClusterTag, "true")
+	onCreate := ifTagged(c, "aws:RequestTag").With("StringEquals", "ec2:CreateAction", "CreateSecurityGroup")
+	keepsOwner := ifTagged(c, "aws:ResourceTag").With("Null", "aws:RequestTag/"+kops.ClusterTag, "true")
 	return []policy.Statement{
 		allow("Describe", slices.Concat(
 			actions("autoscaling", "DescribeAutoScalingGroups DescribeAutoScalingInstances DescribeLaunchConfigurations DescribeTags"),
@@ -135,7 +135,7 @@ func cloudController(c *kops.Cluster) []policy.Statement {
 			actions("ec2", "DescribeAccountAttributes DescribeAddresses DescribeInternetGateways GetSecurityGroupsForVpc"), "*", nil),
 		allow("CreateForServices",
 			slices.Concat(actions("ec2", "CreateSecurityGroup"), actions(elb, "CreateListener CreateLoadBalancer CreateTargetGroup")),
-			"*", tagged(c, "aws:RequestTag")),
+			"*", ifTagged(c, "aws:RequestTag")),
 		allow("CreateGroupsInVPC", actions("ec2", "CreateSecurityGroup"), ec2+"vpc/*", nil),
 		allow("TagNewGroups", actions("ec2", "CreateTags"), ec2+"security-group/*", onCreate),
 		allow("TagOwnGroups", actions("ec2", "CreateTags DeleteTags"), ec2+"security-group/*", keepsOwner),
@@ -145,7 +145,7 @@ func cloudController(c *kops.Cluster) []policy.Statement {
 				CreateLoadBalancerPolicy DeleteListener DeleteLoadBalancer DeleteLoadBalancerListeners DeleteTargetGroup
 				DeregisterInstancesFromLoadBalancer DeregisterTargets DetachLoadBalancerFromSubnets ModifyListener ModifyLoadBalancerAttributes
 				ModifyTargetGroup ModifyTargetGroupAttributes RegisterInstancesWithLoadBalancer RegisterTargets
-				SetLoadBalancerPoliciesForBackendServer SetLoadBalancerPoliciesOfListener`)), "*", tagged(c, "aws:ResourceTag")),
+				SetLoadBalancerPoliciesForBackendServer SetLoadBalancerPoliciesOfListener`)), "*", ifTagged(c, "aws:ResourceTag")),
 		allow("CreateLoadBalancingRole", actions("iam", "CreateServiceLinkedRole"), "*",
 			when("StringEquals", "iam:AWSServiceName", "elasticloadbalancing.amazonaws.com")),
 	}

@@ -10,5 +10,7 @@ var triggers = []trigger.Trigger{{
 		"RemoveRoleFromInstanceProfile", "SetDefaultPolicyVersion", "TagInstanceProfile", "TagRole", "UntagInstanceProfile", "UntagRole",
 		"UpdateAssumeRolePolicy", "UpdateRole",
 	},
-	NameKeys: []string{"instanceProfileName", "policyArn", "roleName"},
+	NameKeys: []string{"instanceProfileName", "roleName"},
+	// Many clusters can have one policy, so it names them only where the call is on the policy itself.
+	FallbackKeys: []string{"policyArn"},
 }}
