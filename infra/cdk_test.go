@@ -21,7 +21,7 @@ import (
 	"github.com/fleetward/fleetward/scripts/localcloud"
 	. "github.com/fleetward/fleetward/scripts/localcloud/cloudtest"
 	"github.com/fleetward/fleetward/scripts/localcloud/fixture"
-	"github.com/fleetward/fleetward/shared/cloud/aws/permission"
+	"github.com/fleetward/fleetward/shared/cloud/aws/policy"
 	"github.com/fleetward/fleetward/shared/config"
 	"github.com/fleetward/fleetward/shared/deploy/access"
 	"github.com/fleetward/fleetward/shared/deploy/bundle"
@@ -283,7 +283,7 @@ func TestTheRolesAreThoseThatTheFunctionsAreTestedWith(t *testing.T) {
 		tp, entries := a.assembly().template(t, home), Must(config.Load(filepath.Join(a.dir, config.DefaultPath)))(t).Clusters
 		spec := Must(store.NewLoader(map[string]store.Store{"s3": s3store.New(a.cloud.Config(localcloud.Setup))}).Load(t.Context(), entries[0]))(t)
 		tested := access.Stack{Scope: localcloud.Scope, Table: "Ledger", Topic: "Findings", Clusters: []bundle.Cluster{{Entry: entries[0], Spec: spec}, {Entry: entries[1]}}}
-		roles := map[string][]permission.Statement{config.Remediate: tested.Remediate(kinds.Deployed)}
+		roles := map[string][]policy.Statement{config.Remediate: tested.Remediate(kinds.Deployed)}
 		for i, kind := range kinds.Deployed {
 			roles[kind.Name.FunctionName()] = tested.Reconciler(kind, "Queue", i == 0)
 		}

@@ -9,7 +9,7 @@ import (
 	"github.com/aws/aws-cdk-go/awscdk/v2/awslambda"
 	"github.com/aws/constructs-go/constructs/v10"
 
-	"github.com/fleetward/fleetward/shared/cloud/aws/permission"
+	"github.com/fleetward/fleetward/shared/cloud/aws/policy"
 	"github.com/fleetward/fleetward/shared/config"
 	"github.com/fleetward/fleetward/shared/kinds/aws/hybridnode"
 )
@@ -59,17 +59,17 @@ func joinNetwork(function awslambda.Function, entry config.Cluster) {
 }
 
 // networkPermissions returns what Lambda needs of the role of a function that joins the cluster's network.
-func networkPermissions(entry config.Cluster) []permission.Statement {
+func networkPermissions(entry config.Cluster) []policy.Statement {
 	if !hasSubnets(entry) {
 		return nil
 	}
-	return []permission.Statement{{
+	return []policy.Statement{{
 		Actions: []string{
 			"ec2:AssignPrivateIpAddresses", "ec2:CreateNetworkInterface", "ec2:DeleteNetworkInterface",
 			"ec2:DescribeNetworkInterfaces", "ec2:DescribeSubnets", "ec2:UnassignPrivateIpAddresses",
 		},
 		Resources: []string{"*"}, Wildcard: "Lambda requires these on every resource, to make the function's network interfaces.",
 		// The key is set on the calls of the function's own code, and not on Lambda's.
-		Conditions: permission.Conditions{"Null": {"lambda:SourceFunctionArn": {"true"}}},
+		Conditions: policy.Conditions{"Null": {"lambda:SourceFunctionArn": {"true"}}},
 	}}
 }

@@ -16,6 +16,7 @@ import (
 
 	"github.com/fleetward/fleetward/events/aws/awsevent"
 	"github.com/fleetward/fleetward/shared/cloud/aws/permission"
+	"github.com/fleetward/fleetward/shared/cloud/aws/policy"
 	"github.com/fleetward/fleetward/shared/cloud/aws/trigger"
 	"github.com/fleetward/fleetward/shared/config"
 	"github.com/fleetward/fleetward/shared/deploy/bundle"
@@ -25,7 +26,7 @@ import (
 )
 
 // newFunction adds a function, with its logs and its own role.
-func (s shared) newFunction(ctx context.Context, scope constructs.Construct, name string, timeout time.Duration, permissions []permission.Statement) (awslambda.Function, error) {
+func (s shared) newFunction(ctx context.Context, scope constructs.Construct, name string, timeout time.Duration, permissions []policy.Statement) (awslambda.Function, error) {
 	code, err := packageFunction(ctx, s.work, name, s.Clusters)
 	if err != nil {
 		return nil, err

@@ -12,6 +12,7 @@ import (
 	"github.com/cdklabs/cdk-nag-go/cdknag/v2"
 
 	"github.com/fleetward/fleetward/shared/cloud/aws/permission"
+	"github.com/fleetward/fleetward/shared/cloud/aws/policy"
 	"github.com/fleetward/fleetward/shared/deploy/access"
 )
 
@@ -21,7 +22,7 @@ func (s shared) access() access.Stack {
 
 // grant gives a function's role the statements. It makes the policies itself, since the CDK only estimates
 // their sizes, and too low. They have the ids and the description that the CDK would give them.
-func (s shared) grant(role awsiam.Role, function string, statements []permission.Statement) error {
+func (s shared) grant(role awsiam.Role, function string, statements []policy.Statement) error {
 	const advice = "guard fewer clusters from this stack, or set fewer kinds to manual or auto"
 	policies, err := permission.Pack(statements, s.longestValue)
 	if err != nil {
@@ -78,7 +79,7 @@ func document(policy permission.Policy) awsiam.PolicyDocument {
 }
 
 // excuseWildcards tells cdk-nag the reason for each wildcard, and for no other.
-func (s shared) excuseWildcards(statements []permission.Statement) {
+func (s shared) excuseWildcards(statements []policy.Statement) {
 	excused, seen := map[string][]any{}, map[string]bool{}
 	for _, statement := range statements {
 		for _, resource := range statement.Resources {

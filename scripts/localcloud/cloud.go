@@ -52,7 +52,7 @@ type Cloud struct {
 	hybrid hybrid
 
 	watcher   atomic.Pointer[func(Call)]
-	roles     sync.Map // Caller → []permission.Statement
+	roles     sync.Map // Caller → []policy.Statement
 	invokable sync.Map // function name → func(context.Context) (*Function, error)
 
 	descriptions     sync.Map // rule id → text

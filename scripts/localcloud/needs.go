@@ -19,6 +19,7 @@ import (
 	"github.com/fleetward/fleetward/shared/cloud/aws/account"
 	"github.com/fleetward/fleetward/shared/cloud/aws/awsapi"
 	"github.com/fleetward/fleetward/shared/cloud/aws/permission"
+	"github.com/fleetward/fleetward/shared/cloud/aws/policy"
 )
 
 // Scope is where the local stack is.
@@ -33,7 +34,7 @@ func (c *Cloud) audit(ctx context.Context, call Call) {
 	n := &needs{Call: call, ctx: ctx, setup: c.Config(Setup), request: map[string][]string{}}
 	n.collect()
 	for _, need := range n.all {
-		if !need.AllowedBy(role.([]permission.Statement)) {
+		if !need.AllowedBy(role.([]policy.Statement)) {
 			c.mu.Lock()
 			c.denials = append(c.denials, string(call.Caller)+" may not "+need.String())
 			c.mu.Unlock()

@@ -13,6 +13,7 @@ import (
 
 	"github.com/fleetward/fleetward/shared/cloud/aws/account"
 	"github.com/fleetward/fleetward/shared/cloud/aws/permission"
+	"github.com/fleetward/fleetward/shared/cloud/aws/policy"
 	"github.com/fleetward/fleetward/shared/cloud/aws/trigger"
 	"github.com/fleetward/fleetward/shared/config"
 	"github.com/fleetward/fleetward/shared/engine/plan"
@@ -49,7 +50,7 @@ type Kind struct {
 	// Pins is set for a kind that compares the cloud with what it has stored in the ledger.
 	Pins bool
 	// Permissions returns what a function needs for the kind, with that much access.
-	Permissions func(c *kops.Cluster, scope permission.Scope, access Access) []permission.Statement
+	Permissions func(c *kops.Cluster, scope permission.Scope, access Access) []policy.Statement
 }
 
 // Guards reports whether the kind applies to that sort of cluster.

@@ -7,7 +7,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/fleetward/fleetward/shared/cloud/aws/permission"
+	"github.com/fleetward/fleetward/shared/cloud/aws/policy"
 )
 
 // Need is one check that IAM makes for a call.
@@ -19,8 +19,8 @@ type Need struct {
 func (n Need) String() string { return fmt.Sprintf("%s on %s with %v", n.Action, n.Resource, n.Keys) }
 
 // AllowedBy reports whether one of the statements allows the need.
-func (n Need) AllowedBy(statements []permission.Statement) bool {
-	return slices.ContainsFunc(statements, func(s permission.Statement) bool {
+func (n Need) AllowedBy(statements []policy.Statement) bool {
+	return slices.ContainsFunc(statements, func(s policy.Statement) bool {
 		return slices.Contains(s.Actions, n.Action) && slices.ContainsFunc(s.Resources, func(pattern string) bool { return like(pattern, n.Resource) }) && n.meets(s.Conditions)
 	})
 }
@@ -29,7 +29,7 @@ func like(pattern, text string) bool {
 	return regexp.MustCompile("^" + strings.NewReplacer(`\*`, ".*", `\?`, ".").Replace(regexp.QuoteMeta(pattern)) + "$").MatchString(text)
 }
 
-func (n Need) meets(conditions permission.Conditions) bool {
+func (n Need) meets(conditions policy.Conditions) bool {
 	for operator, keys := range conditions {
 		operator, all := strings.CutPrefix(operator, "ForAllValues:")
 		operator, optional := strings.CutSuffix(operator, "IfExists")

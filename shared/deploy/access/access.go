@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/fleetward/fleetward/shared/cloud/aws/permission"
+	"github.com/fleetward/fleetward/shared/cloud/aws/policy"
 	"github.com/fleetward/fleetward/shared/config"
 	"github.com/fleetward/fleetward/shared/deploy/bundle"
 	"github.com/fleetward/fleetward/shared/engine"
@@ -22,7 +23,7 @@ type Stack struct {
 }
 
 // Reconciler returns the permissions of a kind's own function, which writes only under auto.
-func (s Stack) Reconciler(kind engine.Kind, queue string, heartbeat bool) []permission.Statement {
+func (s Stack) Reconciler(kind engine.Kind, queue string, heartbeat bool) []policy.Statement {
 	statements := append(s.guarded(kind, map[config.Mode]engine.Access{config.Auto: engine.Unattended}), s.pages(kind),
 		permission.On(s.Topic, "sns:Publish"),
 		permission.On(queue, "sqs:ChangeMessageVisibility", "sqs:DeleteMessage", "sqs:GetQueueAttributes", "sqs:GetQueueUrl", "sqs:ReceiveMessage"))
@@ -35,8 +36,8 @@ func (s Stack) Reconciler(kind engine.Kind, queue string, heartbeat bool) []perm
 }
 
 // Remediate returns the permissions of the function that people invoke. Only it may write the kinds set to manual.
-func (s Stack) Remediate(kinds []engine.Kind) []permission.Statement {
-	statements := []permission.Statement{permission.On(s.Topic, "sns:Publish")}
+func (s Stack) Remediate(kinds []engine.Kind) []policy.Statement {
+	statements := []policy.Statement{permission.On(s.Topic, "sns:Publish")}
 	for _, kind := range kinds {
 		guarded := s.guarded(kind, map[config.Mode]engine.Access{config.Manual: engine.ByHand, config.Auto: engine.ByHand})
 		if statements = append(statements, guarded...); len(guarded) > 0 && !kind.Name.Verifies() {
@@ -47,14 +48,14 @@ func (s Stack) Remediate(kinds []engine.Kind) []permission.Statement {
 }
 
 // pages allows a kind its own pages only: what one function has seen in place is not for another to say.
-func (s Stack) pages(kind engine.Kind) permission.Statement {
+func (s Stack) pages(kind engine.Kind) policy.Statement {
 	pages := permission.On(s.Table, "dynamodb:DeleteItem", "dynamodb:PutItem", "dynamodb:Query")
 	pages.Conditions = pages.Conditions.With("ForAllValues:StringLike", "dynamodb:LeadingKeys", "*/"+string(kind.Name))
 	return pages
 }
 
 // guarded lets a function guard a kind of each cluster, as far as the cluster's mode allows.
-func (s Stack) guarded(kind engine.Kind, access map[config.Mode]engine.Access) (statements []permission.Statement) {
+func (s Stack) guarded(kind engine.Kind, access map[config.Mode]engine.Access) (statements []policy.Statement) {
 	for _, c := range s.Clusters {
 		switch {
 		case !kind.Guards(c.Entry):
@@ -69,11 +70,11 @@ func (s Stack) guarded(kind engine.Kind, access map[config.Mode]engine.Access) (
 }
 
 // statePermissions names the files that fleetward reads, and so leaves out the cluster's secrets.
-func statePermissions(c bundle.Cluster, scope permission.Scope) []permission.Statement {
+func statePermissions(c bundle.Cluster, scope permission.Scope) []policy.Statement {
 	if c.Spec.Kops == nil {
 		return nil
 	}
-	var statements []permission.Statement
+	var statements []policy.Statement
 	for _, url := range c.Spec.Kops.Files {
 		path, onS3 := strings.CutPrefix(url, "s3://")
 		if !onS3 {
@@ -81,17 +82,17 @@ func statePermissions(c bundle.Cluster, scope permission.Scope) []permission.Sta
 		}
 		bucket, _, _ := strings.Cut(path, "/")
 		prefix := "arn:" + scope.Partition + ":s3:::"
-		read := permission.Statement{Actions: []string{"s3:GetObject"}, Resources: []string{prefix + permission.Literal(path)}}
+		read := policy.Statement{Actions: []string{"s3:GetObject"}, Resources: []string{prefix + permission.Literal(path)}}
 		if strings.HasSuffix(path, "/") {
 			read.Resources[0] += "*"
 			read.Wildcard = "Instance groups and public keys come and go in these two folders of the state store."
 		}
-		statements = append(statements, read, permission.Statement{Actions: []string{"s3:ListBucket"}, Resources: []string{prefix + bucket}})
+		statements = append(statements, read, policy.Statement{Actions: []string{"s3:ListBucket"}, Resources: []string{prefix + bucket}})
 	}
 	if c.Entry.StateKey != "" {
-		statements = append(statements, permission.Statement{
+		statements = append(statements, policy.Statement{
 			Actions: []string{"kms:Decrypt"}, Resources: []string{c.Entry.StateKey},
-			Conditions: permission.Conditions{"StringLike": {"kms:ViaService": {"s3.*"}}},
+			Conditions: policy.Conditions{"StringLike": {"kms:ViaService": {"s3.*"}}},
 		})
 	}
 	return statements

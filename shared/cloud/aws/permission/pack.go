@@ -7,6 +7,8 @@ import (
 	"slices"
 	"unicode/utf16"
 	"unicode/utf8"
+
+	"github.com/fleetward/fleetward/shared/cloud/aws/policy"
 )
 
 // IAM's limits for one role. The sizes are in characters.
@@ -20,7 +22,7 @@ const (
 )
 
 // Policy is the statements of one document.
-type Policy []Statement
+type Policy []policy.Statement
 
 // Policies are those of one role.
 type Policies struct {
@@ -34,7 +36,7 @@ const envelope = len(`{"Statement":[],"Version":"2012-10-17"}`)
 // Pack returns policies within IAM's sizes that allow exactly what the statements do.
 // They must be plain Allows: only their actions, resources and conditions are kept.
 // Resolve replaces the placeholders in a text by the longest values that they can take.
-func Pack(statements []Statement, resolve func(string) string) (Policies, error) {
+func Pack(statements []policy.Statement, resolve func(string) string) (Policies, error) {
 	var pieces []piece
 	for _, statement := range merge(statements) {
 		pieces = append(pieces, split(statement, resolve)...)
@@ -63,20 +65,20 @@ func Pack(statements []Statement, resolve func(string) string) (Policies, error)
 }
 
 // merge names each resource once for each set of conditions, and joins those that are allowed the same actions.
-func merge(statements []Statement) []Statement {
-	var byResource []Statement
+func merge(statements []policy.Statement) []policy.Statement {
+	var byResource []policy.Statement
 	for _, s := range statements {
 		for _, resource := range s.Resources {
-			byResource = append(byResource, Statement{Actions: s.Actions, Resources: []string{resource}, Conditions: s.Conditions})
+			byResource = append(byResource, policy.Statement{Actions: s.Actions, Resources: []string{resource}, Conditions: s.Conditions})
 		}
 	}
-	byResource = join(byResource, func(s Statement) []string { return s.Resources })
-	return join(byResource, func(s Statement) []string { return s.Actions })
+	byResource = join(byResource, func(s policy.Statement) []string { return s.Resources })
+	return join(byResource, func(s policy.Statement) []string { return s.Actions })
 }
 
 // join makes one statement of those that agree in their conditions and in one of their lists.
-func join(statements []Statement, list func(Statement) []string) []Statement {
-	var joined []Statement
+func join(statements []policy.Statement, list func(policy.Statement) []string) []policy.Statement {
+	var joined []policy.Statement
 	places := map[string]int{}
 	for _, s := range statements {
 		key := fmt.Sprintf("%q %q", list(s), s.Conditions)
@@ -84,7 +86,7 @@ func join(statements []Statement, list func(Statement) []string) []Statement {
 		if !seen {
 			i = len(joined)
 			places[key] = i
-			joined = append(joined, Statement{Conditions: s.Conditions})
+			joined = append(joined, policy.Statement{Conditions: s.Conditions})
 		}
 		joined[i].Actions = append(joined[i].Actions, s.Actions...)
 		joined[i].Resources = append(joined[i].Resources, s.Resources...)
@@ -97,12 +99,12 @@ func join(statements []Statement, list func(Statement) []string) []Statement {
 }
 
 type piece struct {
-	Statement
+	policy.Statement
 	size int
 }
 
 // split halves a statement until each piece fits a managed policy, or has one action on one resource.
-func split(s Statement, resolve func(string) string) []piece {
+func split(s policy.Statement, resolve func(string) string) []piece {
 	size := sizeOf(s, resolve)
 	first, second := s, s
 	switch {
@@ -119,7 +121,7 @@ func split(s Statement, resolve func(string) string) []piece {
 func halves(list []string) (first, second []string) { return list[:len(list)/2], list[len(list)/2:] }
 
 // sizeOf is the most characters that a statement and its comma can take, however they are escaped.
-func sizeOf(s Statement, resolve func(string) string) (size int) {
+func sizeOf(s policy.Statement, resolve func(string) string) (size int) {
 	text, _ := json.Marshal(s)
 	for _, r := range resolve(string(text)) + "," {
 		if r < utf8.RuneSelf {

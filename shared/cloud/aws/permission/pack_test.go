@@ -12,11 +12,12 @@ import (
 
 	"github.com/fleetward/fleetward/scripts/property"
 	"github.com/fleetward/fleetward/shared/cloud/aws/permission"
+	"github.com/fleetward/fleetward/shared/cloud/aws/policy"
 )
 
 func resolve(text string) string { return strings.ReplaceAll(text, "$", strings.Repeat("x", 100)) }
 
-func grants(statements []permission.Statement) map[[3]string]bool {
+func grants(statements []policy.Statement) map[[3]string]bool {
 	all := map[[3]string]bool{}
 	for _, s := range statements {
 		conditions := fmt.Sprintf("%q", s.Conditions)
@@ -29,9 +30,9 @@ func grants(statements []permission.Statement) map[[3]string]bool {
 	return all
 }
 
-func sizeOf(policy permission.Policy) int {
+func sizeOf(document permission.Policy) int {
 	var statements []map[string]any
-	for _, s := range policy {
+	for _, s := range document {
 		statement := map[string]any{"Effect": "Allow", "Action": s.Actions, "Resource": s.Resources}
 		if len(s.Conditions) > 0 {
 			statement["Condition"] = s.Conditions
@@ -48,8 +49,8 @@ func TestPackedPoliciesFitAndAllowTheSame(t *testing.T) {
 		return strings.Repeat(rapid.SampledFrom([]string{"a", "b", "é"}).Draw(t, "letter"), 1+60*rapid.IntRange(0, 4).Draw(t, "length")) +
 			rapid.SampledFrom([]string{"", "$", "$$$"}).Draw(t, "placeholders")
 	}), 1, 25)
-	statement := rapid.Custom(func(t *rapid.T) permission.Statement {
-		s := permission.Statement{Actions: names.Draw(t, "actions"), Resources: names.Draw(t, "resources")}
+	statement := rapid.Custom(func(t *rapid.T) policy.Statement {
+		s := policy.Statement{Actions: names.Draw(t, "actions"), Resources: names.Draw(t, "resources")}
 		for _, value := range rapid.SliceOfN(rapid.SampledFrom([]string{"a", "a b", "$"}), 0, 2).Draw(t, "values") {
 			s.Conditions = s.Conditions.With("StringEquals", value[:1], strings.Fields(value)...)
 		}
@@ -78,7 +79,7 @@ func TestPackedPoliciesFitAndAllowTheSame(t *testing.T) {
 }
 
 func TestWhatClustersShareIsSaidOnce(t *testing.T) {
-	var statements []permission.Statement
+	var statements []policy.Statement
 	for i := range 50 {
 		statements = append(statements, permission.Describe("ec2:DescribeVpcs"), permission.On(fmt.Sprint("role/", i), "iam:GetRole"))
 	}
@@ -90,10 +91,10 @@ func TestWhatClustersShareIsSaidOnce(t *testing.T) {
 func TestWhatNoRoleCanHoldIsAnError(t *testing.T) {
 	s := permission.On("role/nodes", "iam:TagRole")
 	s.Conditions = s.Conditions.With("ForAllValues:StringEquals", "aws:TagKeys", strings.Repeat("k", 11_000))
-	if _, err := permission.Pack([]permission.Statement{s}, resolve); err == nil || !strings.Contains(err.Error(), "iam:TagRole on role/nodes") {
+	if _, err := permission.Pack([]policy.Statement{s}, resolve); err == nil || !strings.Contains(err.Error(), "iam:TagRole on role/nodes") {
 		t.Errorf("one long condition: got %v", err)
 	}
-	var many []permission.Statement
+	var many []policy.Statement
 	for i := range 2000 {
 		many = append(many, permission.On(fmt.Sprint("$", i), "iam:GetRole"))
 	}

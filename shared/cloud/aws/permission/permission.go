@@ -9,12 +9,6 @@ import (
 	"github.com/fleetward/fleetward/shared/cloud/aws/policy"
 )
 
-// Statement is policy.Statement.
-type Statement = policy.Statement
-
-// Conditions is policy.Conditions.
-type Conditions = policy.Conditions
-
 // Scope is where a function runs.
 type Scope struct{ Partition, Region, Account string }
 
@@ -29,13 +23,13 @@ func (s Scope) IAM(resource string) string {
 }
 
 // On allows actions on one resource.
-func On(resource string, actions ...string) Statement {
-	return Statement{Actions: actions, Resources: []string{resource}}
+func On(resource string, actions ...string) policy.Statement {
+	return policy.Statement{Actions: actions, Resources: []string{resource}}
 }
 
 // Describe allows read-only actions that IAM cannot limit to a resource.
-func Describe(actions ...string) Statement {
-	return Statement{Actions: actions, Resources: []string{"*"}, Wildcard: "These read-only calls have no resource-level permissions."}
+func Describe(actions ...string) policy.Statement {
+	return policy.Statement{Actions: actions, Resources: []string{"*"}, Wildcard: "These read-only calls have no resource-level permissions."}
 }
 
 // Literal spells a name so that IAM reads none of it as a * or a variable. Such

@@ -7,6 +7,7 @@ import (
 
 	"github.com/fleetward/fleetward/shared/cloud/aws/dnszone"
 	"github.com/fleetward/fleetward/shared/cloud/aws/permission"
+	"github.com/fleetward/fleetward/shared/cloud/aws/policy"
 	"github.com/fleetward/fleetward/shared/engine"
 	"github.com/fleetward/fleetward/shared/kops"
 )
@@ -17,13 +18,13 @@ type needs struct {
 	scope permission.Scope
 	// creates is set where the function may make whole resources, and risks where it may make risky changes.
 	creates, risks bool
-	statements     []permission.Statement
+	statements     []policy.Statement
 }
 
-func permissions(c *kops.Cluster, scope permission.Scope, access engine.Access) []permission.Statement {
+func permissions(c *kops.Cluster, scope permission.Scope, access engine.Access) []policy.Statement {
 	n := &needs{c: c, scope: scope, risks: access == engine.ByHand, creates: access == engine.ByHand || c.Kops == nil}
 	// A bastion can be added without a deploy, and is then at least reported on.
-	n.statements = []permission.Statement{permission.Describe(
+	n.statements = []policy.Statement{permission.Describe(
 		"ec2:DescribeNetworkInterfaces", "ec2:DescribeSecurityGroupRules", "ec2:DescribeSecurityGroups", "ec2:DescribeSubnets",
 		"elasticloadbalancing:DescribeListeners", "elasticloadbalancing:DescribeLoadBalancers", "elasticloadbalancing:DescribeTags",
 		"elasticloadbalancing:DescribeTargetGroupAttributes", "elasticloadbalancing:DescribeTargetGroups", "route53:ListHostedZones",
@@ -40,8 +41,8 @@ func permissions(c *kops.Cluster, scope permission.Scope, access engine.Access) 
 	return n.statements
 }
 
-func (n *needs) allow(resources []string, conditions permission.Conditions, actions ...string) {
-	n.statements = append(n.statements, permission.Statement{
+func (n *needs) allow(resources []string, conditions policy.Conditions, actions ...string) {
+	n.statements = append(n.statements, policy.Statement{
 		Actions: actions, Resources: resources, Conditions: conditions,
 		Wildcard: "AWS chooses these resources' ids, so they are limited by name or by a condition.",
 	})
@@ -55,8 +56,8 @@ func (n *needs) arns(service string, resources ...string) []string {
 }
 
 // ifOwned returns one condition for each cluster tag: either is enough, so that a lost one can be put back.
-func (n *needs) ifOwned(also permission.Conditions) []permission.Conditions {
-	var conditions []permission.Conditions
+func (n *needs) ifOwned(also policy.Conditions) []policy.Conditions {
+	var conditions []policy.Conditions
 	tags := n.c.ClusterTags()
 	for _, key := range slices.Sorted(maps.Keys(tags)) {
 		conditions = append(conditions, also.With("StringEquals", "aws:ResourceTag/"+key, tags[key]))
@@ -64,13 +65,13 @@ func (n *needs) ifOwned(also permission.Conditions) []permission.Conditions {
 	return conditions
 }
 
-func (n *needs) ifRequestedAsOurs(operator string) permission.Conditions {
-	return permission.Conditions{}.With(operator, "aws:RequestTag/"+kops.ClusterTag, n.c.Name).
+func (n *needs) ifRequestedAsOurs(operator string) policy.Conditions {
+	return policy.Conditions{}.With(operator, "aws:RequestTag/"+kops.ClusterTag, n.c.Name).
 		With(operator, "aws:RequestTag/"+n.c.OwnershipTag(), kops.Owned)
 }
 
 // onlyOurTags limits tagging to the keys known at deploy, and the cluster tags to their values.
-func (n *needs) onlyOurTags() permission.Conditions {
+func (n *needs) onlyOurTags() policy.Conditions {
 	keys := append(slices.Sorted(maps.Keys(n.c.OwnedTags(""))), kops.RevisionTag)
 	return n.ifRequestedAsOurs("StringEqualsIfExists").With("ForAllValues:StringEquals", "aws:TagKeys", keys...)
 }
@@ -93,7 +94,7 @@ func (n *needs) securityGroups() {
 		}
 		n.allow(n.arns("ec2", "security-group/"+key), nil, grant...)
 		// A rule in the user's own group gets a name that holds the group's id, and none of the cluster's tags.
-		n.allow(rules, permission.Conditions{}.With("ForAllValues:StringEquals", "aws:TagKeys", kops.NameTag).
+		n.allow(rules, policy.Conditions{}.With("ForAllValues:StringEquals", "aws:TagKeys", kops.NameTag).
 			With("StringLike", "aws:RequestTag/"+kops.NameTag, "from-*"+key+"-*").
 			With("StringEquals", "ec2:CreateAction", "AuthorizeSecurityGroupEgress", "AuthorizeSecurityGroupIngress"), "ec2:CreateTags")
 	}
@@ -133,13 +134,13 @@ func (n *needs) balancing() {
 	if n.creates {
 		n.allow(named, n.ifRequestedAsOurs("StringEquals"), service+":CreateLoadBalancer", service+":CreateTargetGroup")
 		n.allow([]string{n.scope.IAM("role/aws-service-role/elasticloadbalancing.amazonaws.com/AWSServiceRoleForElasticLoadBalancing")},
-			permission.Conditions{}.With("StringEquals", "iam:AWSServiceName", "elasticloadbalancing.amazonaws.com"), "iam:CreateServiceLinkedRole")
+			policy.Conditions{}.With("StringEquals", "iam:AWSServiceName", "elasticloadbalancing.amazonaws.com"), "iam:CreateServiceLinkedRole")
 	}
 	var groups []string
 	for _, group := range scalingGroupNames(n.c) {
 		groups = append(groups, "autoScalingGroup:*:autoScalingGroupName/"+group)
 	}
-	n.allow(n.arns("autoscaling", groups...), permission.Conditions{}.With("ForAllValues:ArnLike", "autoscaling:TargetGroupARNs", replaced[1]),
+	n.allow(n.arns("autoscaling", groups...), policy.Conditions{}.With("ForAllValues:ArnLike", "autoscaling:TargetGroupARNs", replaced[1]),
 		"autoscaling:AttachLoadBalancerTargetGroups", "autoscaling:DetachLoadBalancerTargetGroups")
 }
 
@@ -154,6 +155,6 @@ func (n *needs) records() {
 		types, actions = append(types, "CNAME"), append(actions, "DELETE")
 	}
 	const all, key = "ForAllValues:StringEquals", "route53:ChangeResourceRecordSets"
-	n.allow(n.zone(), permission.Conditions{}.With(all, key+"NormalizedRecordNames", n.c.Bastion.PublicName).
+	n.allow(n.zone(), policy.Conditions{}.With(all, key+"NormalizedRecordNames", n.c.Bastion.PublicName).
 		With(all, key+"RecordTypes", types...).With(all, key+"Actions", actions...), key)
 }

@@ -11,6 +11,7 @@ import (
 
 	"github.com/fleetward/fleetward/shared/cloud/aws/account"
 	"github.com/fleetward/fleetward/shared/cloud/aws/permission"
+	"github.com/fleetward/fleetward/shared/cloud/aws/policy"
 	"github.com/fleetward/fleetward/shared/config"
 	"github.com/fleetward/fleetward/shared/engine"
 	"github.com/fleetward/fleetward/shared/engine/plan"
@@ -30,8 +31,8 @@ func (v *Inventory) Kind() engine.Kind {
 		Open: func(site *account.Site, known engine.Known) engine.Session {
 			return &session{Verifier: Verifier{Site: site, Inventory: v, Now: known.Now}, known: known}
 		},
-		Permissions: func(_ *kops.Cluster, scope permission.Scope, _ engine.Access) []permission.Statement {
-			return []permission.Statement{
+		Permissions: func(_ *kops.Cluster, scope permission.Scope, _ engine.Access) []policy.Statement {
+			return []policy.Statement{
 				permission.Describe("autoscaling:DescribeAutoScalingInstances", "autoscaling:DescribeScalingActivities",
 					"ec2:DescribeInstances", "ec2:DescribeLaunchTemplateVersions", "ec2:DescribeNetworkInterfaces", "ec2:DescribeSubnets"),
 				{

@@ -11,6 +11,7 @@ import (
 
 	"github.com/fleetward/fleetward/shared/cloud/aws/ekscluster"
 	"github.com/fleetward/fleetward/shared/cloud/aws/permission"
+	"github.com/fleetward/fleetward/shared/cloud/aws/policy"
 	"github.com/fleetward/fleetward/shared/config"
 	"github.com/fleetward/fleetward/shared/engine"
 	"github.com/fleetward/fleetward/shared/engine/plan"
@@ -39,8 +40,8 @@ var Kind = engine.Kind{
 }
 
 // Permissions returns what it takes to verify a cluster, apart from its access entry.
-func Permissions(name string, scope permission.Scope) []permission.Statement {
-	return []permission.Statement{
+func Permissions(name string, scope permission.Scope) []policy.Statement {
+	return []policy.Statement{
 		{Actions: []string{"eks:DescribeCluster", "eks:DescribeUpdate"}, Resources: []string{scope.ARN("eks", "cluster/"+name)}},
 		permission.Describe("ssm:DescribeInstanceInformation"),
 	}

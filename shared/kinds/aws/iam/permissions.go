@@ -6,15 +6,16 @@ import (
 
 	"github.com/fleetward/fleetward/shared/cloud/aws/dnszone"
 	"github.com/fleetward/fleetward/shared/cloud/aws/permission"
+	"github.com/fleetward/fleetward/shared/cloud/aws/policy"
 	"github.com/fleetward/fleetward/shared/engine"
 	"github.com/fleetward/fleetward/shared/kops"
 )
 
-func permissions(c *kops.Cluster, scope permission.Scope, access engine.Access) []permission.Statement {
-	var statements []permission.Statement
-	allow := func(resources []string, conditions permission.Conditions, words string) {
+func permissions(c *kops.Cluster, scope permission.Scope, access engine.Access) []policy.Statement {
+	var statements []policy.Statement
+	allow := func(resources []string, conditions policy.Conditions, words string) {
 		if len(resources) > 0 {
-			statements = append(statements, permission.Statement{
+			statements = append(statements, policy.Statement{
 				Actions: actions("iam", words), Resources: resources, Conditions: conditions,
 				Wildcard: "A role can be made again under any path, any profile shared, and any policy attached. They are only read.",
 			})
@@ -32,7 +33,7 @@ func permissions(c *kops.Cluster, scope permission.Scope, access engine.Access) 
 	allow([]string{scope.IAM("instance-profile/*")}, nil, "GetInstanceProfile")
 	allow([]string{scope.IAM("policy/*"), "arn:" + scope.Partition + ":iam::aws:policy/*"}, nil, "GetPolicy GetPolicyVersion")
 	if c.Kops == nil {
-		statements = append(statements, permission.Describe("route53:ListHostedZones"), permission.Statement{
+		statements = append(statements, permission.Describe("route53:ListHostedZones"), policy.Statement{
 			Actions: []string{"route53:GetHostedZone"}, Resources: []string{dnszone.Pattern(c, scope.Partition)}, Wildcard: "The spec gives the zone by name.",
 		})
 	}
@@ -42,7 +43,7 @@ func permissions(c *kops.Cluster, scope permission.Scope, access engine.Access) 
 
 	// No condition can limit what a document says. A boundary caps it, so each call that sets a policy requires the spec's.
 	// IAM has no such key for passing a role or filling a profile, and a removal must not wait for the boundary.
-	var bounded permission.Conditions
+	var bounded policy.Conditions
 	roles := named("role", c.ManagedRoles()...)
 	if c.IAM.Boundary != "" {
 		bounded = bounded.With("StringEquals", "iam:PermissionsBoundary", string(c.IAM.Boundary))
@@ -66,8 +67,8 @@ func permissions(c *kops.Cluster, scope permission.Scope, access engine.Access) 
 			passed = append(passed, named("role", role)...)
 		}
 	}
-	allow(passed, permission.Conditions{}.With("StringEquals", "iam:PassedToService", c.EC2Principals()...), "PassRole")
-	ourTags := permission.Conditions{}.With("ForAllValues:StringEquals", "aws:TagKeys", slices.Sorted(maps.Keys(c.OwnedTags("")))...)
+	allow(passed, policy.Conditions{}.With("StringEquals", "iam:PassedToService", c.EC2Principals()...), "PassRole")
+	ourTags := policy.Conditions{}.With("ForAllValues:StringEquals", "aws:TagKeys", slices.Sorted(maps.Keys(c.OwnedTags("")))...)
 	allow(roles, ourTags, "TagRole")
 	allow(profiles, ourTags, "TagInstanceProfile")
 	allow(profiles, nil, "AddRoleToInstanceProfile RemoveRoleFromInstanceProfile")

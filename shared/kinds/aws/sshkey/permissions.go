@@ -4,12 +4,13 @@ import (
 	"strings"
 
 	"github.com/fleetward/fleetward/shared/cloud/aws/permission"
+	"github.com/fleetward/fleetward/shared/cloud/aws/policy"
 	"github.com/fleetward/fleetward/shared/engine"
 	"github.com/fleetward/fleetward/shared/kops"
 )
 
-func permissions(c *kops.Cluster, scope permission.Scope, access engine.Access) []permission.Statement {
-	statements := []permission.Statement{permission.Describe("ec2:DescribeInstances", "ec2:DescribeKeyPairs")}
+func permissions(c *kops.Cluster, scope permission.Scope, access engine.Access) []policy.Statement {
+	statements := []policy.Statement{permission.Describe("ec2:DescribeInstances", "ec2:DescribeKeyPairs")}
 	want := desire(c)
 	switch {
 	case access == engine.ReadOnly || want.name == "" || want.key == nil:
@@ -17,22 +18,22 @@ func permissions(c *kops.Cluster, scope permission.Scope, access engine.Access) 
 	case want.derived:
 		// Any fingerprint, so that a rotated key needs no deploy. A * would also match clusters whose name starts with ours.
 		anyKey := c.DerivedKeyPairName(strings.Repeat("??:", 15) + "??")
-		return append(statements, permission.Statement{
+		return append(statements, policy.Statement{
 			Actions:   []string{"ec2:CreateTags", "ec2:DeleteKeyPair", "ec2:ImportKeyPair"},
 			Resources: []string{scope.ARN("ec2", "key-pair/"+anyKey)},
 		})
 	case access == engine.ByHand:
-		return append(statements, permission.Statement{
+		return append(statements, policy.Statement{
 			Actions:   []string{"ec2:CreateTags", "ec2:DeleteKeyPair", "ec2:ImportKeyPair"},
 			Resources: []string{scope.ARN("ec2", "key-pair/"+permission.Literal(want.name))},
 		})
 	default:
 		named := []string{scope.ARN("ec2", "key-pair/"+permission.Literal(want.name))}
 		return append(statements,
-			permission.Statement{Actions: []string{"ec2:ImportKeyPair"}, Resources: named},
-			permission.Statement{
+			policy.Statement{Actions: []string{"ec2:ImportKeyPair"}, Resources: named},
+			policy.Statement{
 				Actions: []string{"ec2:CreateTags"}, Resources: named,
-				Conditions: permission.Conditions{"StringEquals": {"ec2:CreateAction": {"ImportKeyPair"}}},
+				Conditions: policy.Conditions{"StringEquals": {"ec2:CreateAction": {"ImportKeyPair"}}},
 			})
 	}
 }
