@@ -21,7 +21,8 @@ func (n Need) String() string { return fmt.Sprintf("%s on %s with %v", n.Action,
 // AllowedBy reports whether one of the statements allows the need.
 func (n Need) AllowedBy(statements []policy.Statement) bool {
 	return slices.ContainsFunc(statements, func(s policy.Statement) bool {
-		return slices.Contains(s.Actions, n.Action) && slices.ContainsFunc(s.Resources, func(pattern string) bool { return like(pattern, n.Resource) }) && n.meets(s.Conditions)
+		covers := slices.ContainsFunc(s.Resources, func(pattern string) bool { return like(pattern, n.Resource) })
+		return covers && slices.Contains(s.Actions, n.Action) && n.meets(s.Conditions)
 	})
 }
 

@@ -1,5 +1,4 @@
-// Package permission describes IAM permissions as data, so that each kind can
-// state beside its code what that code needs.
+// Package permission lets each kind state, beside its code, what that code needs of IAM, and packs that into a role's policies.
 package permission
 
 import (
@@ -29,7 +28,10 @@ func On(resource string, actions ...string) policy.Statement {
 
 // Describe allows read-only actions that IAM cannot limit to a resource.
 func Describe(actions ...string) policy.Statement {
-	return policy.Statement{Actions: actions, Resources: []string{"*"}, Wildcard: "These read-only calls have no resource-level permissions."}
+	return policy.Statement{
+		Actions: actions, Resources: []string{"*"},
+		Wildcard: "These read-only calls have no resource-level permissions.",
+	}
 }
 
 // Literal spells a name so that IAM reads none of it as a * or a variable. Such

@@ -51,7 +51,9 @@ func furnished(t *testing.T) (*kops.Cluster, *live, engine.Known) {
 	found.inline["nodes.c"], found.inline["additional.nodes.c"] = says("Allow m"), c.IAM.Additional[kops.Node]
 	found.attached, found.boundary = []kops.PolicyARN{"ours"}, "cap"
 	l.roles[kops.Node], l.profiles["nodes.c"] = found, profileInOrder(c, "nodes.c")
-	l.managed = map[kops.PolicyARN]policy.Document{"ours": says("Allow o"), "cap": says("Allow a"), "admin": says("Allow *"), "jail": says("Deny *")}
+	l.managed = map[kops.PolicyARN]policy.Document{
+		"ours": says("Allow o"), "cap": says("Allow a"), "admin": says("Allow *"), "jail": says("Deny *"),
+	}
 	return c, l, engine.Known{Now: now, Pins: Must(diff(c, l, engine.Known{Now: now}))(t).Pins}
 }
 
@@ -164,6 +166,8 @@ func TestWhatWasOpenedAndClosedAgain(t *testing.T) {
 	trust := func(text string) engine.Hint { return called("UpdateAssumeRolePolicy", "policyDocument", text) }
 	attach := func(arn string) engine.Hint { return called("AttachRolePolicy", "policyArn", arn) }
 	bound := func(arn string) engine.Hint { return called("PutRolePermissionsBoundary", "permissionsBoundary", arn) }
+	deleteX, detachAdmin := called("DeleteRolePolicy", "policyName", "x"), called("DetachRolePolicy", "policyArn", "admin")
+	empty := called("RemoveRoleFromInstanceProfile")
 	ec2, additional := trustFor(&kops.Cluster{})[0].Text, put("additional.nodes.c", "Deny d", "Allow a")
 	for name, row := range map[string]struct {
 		call, undo engine.Hint
@@ -171,14 +175,14 @@ func TestWhatWasOpenedAndClosedAgain(t *testing.T) {
 		want       string
 	}{
 		"wider trust":        {call: trust(trustsAll), undo: trust(ec2), want: "critical trust policy"},
-		"an inline policy":   {call: put("x", "Allow *"), undo: called("DeleteRolePolicy", "policyName", "x"), want: "critical inline policy x"},
+		"an inline policy":   {call: put("x", "Allow *"), undo: deleteX, want: "critical inline policy x"},
 		"a wider main":       {call: put("NODES.c", "Allow b"), undo: put("nodes.c", "Allow m"), want: "high inline policy nodes.c"},
 		"a lost Deny":        {call: put("additional.nodes.c", "Allow a"), undo: additional, want: "high inline policy additional.nodes.c"},
-		"an attachment":      {call: attach("admin"), undo: called("DetachRolePolicy", "policyArn", "admin"), want: "critical attached policy admin"},
+		"an attachment":      {call: attach("admin"), undo: detachAdmin, want: "critical attached policy admin"},
 		"one that is gone":   {call: attach("gone"), undo: called("DeleteRole"), want: "high attached policy gone"},
 		"no boundary":        {call: called("DeleteRolePermissionsBoundary"), undo: bound("cap"), want: "high permissions boundary"},
 		"a wider boundary":   {call: bound("admin"), undo: bound("cap"), want: "high permissions boundary"},
-		"another role":       {call: called("AddRoleToInstanceProfile", "roleName", "x"), undo: called("RemoveRoleFromInstanceProfile"), want: "critical role"},
+		"another role":       {call: called("AddRoleToInstanceProfile", "roleName", "x"), undo: empty, want: "critical role"},
 		"its own role":       {call: called("AddRoleToInstanceProfile")},
 		"the spec's trust":   {call: trust(ec2)},
 		"the spec's policy":  {call: additional},

@@ -78,7 +78,8 @@ func (r *roleDiffer) diffAdditional() {
 	trimmed := withoutNotElements(forms[0])
 	if r.Cluster.Kops != nil && !trimmed.Equal(forms[0]) {
 		forms = append(forms, trimmed)
-		r.Notes = append(r.Notes, fmt.Sprintf("kOps drops NotAction and NotResource from %s, so it is accepted with or without them.", wanted))
+		note := fmt.Sprintf("kOps drops NotAction and NotResource from %s, so it is accepted with or without them.", wanted)
+		r.Notes = append(r.Notes, note)
 	}
 	change, differs := r.diffDocument(document{
 		part: inlinePart(wanted), specField: additionalField(r.kind), forms: forms, live: live,

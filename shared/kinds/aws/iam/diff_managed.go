@@ -87,7 +87,8 @@ func (r *roleDiffer) diffAttached() {
 			SpecField: externalField(r.kind), Summary: "A policy that the spec lists is not attached.",
 			Fields: []plan.Field{{Name: "policy", After: string(arn)}}, Op: attach{role: r.name, arn: arn},
 			Effect: plan.Effect{
-				Puts: r.Put(inPlace, r.resource, "attached", string(arn)), Needs: r.needs(), Causes: r.lossCauses(policyDetached(r.name, arn)),
+				Puts: r.Put(inPlace, r.resource, "attached", string(arn)), Needs: r.needs(),
+				Causes: r.lossCauses(policyDetached(r.name, arn)),
 			},
 		}
 		if !inPlace {

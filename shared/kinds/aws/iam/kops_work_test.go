@@ -59,7 +59,8 @@ func TestAHalfMadeRoleIsOnlyMissingParts(t *testing.T) {
 			got := grades(survey)
 			removes := slices.ContainsFunc(survey.Changes, func(change plan.Change) bool { return change.Action != plan.Add })
 			isWhole := i == len(made)-1 || i == len(made)
-			if strings.Contains(got, "high") || strings.Contains(got, "critical") || removes || survey.Notices != nil || isWhole != (got == "") {
+			pages := strings.Contains(got, "high") || strings.Contains(got, "critical")
+			if pages || removes || survey.Notices != nil || isWhole != (got == "") {
 				t.Errorf("%s, step %d: got %q and %v", kind, i, got, survey.Notices)
 			}
 		}

@@ -126,8 +126,9 @@ func cloudController(c *kops.Cluster) []policy.Statement {
 	return []policy.Statement{
 		allow("Describe", slices.Concat(
 			actions("autoscaling", "DescribeAutoScalingGroups DescribeAutoScalingInstances DescribeLaunchConfigurations DescribeTags"),
-			actions("ec2", `DescribeAvailabilityZones DescribeInstanceTopology DescribeInstanceTypes DescribeInstances DescribeLaunchTemplateVersions
-				DescribeRegions DescribeRouteTables DescribeSecurityGroups DescribeSubnets DescribeTags DescribeVolumes DescribeVpcs`),
+			actions("ec2", `DescribeAvailabilityZones DescribeInstanceTopology DescribeInstanceTypes DescribeInstances
+				DescribeLaunchTemplateVersions DescribeRegions DescribeRouteTables DescribeSecurityGroups DescribeSubnets
+				DescribeTags DescribeVolumes DescribeVpcs`),
 			actions(elb, `DescribeListeners DescribeLoadBalancerAttributes DescribeLoadBalancerPolicies DescribeLoadBalancers
 				DescribeTargetGroupAttributes DescribeTargetGroups DescribeTargetHealth`),
 			actions("kms", "DescribeKey")), "*", nil),
@@ -141,10 +142,10 @@ func cloudController(c *kops.Cluster) []policy.Statement {
 		allow("TagOwnGroups", actions("ec2", "CreateTags DeleteTags"), ec2+"security-group/*", keepsOwner),
 		allow("ManageForServices", slices.Concat(
 			actions("ec2", "AuthorizeSecurityGroupIngress DeleteSecurityGroup ModifyInstanceAttribute RevokeSecurityGroupIngress"),
-			actions(elb, `AddTags ApplySecurityGroupsToLoadBalancer AttachLoadBalancerToSubnets ConfigureHealthCheck CreateLoadBalancerListeners
-				CreateLoadBalancerPolicy DeleteListener DeleteLoadBalancer DeleteLoadBalancerListeners DeleteTargetGroup
-				DeregisterInstancesFromLoadBalancer DeregisterTargets DetachLoadBalancerFromSubnets ModifyListener ModifyLoadBalancerAttributes
-				ModifyTargetGroup ModifyTargetGroupAttributes RegisterInstancesWithLoadBalancer RegisterTargets
+			actions(elb, `AddTags ApplySecurityGroupsToLoadBalancer AttachLoadBalancerToSubnets ConfigureHealthCheck
+				CreateLoadBalancerListeners CreateLoadBalancerPolicy DeleteListener DeleteLoadBalancer DeleteLoadBalancerListeners DeleteTargetGroup
+				DeregisterInstancesFromLoadBalancer DeregisterTargets DetachLoadBalancerFromSubnets ModifyListener
+				ModifyLoadBalancerAttributes ModifyTargetGroup ModifyTargetGroupAttributes RegisterInstancesWithLoadBalancer RegisterTargets
 				SetLoadBalancerPoliciesForBackendServer SetLoadBalancerPoliciesOfListener`)), "*", ifTagged(c, "aws:ResourceTag")),
 		allow("CreateLoadBalancingRole", actions("iam", "CreateServiceLinkedRole"), "*",
 			when("StringEquals", "iam:AWSServiceName", "elasticloadbalancing.amazonaws.com")),

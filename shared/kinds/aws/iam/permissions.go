@@ -34,7 +34,8 @@ func permissions(c *kops.Cluster, scope permission.Scope, access engine.Access) 
 	allow([]string{scope.IAM("policy/*"), "arn:" + scope.Partition + ":iam::aws:policy/*"}, nil, "GetPolicy GetPolicyVersion")
 	if c.Kops == nil {
 		statements = append(statements, permission.Describe("route53:ListHostedZones"), policy.Statement{
-			Actions: []string{"route53:GetHostedZone"}, Resources: []string{dnszone.Pattern(c, scope.Partition)}, Wildcard: "The spec gives the zone by name.",
+			Actions: []string{"route53:GetHostedZone"}, Resources: []string{dnszone.Pattern(c, scope.Partition)},
+			Wildcard: "The spec gives the zone by name.",
 		})
 	}
 	if access == engine.ReadOnly {

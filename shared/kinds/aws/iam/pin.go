@@ -103,7 +103,8 @@ var bearings = []struct {
 	{kops.StoreSetting, machines, "s3:"},
 	{kops.DNSSetting, controlPlane, "route53:"},
 	{kops.EncryptionSetting, servers, "kms:"},
-	{kops.AddonSetting, controlPlane, "acm: autoscaling: cognito-idp: ec2: elasticloadbalancing: iam: kms: shield: sqs: waf-regional: wafv2:"},
+	{kops.AddonSetting, controlPlane, `acm: autoscaling: cognito-idp: ec2: elasticloadbalancing:
+		iam: kms: shield: sqs: waf-regional: wafv2:`},
 }
 
 var hookActions = []string{

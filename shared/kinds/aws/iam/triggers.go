@@ -5,10 +5,10 @@ import "github.com/fleetward/fleetward/shared/cloud/aws/trigger"
 var triggers = []trigger.Trigger{{
 	Service: "iam", Global: true,
 	Calls: []string{
-		"AddRoleToInstanceProfile", "AttachRolePolicy", "CreateInstanceProfile", "CreatePolicyVersion", "CreateRole", "DeleteInstanceProfile",
-		"DeleteRole", "DeleteRolePermissionsBoundary", "DeleteRolePolicy", "DetachRolePolicy", "PutRolePermissionsBoundary", "PutRolePolicy",
-		"RemoveRoleFromInstanceProfile", "SetDefaultPolicyVersion", "TagInstanceProfile", "TagRole", "UntagInstanceProfile", "UntagRole",
-		"UpdateAssumeRolePolicy", "UpdateRole",
+		"AddRoleToInstanceProfile", "AttachRolePolicy", "CreateInstanceProfile", "CreatePolicyVersion", "CreateRole",
+		"DeleteInstanceProfile", "DeleteRole", "DeleteRolePermissionsBoundary", "DeleteRolePolicy", "DetachRolePolicy",
+		"PutRolePermissionsBoundary", "PutRolePolicy", "RemoveRoleFromInstanceProfile", "SetDefaultPolicyVersion",
+		"TagInstanceProfile", "TagRole", "UntagInstanceProfile", "UntagRole", "UpdateAssumeRolePolicy", "UpdateRole",
 	},
 	NameKeys: []string{"instanceProfileName", "roleName"},
 	// Many clusters can have one policy, so it names them only where the call is on the policy itself.
