@@ -1,34 +1,12 @@
-// Package permission describes IAM permissions as data, so that each kind can
-// state beside its code what that code needs.
+// Package permission lets each kind state, beside its code, what that code needs of IAM, and packs that into a role's policies.
 package permission
 
 import (
 	"fmt"
-	"maps"
 	"strings"
+
+	"github.com/fleetward/fleetward/shared/cloud/aws/policy"
 )
-
-// Statement allows some actions.
-type Statement struct {
-	Actions    []string
-	Resources  []string
-	Conditions Conditions
-	// Wildcard says why a resource holds a *. A review of the template asks for it.
-	Wildcard string
-}
-
-// Conditions maps an operator, then a key, to the values allowed.
-type Conditions map[string]map[string][]string
-
-// With returns a copy of the conditions, with one more.
-func (c Conditions) With(operator, key string, values ...string) Conditions {
-	with := Conditions{operator: {}}
-	for operator, keys := range c {
-		with[operator] = maps.Clone(keys)
-	}
-	with[operator][key] = values
-	return with
-}
 
 // Scope is where a function runs.
 type Scope struct{ Partition, Region, Account string }
@@ -44,13 +22,16 @@ func (s Scope) IAM(resource string) string {
 }
 
 // On allows actions on one resource.
-func On(resource string, actions ...string) Statement {
-	return Statement{Actions: actions, Resources: []string{resource}}
+func On(resource string, actions ...string) policy.Statement {
+	return policy.Statement{Actions: actions, Resources: []string{resource}}
 }
 
 // Describe allows read-only actions that IAM cannot limit to a resource.
-func Describe(actions ...string) Statement {
-	return Statement{Actions: actions, Resources: []string{"*"}, Wildcard: "These read-only calls have no resource-level permissions."}
+func Describe(actions ...string) policy.Statement {
+	return policy.Statement{
+		Actions: actions, Resources: []string{"*"},
+		Wildcard: "These read-only calls have no resource-level permissions.",
+	}
 }
 
 // Literal spells a name so that IAM reads none of it as a * or a variable. Such

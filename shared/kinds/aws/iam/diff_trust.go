@@ -11,9 +11,9 @@ import (
 
 // trustFor returns the trust policy to write, and then any other that is as good.
 func trustFor(c *kops.Cluster) []policy.Document {
-	trusting := func(service any) policy.Document {
-		statement := policy.Statement{Effect: "Allow", Principal: map[string]any{"Service": service}, Action: "sts:AssumeRole"}
-		document, _ := policy.New(statement) // It is well-formed.
+	trusting := func(services ...string) policy.Document {
+		statement := policy.Statement{Principals: policy.Principals{"Service": services}, Actions: []string{"sts:AssumeRole"}}
+		document, _ := policy.New(statement.Unlisted(policy.Principal | policy.Action)) // It is well-formed.
 		return document
 	}
 	services := c.EC2Principals()
@@ -22,7 +22,7 @@ func trustFor(c *kops.Cluster) []policy.Document {
 		forms = append(forms, trusting(service))
 	}
 	if len(services) > 1 {
-		forms = append(forms, trusting(services))
+		forms = append(forms, trusting(services...))
 	}
 	return forms
 }
@@ -35,6 +35,7 @@ func (r *roleDiffer) diffTrust() {
 	}
 	change, differs := r.diffDocument(document{
 		part: "trust policy", specField: groupsField, forms: forms, live: r.role.trust, op: setTrust{role: r.name, document: forms[0]},
+		causes: trustSet(r.name, r.role.trust).causes(),
 	})
 	// A condition on EC2 admits nobody new, and to drop it takes nothing away.
 	if r.role.trust.AtMost().Beyond(forms...).Allows() {
