@@ -99,6 +99,7 @@ func TestAProfileWithoutARegionAndKopsVariables(t *testing.T) {
 func TestTheWrongAccountIsAnErrorAndNoPlan(t *testing.T) {
 	b := newBench(t)
 	b.deleteKey()
+	b.kopsDeleteBegins() // The control plane's group would show the way to the VPC.
 	Must(b.quiet.EC2.DeleteTags(t.Context(), &ec2.DeleteTagsInput{Resources: []string{*b.Vpcs[0].VpcId}, Tags: b.Vpcs[0].Tags}))(t)
 	b.cloud.TakeCalls()
 	b.cli(1, "apply", "--yes").failsInOneLine("this account has no VPC tagged Name=demo.example.com in us-east-1")

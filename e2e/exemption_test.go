@@ -75,7 +75,7 @@ func TestAnExemptionWithoutEffectIsOneNote(t *testing.T) {
 func TestExemptionsKnowEveryResourceThatAKindCompares(t *testing.T) {
 	b := newBench(t)
 	g, entry := b.guardInProcess(engine.Kind{})
-	site := Must(account.Find(t.Context(), g.AWS, Must(g.Loader.Load(t.Context(), entry))(t)))(t)
+	site := Must(account.Find(t.Context(), g.AWS, Must(g.Loader.Load(t.Context(), entry))(t), ""))(t)
 	var exemptions []string
 	for _, kind := range kinds.All {
 		for _, resource := range Must(kind.Open(site, engine.Known{}).Survey(t.Context()))(t).Covered {

@@ -98,7 +98,7 @@ func findPins(ctx context.Context, s *selection) (none engine.Review, _ *ledger.
 	if err != nil {
 		return none, nil, err
 	}
-	site, err := account.Find(ctx, config, c)
+	site, err := account.Find(ctx, config, c, "")
 	if err != nil {
 		return none, nil, err
 	}

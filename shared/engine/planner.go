@@ -68,7 +68,7 @@ func (p Planner) planCluster(ctx context.Context, entry config.Cluster) []Job {
 	if entry.Name = c.Name; c.Provider != kops.AWS {
 		return nothingToDo("a cluster on Google Cloud")
 	}
-	site, err := account.Find(ctx, p.AWS, c)
+	site, err := account.Find(ctx, p.AWS, c, "")
 	if err != nil {
 		return []Job{{Report: Report{Cluster: entry.Name}, Err: err}}
 	}

@@ -22,7 +22,7 @@ func (p *pass) open(ctx context.Context, c *kops.Cluster, known Known) (session 
 			}
 		}
 	}
-	fresh, err := account.Find(ctx, p.AWS, c)
+	fresh, err := account.Find(ctx, p.AWS, c, "")
 	if err != nil {
 		p.Sites.Delete(c.Name)
 		return nil, err

@@ -62,7 +62,7 @@ func doubtIfEmpty(results []node.Result, text string) error {
 func (r Run) verifierFor(ctx context.Context, c *kops.Cluster) (node.Verifier, error) {
 	switch {
 	case c.Provider == kops.AWS:
-		site, err := account.Find(ctx, r.AWS, c)
+		site, err := account.Find(ctx, r.AWS, c, "")
 		return ec2node.Verifier{Site: site, Inventory: r.Inventory, Now: r.Now}, err
 	case r.Google == nil:
 		return nil, errors.New("this program does not read Google Cloud")
