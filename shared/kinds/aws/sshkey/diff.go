@@ -2,6 +2,8 @@ package sshkey
 
 import (
 	"fmt"
+	"maps"
+	"slices"
 	"strings"
 
 	"github.com/fleetward/fleetward/shared/engine/plan"
@@ -25,6 +27,8 @@ func compare(want *publickey.Key, live *keyPair) comparison {
 		matches, known = want.Equal(live.key), true
 	}
 	switch {
+	case live.generated:
+		return different
 	case !known:
 		return unknown
 	case matches:
@@ -40,8 +44,8 @@ type (
 	replaceKey struct{}
 )
 
-// diff compares the wanted key pair with the live one, which is nil if there is none.
-func diff(c *kops.Cluster, want wanted, live *keyPair) plan.Survey {
+// diff compares the wanted key pair with the live one, which is nil if there is none. Earlier surveys saw those ids.
+func diff(c *kops.Cluster, want wanted, live *keyPair, ids map[string]finding.Resource) plan.Survey {
 	var survey plan.Survey
 	if want.name == "" {
 		survey.Notes = []string{noKeyNote(c)}
@@ -65,8 +69,39 @@ func diff(c *kops.Cluster, want wanted, live *keyPair) plan.Survey {
 	default:
 		survey.Notes = []string{fmt.Sprintf("The key pair %s exists. Its material was not compared: the spec holds no public key.", want.name)}
 		survey.Uncompared = []string{"the material of the key pair " + want.name}
+		survey.Want(materialItem(want, live), true)
 	}
+	attribute(&survey, want, live, ids)
 	return survey
+}
+
+// materialItem spells what a key pair holds as it is spelt where the spec has that key.
+func materialItem(want wanted, live *keyPair) plan.Item {
+	return plan.NewItem(want.resource(), live.String())
+}
+
+// attribute gives every difference its causes. No call alters a key pair, so they are the calls that made or deleted it.
+func attribute(survey *plan.Survey, want wanted, live *keyPair, ids map[string]finding.Resource) {
+	var causes []finding.Footprint
+	if live != nil {
+		causes = append(madeExactly(want.name, live), made(want.name))
+	} else {
+		causes = []finding.Footprint{deleted(want.name)}
+		for _, id := range slices.Sorted(maps.Keys(ids)) {
+			if ids[id] == want.resource() {
+				survey.Identify(id, want.resource()) // The event may still be on its way.
+				causes = append(causes, deleted(id))
+			}
+		}
+	}
+	for i, change := range survey.Changes {
+		if change.Part == "" { // A tag is altered by calls that this kind does not hear of.
+			survey.Changes[i].Causes = causes
+		}
+	}
+	for _, f := range survey.Findings {
+		survey.Attribute(f.Subject, causes...)
+	}
 }
 
 func noKeyNote(c *kops.Cluster) string {
@@ -107,6 +142,10 @@ func diffMaterial(survey *plan.Survey, c *kops.Cluster, want wanted, live *keyPa
 		change.Class, change.Action, change.Severity, change.Op = plan.Tighten, plan.Replace, finding.Critical, replaceKey{}
 		change.Summary, change.Instances = swappedSummary(live), live.launched
 		change.Fields[0].Before = live.String()
+		change.Takes = []plan.Item{materialItem(want, live)}
+		if live.id != "" {
+			change.IDs = []string{live.id}
+		}
 		change.Fields = append(change.Fields, plan.TagFields(tags, live.tags)...)
 		if !want.derived {
 			change.Class = plan.Risky
@@ -123,7 +162,8 @@ func diffTags(survey *plan.Survey, c *kops.Cluster, want wanted, tags, live kops
 	case c.Owns(live):
 		survey.Changes = plan.TagChanges(c, want.resource(), tags, live)
 	default:
-		survey.Notes = []string{fmt.Sprintf("The key pair %s holds the right key, but is not tagged as the cluster's. Its tags are left alone.", want.name)}
+		const note = "The key pair %s holds the right key, but is not tagged as the cluster's. Its tags are left alone."
+		survey.Notes = []string{fmt.Sprintf(note, want.name)}
 	}
 }
 
@@ -154,6 +194,9 @@ func keySource(c *kops.Cluster) string {
 func (k *keyPair) String() string {
 	if k.key != nil {
 		return k.key.String()
+	}
+	if k.fingerprint == "" {
+		return "a key that EC2 made"
 	}
 	return "EC2 fingerprint " + k.fingerprint
 }

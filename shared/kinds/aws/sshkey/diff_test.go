@@ -42,7 +42,7 @@ func TestDiff(t *testing.T) {
 		"named, and swapped":     {new("own"), ours, &keyPair{key: theirs}, "risky replace"},
 	} {
 		c := &kops.Cluster{Name: "c", PublicKey: row.key, Spec: kops.Spec{SSHKeyName: row.keyName, Labels: kops.Tags{"team": "a"}}}
-		survey := diff(c, desire(c), row.live)
+		survey := diff(c, desire(c), row.live, nil)
 		var got []string
 		for _, change := range survey.Changes {
 			got = append(got, strings.TrimSpace(fmt.Sprint(change.Class, " ", change.Action, " ", change.Part)))

@@ -24,8 +24,10 @@ type keyPair struct {
 	id          string
 	fingerprint string
 	key         *publickey.Key // nil if EC2 did not return it
-	created     time.Time
-	tags        kops.Tags
+	// generated is set where an event shows that EC2 made the key, which is then new.
+	generated bool
+	created   time.Time
+	tags      kops.Tags
 	// launched lists the cluster's instances that got this material. It is read only for the wrong one.
 	launched []string
 	// unlisted says why they could not be listed, if so.
@@ -34,7 +36,7 @@ type keyPair struct {
 
 func (s *session) Survey(ctx context.Context) (plan.Survey, error) {
 	if s.want.name == "" {
-		return diff(s.site.Cluster, s.want, nil), nil
+		return diff(s.site.Cluster, s.want, nil, nil), nil
 	}
 	live, err := s.readKeyPair(ctx)
 	if err != nil {
@@ -50,7 +52,9 @@ func (s *session) Survey(ctx context.Context) (plan.Survey, error) {
 			live.unlisted = awsapi.Explain(err)
 		}
 	}
-	return diff(s.site.Cluster, s.want, live), nil
+	survey := diff(s.site.Cluster, s.want, live, s.known.IDs)
+	survey.Openings = openings(s.site.Cluster, s.want, s.known.Hints)
+	return survey, nil
 }
 
 // readKeyPair returns nil if the key pair does not exist.
@@ -79,15 +83,16 @@ func (s *session) readKeyPair(ctx context.Context) (*keyPair, error) {
 // swappedAt returns when the key pair first held a wrong key. EC2 knows only
 // when it got its present one, so the events have to tell of a swap before that.
 func (s *session) swappedAt(live *keyPair) time.Time {
-	var made []time.Time
-	for _, hint := range s.hints {
-		if hint.Actor != "" && hint.Event.Name != "DeleteKeyPair" && !hint.Event.Time.IsZero() && slices.Contains(hint.Names, s.want.name) {
-			made = append(made, hint.Event.Time)
+	var times []time.Time
+	for _, hint := range s.known.Hints {
+		if hint.Actor != "" && hint.Event.Name != deleteCall && !hint.Event.Time.IsZero() && slices.Contains(hint.Names, s.want.name) {
+			times = append(times, hint.Event.Time)
 		}
 	}
-	slices.SortFunc(made, time.Time.Compare)
-	if made = slices.CompactFunc(made, time.Time.Equal); len(made) > 1 && made[0].Before(live.created) {
-		return made[0]
+	slices.SortFunc(times, time.Time.Compare)
+	times = slices.CompactFunc(times, time.Time.Equal)
+	if len(times) > 1 && times[0].Before(live.created) {
+		return times[0]
 	}
 	return live.created
 }

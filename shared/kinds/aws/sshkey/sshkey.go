@@ -12,10 +12,14 @@ import (
 
 // Kind is the SSH key pair. There is only one to look at, so hints narrow nothing.
 var Kind = engine.Kind{
-	Name:     config.SSHKey,
-	Triggers: triggers,
+	Name:       config.SSHKey,
+	Triggers:   triggers,
+	Intents:    intents,
+	Footprints: footprints,
+	Derives:    derives,
+	Names:      names,
 	Open: func(site *account.Site, known engine.Known) engine.Session {
-		return &session{site: site, want: desire(site.Cluster), hints: known.Hints}
+		return &session{site: site, want: desire(site.Cluster), known: known}
 	},
 	Desire:      export,
 	Permissions: permissions,
@@ -24,7 +28,7 @@ var Kind = engine.Kind{
 type session struct {
 	site  *account.Site
 	want  wanted
-	hints []engine.Hint
+	known engine.Known
 	// liveID is the key pair's id in the latest survey.
 	liveID string
 }

@@ -4,6 +4,6 @@ import "github.com/fleetward/fleetward/shared/cloud/aws/trigger"
 
 var triggers = []trigger.Trigger{{
 	Service:  "ec2",
-	Calls:    []string{"CreateKeyPair", "DeleteKeyPair", "ImportKeyPair"},
+	Calls:    []string{createCall, deleteCall, importCall},
 	NameKeys: []string{"keyName", "keyPairId"},
 }}

@@ -1,0 +1,25 @@
+package sshkey
+
+import (
+	"regexp"
+	"strings"
+
+	"github.com/fleetward/fleetward/shared/kops"
+)
+
+var md5Fingerprint = regexp.MustCompile(`^([0-9a-f]{2}:){15}[0-9a-f]{2}$`)
+
+// derives takes any fingerprint, so that the events of a new key find the cluster before its spec is read again.
+func derives(cluster, name string) bool {
+	c := kops.Cluster{Name: cluster}
+	fingerprint, found := strings.CutPrefix(name, c.DerivedKeyPairName(""))
+	return found && md5Fingerprint.MatchString(fingerprint)
+}
+
+func names(c *kops.Cluster) []string {
+	want := desire(c)
+	if want.name == "" {
+		return nil
+	}
+	return []string{want.name}
+}
