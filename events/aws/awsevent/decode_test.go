@@ -111,7 +111,7 @@ func TestOddEvents(t *testing.T) {
 
 func TestOnlyTheIDOfAnotherTypeOfResourceIsDropped(t *testing.T) {
 	for name, dropped := range map[string]bool{
-		"vpc-0123abcd": true, "subnet-0123456789abcdef0": true, "i-0123456789abcdef0": true, "fleet-73fbd2ce-aa30-494c-8788-1cee4a0b1c2d": true,
+		"vol-0123abcd": true, "subnet-0123456789abcdef0": true, "i-0123456789abcdef0": true, "fleet-73fbd2ce-aa30-494c-8788-1cee4a0b1c2d": true,
 		"sg-0123456789abcdef0": false, "sgr-0123456789abcdef0": false, "vpc-ssh": false, "nat-instances": false, "fleet-access": false,
 	} {
 		detail := fmt.Appendf(nil, `{"eventSource": "ec2.amazonaws.com", "eventName": "AuthorizeSecurityGroupIngress", "requestParameters": {"groupName": %q}}`, name)

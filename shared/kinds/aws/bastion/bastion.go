@@ -18,12 +18,17 @@ import (
 
 // Kind is the bastion, or direct SSH where there is none.
 var Kind = engine.Kind{
-	Name:     config.Bastion,
-	Triggers: triggers,
+	Name:       config.Bastion,
+	Triggers:   triggers,
+	Intents:    intents,
+	Footprints: footprints,
+	Derives:    derives,
+	Names:      names,
+	Resolve:    resolve,
 	Open: func(site *account.Site, known engine.Known) engine.Session {
 		return &session{
 			site: site, elb: elb.NewFromConfig(site.AWS), dns: dnszone.NewClient(site.AWS),
-			focus: focusOn(site.Cluster, known), made: map[string]bool{}, full: map[string]error{},
+			known: known, focus: focusOn(site.Cluster, known), made: map[string]bool{}, full: map[string]error{},
 		}
 	},
 	Desire:      export,
@@ -36,6 +41,7 @@ type session struct {
 	site  *account.Site
 	elb   *elb.Client
 	dns   *route53.Client
+	known engine.Known
 	focus focus
 	live  *live // from the latest survey
 
@@ -49,10 +55,9 @@ func (s *session) Survey(ctx context.Context) (plan.Survey, error) {
 	if err := s.observe(ctx); err != nil {
 		return plan.Survey{}, err
 	}
-	if s.focus.scope == nothing {
-		return plan.Survey{Partial: true}, nil
-	}
-	return diff(s.site.Cluster, s.live, s.focus.scope), nil
+	survey := diff(s.site.Cluster, s.live, s.focus.scope)
+	survey.Openings = openings(s.site.Cluster, s.live, s.focus.scope, s.known.Hints)
+	return survey, nil
 }
 
 func hasBastion(c *kops.Cluster) bool { return len(c.GroupsOf(kops.Bastion)) > 0 }

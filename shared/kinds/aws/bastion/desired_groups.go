@@ -46,6 +46,19 @@ func guardedKeys(c *kops.Cluster) []string {
 	return slices.Concat([]string{c.BalancerGroupName()}, bastions, machines)
 }
 
+// kopsKeys returns the names of the groups that kOps may make for the cluster's machines and its bastion.
+func kopsKeys(c *kops.Cluster) []string {
+	return []string{
+		c.BalancerGroupName(), c.SecurityGroupName(kops.Bastion), c.SecurityGroupName(kops.ControlPlane), c.SecurityGroupName(kops.Node),
+	}
+}
+
+// unusedKeys returns those of them that the spec has no use for. kOps deletes none, so they may exist.
+func unusedKeys(c *kops.Cluster) []string {
+	guarded := guardedKeys(c)
+	return slices.DeleteFunc(kopsKeys(c), func(key string) bool { return slices.Contains(guarded, key) })
+}
+
 // grant is a rule in a group.
 type grant struct {
 	group string

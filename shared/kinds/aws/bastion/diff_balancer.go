@@ -2,6 +2,7 @@ package bastion
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -61,6 +62,11 @@ func (d *differ) balancerGroups() []string {
 	return keys
 }
 
+// subnetResource gives each subnet its own findings, so that one which kOps has yet to make is told from one that was deleted.
+func subnetResource(s kops.Subnet) finding.Resource {
+	return fieldResource(subnetsField + "[" + s.Name + "]")
+}
+
 // wantedSubnets returns nil where the subnets could not be read, or the spec's are not among them.
 func (d *differ) wantedSubnets() []subnet {
 	if d.live.failed.subnets != nil {
@@ -68,7 +74,14 @@ func (d *differ) wantedSubnets() []subnet {
 	}
 	resource := fieldResource(subnetsField)
 	d.Covered = append(d.Covered, resource)
+	for _, s := range d.c.Subnets {
+		d.Covered = append(d.Covered, subnetResource(s))
+	}
 	chosen, err := chooseSubnets(d.c, d.live.subnets)
+	var missing missingSubnetError
+	if errors.As(err, &missing) {
+		resource = subnetResource(missing.subnet)
+	}
 	if err != nil {
 		d.reportMismatch(resource, "The subnets of the bastion's load balancer", err)
 	}
@@ -85,6 +98,7 @@ func (d *differ) diffBalancer() {
 	}
 
 	d.diffTags(resource, b.arn, d.c.BalancerTagName(), b.tags)
+	d.Identify(b.dnsName, resource) // So that an alias to it is still known once it is deleted.
 	switch {
 	case b.groupless():
 		d.Notes = append(d.Notes, "The load balancer has no security group, as kOps 1.26 to 1.28 built it. That layout is guarded as it is.")
@@ -147,9 +161,11 @@ func (d *differ) createBalancer(subnets []subnet) {
 		groups = d.balancerGroups()
 	}
 	op := createBalancer{subnets: subnetIDs(subnets), groups: groups, addressType: addressType}
-	change := d.Create(d.balancerResource(), d.c.BalancerTagName(), bastionField, "The load balancer is missing, so nobody can reach the bastion.", op,
+	change := d.Create(d.balancerResource(), d.c.BalancerTagName(), bastionField,
+		"The load balancer is missing, so nobody can reach the bastion.", op,
 		plan.Field{Name: "scheme", After: scheme(d.c.Bastion.Internal)}, plan.Field{Name: "ipAddressType", After: addressType},
 		plan.Field{Name: "subnets", After: strings.Join(op.subnets, ", ")}, plan.Field{Name: "securityGroups", After: strings.Join(groups, ", ")})
+	change = d.making(change, deleted(balancerType, change.Name))
 	change.Needs = []finding.Subject{groupResource(groups[0]).Part("")}
 	d.Add(change, d.foreignGroup(groups[0]), d.foreignBalancer(), d.cannotBuild(subnets))
 }
@@ -185,6 +201,12 @@ func (d *differ) replaceBalancer(b *balancer, subnets []subnet, fields []plan.Fi
 			groupResource(d.c.BalancerGroupName()),
 		}},
 	}
+	change.Puts = d.Put(true, change.Resource, existence)
+	change.Takes = contentOf(change.Resource, b)
+	change.Causes = []finding.Footprint{created(b.arn)}
+	if slices.ContainsFunc(fields, func(field plan.Field) bool { return field.Name == "subnets" }) {
+		change.Causes = append(change.Causes, listCauses(b.arn, subnetList, subnetIDs(b.subnets))...)
+	}
 	for _, key := range keysOf(d.c, kops.Bastion) {
 		change.Then = append(change.Then, groupResource(key))
 	}
@@ -205,6 +227,21 @@ func (d *differ) replaceBalancer(b *balancer, subnets []subnet, fields []plan.Fi
 		change.Foreign = "not all that must follow it could be checked"
 	}
 	d.Add(change, d.foreignBalancer(), d.unusableTargets(), d.foreignGroups(), d.rival(time.Time{}), d.cannotBuild(subnets))
+}
+
+// contentOf returns all that goes with a load balancer.
+func contentOf(resource finding.Resource, b *balancer) []plan.Item {
+	items := []plan.Item{plan.NewItem(resource, existence), plan.NewItem(resource, "address type", b.addressType)}
+	for _, id := range b.groups {
+		items = append(items, plan.NewItem(resource, "security group", id))
+	}
+	for _, s := range b.subnets {
+		items = append(items, plan.NewItem(resource, "subnet", s.ID))
+	}
+	for _, l := range b.listeners {
+		items = append(items, plan.NewItem(resource, "listener", l.String()))
+	}
+	return items
 }
 
 func (d *differ) foreignGroups() string {
@@ -233,6 +270,9 @@ func (d *differ) diffBalancerGroups(b *balancer, wanted []string) {
 	surplus := slices.DeleteFunc(slices.Sorted(slices.Values(b.groups)), func(id string) bool {
 		return slices.Contains(d.c.Bastion.AdditionalGroups, kops.GroupID(id))
 	})
+	for _, id := range d.c.Bastion.AdditionalGroups {
+		d.Put(slices.Contains(b.groups, string(id)), resource, "security group", string(id))
+	}
 	var attach []plan.Change
 	for _, key := range wanted {
 		group := d.live.groups.find(key)
@@ -244,7 +284,9 @@ func (d *differ) diffBalancerGroups(b *balancer, wanted []string) {
 		}
 		change := partChange(resource, plan.Add, "security group", key)
 		change.SpecField, change.Op, change.Puts = bastionField, setBalancerGroup{key: key, attach: true}, puts
-		if change.Needs = []finding.Subject{groupResource(key).Part("")}; isOwnGroup(key) {
+		change.Needs = []finding.Subject{groupResource(key).Part("")}
+		change.Causes = listCauses(b.arn, groupList, b.groups)
+		if isOwnGroup(key) {
 			change.SpecField = additionalField
 		}
 		change.Foreign = d.foreignGroup(key)
@@ -262,6 +304,11 @@ func (d *differ) diffBalancerGroups(b *balancer, wanted []string) {
 		change.Op, change.Needs, change.Source = setBalancerGroup{key: id}, needs, config.Source(id)
 		if edited := d.c.Edited(); edited != nil {
 			change.Disputed = slices.Contains(edited.Bastion.AdditionalGroups, kops.GroupID(id))
+		}
+		change.Takes = []plan.Item{plan.NewItem(resource, "security group", id)}
+		change.Causes = memberCauses(b.arn, groupList, id)
+		if change.Disputed {
+			d.Want(change.Takes[0], true)
 		}
 		d.Add(change, d.foreignBalancer())
 	}
@@ -300,6 +347,7 @@ func (d *differ) diffSubnets(b *balancer, chosen []subnet) {
 		puts := d.Put(slices.Contains(subnetIDs(b.subnets), s.ID), resource, "subnet", s.ID)
 		change := partChange(resource, plan.Add, "subnet", s.ID)
 		change.SpecField, change.Op, change.Puts = subnetsField, setSubnet{subnet: s, attach: true}, puts
+		change.Causes = listCauses(b.arn, subnetList, subnetIDs(b.subnets))
 		switch i := slices.IndexFunc(b.subnets, func(live subnet) bool { return live.Zone == s.Zone }); {
 		case i < 0:
 			freeZones = append(freeZones, change.Subject)
@@ -319,6 +367,8 @@ func (d *differ) diffSubnets(b *balancer, chosen []subnet) {
 		change := partChange(resource, plan.Remove, "subnet", s.ID)
 		change.Class, change.SpecField, change.Op, change.Needs = plan.Risky, subnetsField, setSubnet{subnet: s}, slices.Clone(needs)
 		change.Summary += " Removing it ends the connections in that zone."
+		change.Takes = []plan.Item{plan.NewItem(resource, "subnet", s.ID)}
+		change.Causes = memberCauses(b.arn, subnetList, s.ID)
 		d.Add(change, d.foreignBalancer())
 		if i := slices.IndexFunc(chosen, func(wanted subnet) bool { return wanted.Zone == s.Zone }); i >= 0 {
 			needs = append(needs, resource.Part("subnet "+chosen[i].ID))
@@ -330,13 +380,16 @@ func (d *differ) diffAddressType(b *balancer, wanted string) {
 	// kOps leaves an internal IPv4 load balancer as it is.
 	inPlace := b.addressType == wanted || b.internal && b.addressType == ipv4
 	puts := d.Put(b.addressType == wanted, d.balancerResource(), "address type", wanted)
+	found := plan.NewItem(d.balancerResource(), "address type", b.addressType)
 	if inPlace {
+		d.Want(found, true)
 		return
 	}
 	change := plan.Change{
 		Subject: d.balancerResource().Part("address type"), Class: plan.Restore, Action: plan.Update, Severity: finding.Medium, SpecField: subnetsField,
 		Summary: "It cannot be reached over IPv6.", Fields: []plan.Field{{Name: "ipAddressType", Before: b.addressType, After: wanted}},
-		Op: setAddressType(wanted), Effect: plan.Effect{Puts: puts},
+		Op:     setAddressType(wanted),
+		Effect: plan.Effect{Puts: puts, Takes: []plan.Item{found}, Causes: settingCauses(b.arn, addressSettings, addressSetting, b.addressType)},
 	}
 	if wanted == ipv4 {
 		change.Class, change.Summary = plan.Risky, "It has IPv6 addresses, which the spec does not give it. People may rely on them."

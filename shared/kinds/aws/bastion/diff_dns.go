@@ -84,39 +84,69 @@ func (d *differ) diffAliases() {
 	}
 	// The name is pointed at a new load balancer only once that can carry SSH.
 	needs := []finding.Subject{d.balancerResource().Part(""), d.balancerResource().Part(fmt.Sprint("listener ", sshPort))}
-	found := map[types.RRType]string{}
+	found := map[types.RRType]types.ResourceRecordSet{}
 	for _, record := range d.live.records {
 		isAddress := record.Type == types.RRTypeA || record.Type == types.RRTypeAaaa
 		switch {
 		case isAddress && record.SetIdentifier == nil:
-			found[record.Type] = describeRecord(record)
+			found[record.Type] = record
 		case isAddress || record.Type == types.RRTypeCname:
 			change := plan.Change{
-				Subject: resource.Part(strings.TrimSpace(string(record.Type) + " " + aws.ToString(record.SetIdentifier))),
+				Subject: resource.Part(recordPart(record)),
 				Class:   plan.Risky, Action: plan.Remove, Severity: finding.High, SpecField: nameField,
 				Summary: "This record answers for the bastion's name, and no alias can stand beside it.",
 				Fields:  []plan.Field{{Name: string(record.Type), Before: describeRecord(record)}}, Op: deleteRecord{record},
-				Effect: plan.Effect{Needs: needs[:2:2]},
+				Effect: plan.Effect{Needs: needs[:2:2], Causes: recordCauses(d.live.zoneID, record)},
 			}
+			change.Takes = []plan.Item{plan.NewItem(resource, d.live.zoneID, change.Part, describeRecord(record))}
 			d.Add(change, d.foreignBalancer(), d.unknownListener())
 			needs = append(needs, change.Subject)
 		}
 	}
 	for _, recordType := range []types.RRType{types.RRTypeA, types.RRTypeAaaa} {
-		answer, exists := found[recordType]
+		record, exists := found[recordType]
+		answer := describeRecord(record)
 		puts := d.Put(answer == want, resource, d.live.zoneID, string(recordType), want)
 		change := plan.Change{
 			Subject: resource.Part(string(recordType)), Class: plan.Restore, Action: plan.Add, Severity: finding.Medium, SpecField: nameField,
 			Summary: "The record is missing.", Fields: []plan.Field{{Name: string(recordType), Before: answer, After: want}},
 			Op: putAlias(recordType), Effect: plan.Effect{Puts: puts, Needs: needs},
 		}
+		if answer == want {
+			continue
+		}
 		if exists {
-			change.Action, change.Severity, change.Summary = plan.Update, finding.High, "The record is not a plain alias to the bastion's load balancer."
+			change = d.overwriting(change, record)
+		} else {
+			change.Causes = missingRecordCauses(d.live.zoneID, resource.Name, recordType)
 		}
-		if answer != want {
-			d.Add(d.sendingUsers(change), d.foreignBalancer(), d.unknownListener())
-		}
+		d.Add(d.sendingUsers(change), d.foreignBalancer(), d.unknownListener())
 	}
+}
+
+// placeholders are the addresses that kOps gives a name until it knows the real one. They lead nowhere.
+var placeholders = []string{"203.0.113.123", "fd00:dead:add::"}
+
+// overwriting completes the change that puts the alias in the place of another answer. One that leads nowhere is only as bad as none.
+func (d *differ) overwriting(change plan.Change, record types.ResourceRecordSet) plan.Change {
+	answer := describeRecord(record)
+	change.Action = plan.Update
+	change.Takes = []plan.Item{plan.NewItem(change.Resource, d.live.zoneID, string(record.Type), answer)}
+	change.Causes = recordCauses(d.live.zoneID, record)
+	target := strings.TrimPrefix(answer, aliasTo(""))
+	former := d.live.earlier.ids[target]
+	switch {
+	case record.AliasTarget != nil && former.Type == balancerType && d.live.current() == nil && len(d.live.claimants) == 0:
+		change.Summary = "The record is an alias to the bastion's load balancer, which is gone."
+		change.Causes = []finding.Footprint{deleted(balancerType, former.Name)}
+		d.lost[target] = former
+		d.Want(change.Takes[0], true)
+	case slices.Contains(placeholders, answer):
+		change.Summary = "The record holds kOps's placeholder."
+	default:
+		change.Severity, change.Summary = finding.High, "The record is not a plain alias to the bastion's load balancer."
+	}
+	return change
 }
 
 // unknownListener says why it is not known that the load balancer carries SSH, or is empty.

@@ -13,8 +13,18 @@ import (
 	"github.com/fleetward/fleetward/shared/kops"
 )
 
+const (
+	groupType = "security group"
+	ruleType  = "security group rule"
+)
+
 func groupResource(key string) finding.Resource {
-	return finding.Resource{Type: "security group", Name: key}
+	return finding.Resource{Type: groupType, Name: key}
+}
+
+// ruleResource is what a rule's id is remembered as, since an event may name a rule by its id alone.
+func ruleResource(key string, r rule) finding.Resource {
+	return finding.Resource{Type: ruleType, Name: r.String() + " on " + key}
 }
 
 // ruleSets says what may be in the groups.
@@ -79,6 +89,7 @@ func (d *differ) diffGroups() {
 			d.diffRules(key, &securityGroup{}, sets)
 		}
 	}
+	d.keepUnusedGroups()
 	d.holdBastionsGroups(in.current, sets)
 	d.noteNodePorts()
 }
@@ -150,6 +161,7 @@ func (d *differ) reportMissingGroup(id, field string) {
 		Subject: groupResource(id).Part(""), Severity: finding.Medium, SpecField: field, After: finding.State{"id": id},
 		Summary: "The spec names this security group, but the VPC does not have it.", Remedy: d.c.UpdateCommand(),
 	})
+	d.Attribute(groupResource(id).Part(""), deleted(groupType, id))
 }
 
 func describeGroup(name string) string {
@@ -159,8 +171,9 @@ func describeGroup(name string) string {
 
 func (d *differ) createGroup(name string) {
 	description := describeGroup(name)
-	d.Add(d.Create(groupResource(name), name, "the instance groups", "The security group is missing.",
-		createGroup{name: name, description: description}, plan.Field{Name: "description", After: description}))
+	change := d.Create(groupResource(name), name, "the instance groups", "The security group is missing.",
+		createGroup{name: name, description: description}, plan.Field{Name: "description", After: description})
+	d.Add(d.making(change, d.groupDeletions(name)...))
 }
 
 // diffRules grants before it revokes: every revocation needs the group's grants of SSH.
@@ -168,8 +181,9 @@ func (d *differ) diffRules(key string, group *securityGroup, sets ruleSets) {
 	live := map[rule][]liveRule{}
 	for _, r := range group.rules {
 		live[r.rule] = append(live[r.rule], r)
-		d.Identify(r.id, groupResource(key))
+		d.Identify(r.id, ruleResource(key, d.asInSpec(r.rule)))
 	}
+	d.wantRuleLabels(key, live, sets)
 	granted, needs := d.missingRules(key, group, live, sets)
 	revoked := d.surplusRules(key, group, live, sets)
 	for i := range revoked {
@@ -183,7 +197,9 @@ func (d *differ) diffRules(key string, group *securityGroup, sets ruleSets) {
 }
 
 // missingRules returns the grants to make, and the subjects of those that admit SSH.
-func (d *differ) missingRules(key string, group *securityGroup, live map[rule][]liveRule, sets ruleSets) (all []plan.Change, ssh []finding.Subject) {
+func (d *differ) missingRules(
+	key string, group *securityGroup, live map[rule][]liveRule, sets ruleSets,
+) (all []plan.Change, ssh []finding.Subject) {
 	for g := range sets.unsure {
 		if g.group == key && live[d.resolve(g).rule] == nil {
 			d.doubt(groupResource(key))
@@ -210,7 +226,11 @@ func (d *differ) surplusRules(key string, group *securityGroup, live map[rule][]
 	for _, r := range slices.SortedFunc(maps.Keys(live), byPriority) {
 		g, v := grant{group.id, r}, d.judge(key, live[r][0])
 		switch {
-		case r.egress || sets.tolerated[g]:
+		case r.egress:
+		case sets.tolerated[g], r.admitsSSH() && !isBastionsGroup(d.c, key) && d.live.isKopsGroup(d.c, r.peer):
+			d.Want(d.ruleItem(key, r), true)
+		case d.live.isDeletedGroup(r.peer):
+			d.lost[r.peer.group] = d.live.earlier.ids[r.peer.group]
 		case sets.possible[g] || d.mayBeHealthCheck(key, r, sets) || d.live.failed.holders != nil && slices.Contains(unproven, r.peer.group):
 			d.doubt(groupResource(key))
 		case v.class == "":
@@ -219,6 +239,9 @@ func (d *differ) surplusRules(key string, group *securityGroup, live map[rule][]
 		default:
 			change := d.revocation(key, group, live[r], v)
 			change.Disputed = sets.edited[g]
+			if change.Disputed { // Taking the edit back must not revoke it either.
+				d.Want(d.ruleItem(key, r), true)
+			}
 			if isOverride(d.c, group) { // One that kOps made, so an unapplied override must not hide this.
 				change.Foreign = "an instance group names it as securityGroupOverride, and such a group loses nothing"
 			}
@@ -273,6 +296,10 @@ func (d *differ) diffGrant(g grant, field string, group *securityGroup, found []
 	change.Class, change.Severity, change.SpecField, change.Op = plan.Restore, finding.Low, field, op
 	change.Summary = fmt.Sprintf("The rule for %s is missing.", g.traffic())
 	change.Puts, change.Labels, change.Needs = puts, d.c.Labels, []finding.Subject{resource.Part("")}
+	change.Causes = d.missingRuleCauses(g, group)
+	if op.replaces != "" {
+		change.Takes = puts
+	}
 	if g.isSSH() || g.egress {
 		change.Severity = finding.Medium
 	}
@@ -286,6 +313,30 @@ func (d *differ) diffGrant(g grant, field string, group *securityGroup, found []
 	return change, true
 }
 
+// ruleLabelItem stands for a cloud label on all of a group's rules. kOps labels them one by one, after the
+// group itself, so a label that has been seen on the group or on some rules may not have reached the others yet.
+func ruleLabelItem(resource finding.Resource, key, value string) plan.Item {
+	return plan.NewItem(resource, "tag of the rules", key, value)
+}
+
+func (d *differ) wantRuleLabels(key string, live map[rule][]liveRule, sets ruleSets) {
+	var tags []kops.Tags
+	for g := range sets.wanted {
+		found := live[d.resolve(g).rule]
+		_, tagged := g.tagName(d.c)
+		if g.group == key && tagged && len(found) > 0 && d.c.Owns(found[0].tags) {
+			tags = append(tags, found[0].tags)
+		}
+	}
+	for label, value := range d.c.Labels {
+		lacks := func(tags kops.Tags) bool {
+			found, exists := tags[label]
+			return !exists || found != value
+		}
+		d.Want(ruleLabelItem(groupResource(key), label, value), len(tags) > 0 && !slices.ContainsFunc(tags, lacks))
+	}
+}
+
 // diffRuleTags leaves a rule that has no cluster tag: the same rule made by hand is no drift.
 func (d *differ) diffRuleTags(g grant, name string, found liveRule, ruleItem []plan.Item) {
 	resource, tags := groupResource(g.group), d.c.OwnedTags(cmp.Or(found.tags[kops.NameTag], name))
@@ -294,11 +345,20 @@ func (d *differ) diffRuleTags(g grant, name string, found liveRule, ruleItem []p
 		return
 	}
 	for _, change := range plan.TagChanges(d.c, resource, tags, found.tags) {
-		op := setTags{ids: []string{found.id}, tags: kops.Tags(change.Op.(plan.SetTags))}
-		if _, isName := op.tags[kops.NameTag]; isName {
+		key := tagKeyOf(change)
+		_, isLabel := d.c.Labels[key]
+		switch {
+		case key == kops.NameTag:
 			change.Puts = ruleItem
+		case isLabel:
+			change.Puts = []plan.Item{ruleLabelItem(resource, key, tags[key])}
 		}
-		change.Part, change.Op, change.IDs = change.Part+" of "+g.String(), op, op.ids
+		if isLabel && change.Action == plan.Update {
+			change.Takes = []plan.Item{ruleLabelItem(resource, key, found.tags[key])}
+		}
+		change.Part += " of " + g.String()
+		change.Op = setTags{ids: []string{found.id}, tags: kops.Tags{key: tags[key]}}
+		change.Causes = tagCauses(found.id, key, found.tags)
 		d.Add(change, d.foreignGroup(g.group))
 	}
 }

@@ -32,6 +32,7 @@ func (d *differ) reportClassic() {
 	}
 	d.Covered = append(d.Covered, f.Resource)
 	d.Findings = append(d.Findings, f)
+	d.Attribute(f.Subject, created(name))
 }
 
 func (d *differ) reportClaimants() {
@@ -46,6 +47,13 @@ func (d *differ) reportClaimants() {
 			Before: finding.State{"tags." + kops.NameTag: b.tags[kops.NameTag], "tags." + kops.RevisionTag: b.tags[kops.RevisionTag]},
 			Remedy: printable.Command("aws", "elbv2", "describe-tags", "--region", d.c.Region, "--resource-arns", b.arn),
 		})
+		d.Attribute(resource.Part("claim"), created(b.arn))
+		if b.tags[kops.NameTag] == d.c.BalancerTagName() {
+			d.Attribute(resource.Part("claim"), tagCauses(b.arn, kops.NameTag, b.tags)...)
+		}
+		if d.c.MayNameBalancer(b.name) {
+			d.Attribute(resource.Part("claim"), tagCauses(b.arn, kops.RevisionTag, b.tags)...)
+		}
 	}
 }
 

@@ -17,6 +17,12 @@ func (l listener) String() string {
 	return fmt.Sprintf("%s %d to %s", l.protocol, l.port, strings.Join(names, ", "))
 }
 
+const listenerType = "listener"
+
+func listenerResource(balancer finding.Resource, port int32) finding.Resource {
+	return finding.Resource{Type: listenerType, Name: fmt.Sprint(port, " on ", balancer.Name)}
+}
+
 func (d *differ) diffListeners(live []listener) {
 	resource, targets := d.balancerResource(), d.targetsResource()
 	want := fmt.Sprintf("TCP %d to %s", sshPort, targets.Name)
@@ -27,17 +33,23 @@ func (d *differ) diffListeners(live []listener) {
 	inPlace := false
 	var surplus []plan.Change
 	for _, l := range live {
-		d.Identify(l.arn, resource)
+		d.Identify(l.arn, listenerResource(resource, l.port))
+		takes := []plan.Item{plan.NewItem(resource, "listener", l.String())}
 		if group := d.live.currentTargets(d.c); l.port == sshPort {
 			inPlace = group != nil && l.protocol == "TCP" && slices.Equal(l.targets, []string{group.arn})
 			ssh.Action, ssh.Severity, ssh.Summary = plan.Update, finding.High, "Its listener for SSH does not forward TCP to the bastion."
 			ssh.Fields[0].Before, ssh.Op = l.String(), putListener{arn: l.arn}
+			ssh.Takes, ssh.Causes = takes, d.listenerCauses(l)
 			continue
 		}
 		change := partChange(resource, plan.Remove, "listener", fmt.Sprint(l.port))
 		change.Class, change.Severity, change.SpecField, change.Fields[0].Before = plan.Tighten, finding.High, bastionField, l.String()
 		change.Op, change.Needs = deleteListener{arn: l.arn}, []finding.Subject{ssh.Subject}
+		change.Takes, change.Causes, change.IDs = takes, d.listenerCauses(l), []string{l.arn}
 		surplus = append(surplus, change)
+	}
+	if ssh.Action == plan.Add {
+		ssh.Causes = d.missingListenerCauses(live)
 	}
 	ssh.Puts, ssh.AtOnce = d.Put(inPlace, resource, "listener", want), len(surplus) > 0
 	switch {

@@ -12,7 +12,8 @@ import (
 )
 
 const (
-	trafficPort = "traffic-port"
+	targetGroupType = "target group"
+	trafficPort     = "traffic-port"
 
 	checkInterval  = 10
 	checkThreshold = 2
@@ -46,7 +47,7 @@ func (wanted settings) differences(live settings) []plan.Field {
 }
 
 func targetGroupResource(name string) finding.Resource {
-	return finding.Resource{Type: "target group", Name: name}
+	return finding.Resource{Type: targetGroupType, Name: name}
 }
 
 func scalingGroupResource(name string) finding.Resource {
@@ -89,8 +90,9 @@ func (d *differ) diffTargetGroup() {
 	resource, group := d.targetsResource(), d.live.currentTargets(d.c)
 	d.Covered = append(d.Covered, resource)
 	if group == nil {
-		d.Add(d.Create(resource, d.c.BalancerName(""), bastionField, "The target group is missing.",
-			createTargetGroup{name: resource.Name, revision: revisionOf(d.c, d.live.current())}, d.wantedFixed().differences(nil)...), d.foreignBalancer())
+		op := createTargetGroup{name: resource.Name, revision: revisionOf(d.c, d.live.current())}
+		change := d.Create(resource, d.c.BalancerName(""), bastionField, "The target group is missing.", op, d.wantedFixed().differences(nil)...)
+		d.Add(d.making(change, deleted(targetGroupType, resource.Name)), d.foreignBalancer())
 		group = &targetGroup{health: wantedHealth} // It is made with these.
 	} else {
 		d.diffTags(resource, group.arn, d.c.BalancerName(""), group.tags)
@@ -102,21 +104,32 @@ func (d *differ) diffTargetGroup() {
 		op           operation
 		unread       error
 	}{
-		{"health check", wantedHealth, group.health, setHealthCheck{}, nil},
-		{"attributes", wantedAttributes, group.attributes, setAttributes{}, d.live.failed.attributes},
+		{healthSettings, wantedHealth, group.health, setHealthCheck{}, nil},
+		{attributeSettings, wantedAttributes, group.attributes, setAttributes{}, d.live.failed.attributes},
 	} {
 		if part.unread != nil {
 			d.doubt(resource)
 			continue
 		}
 		fields := part.wanted.differences(part.live)
-		if puts := d.Put(group.arn != "" && len(fields) == 0, resource, part.name); len(fields) > 0 {
-			d.Add(plan.Change{
-				Subject: resource.Part(part.name), Class: plan.Restore, Action: plan.Update, Severity: finding.Low, SpecField: bastionField,
-				Summary: "kOps gives it other settings for its " + part.name + ".", Fields: fields, Op: part.op,
-				Effect: plan.Effect{Puts: puts, Needs: []finding.Subject{resource.Part("")}},
-			}, d.unusableTargets())
+		puts := d.Put(group.arn != "" && len(fields) == 0, resource, part.name)
+		if len(fields) == 0 {
+			continue
 		}
+		change := plan.Change{
+			Subject: resource.Part(part.name), Class: plan.Restore, Action: plan.Update, Severity: finding.Low, SpecField: bastionField,
+			Summary: "kOps gives it other settings for its " + part.name + ".", Fields: fields, Op: part.op,
+			Effect: plan.Effect{Puts: puts, Needs: []finding.Subject{resource.Part("")}},
+		}
+		if group.arn == "" {
+			change.Causes = []finding.Footprint{deleted(targetGroupType, resource.Name)}
+		} else {
+			for _, field := range fields {
+				change.Takes = append(change.Takes, plan.NewItem(resource, part.name, field.Name, field.Before))
+				change.Causes = append(change.Causes, settingCauses(group.arn, part.name, field.Name, field.Before)...)
+			}
+		}
+		d.Add(change, d.unusableTargets())
 	}
 	if d.live.failed.scalingGroups != nil {
 		return
@@ -134,6 +147,7 @@ func (d *differ) reportUnchangeable(resource finding.Resource, group *targetGrou
 	if f := change.Finding(); len(change.Fields) > 0 {
 		f.Remedy = printable.Command("aws", "elbv2", "describe-target-groups", "--region", d.c.Region, "--target-group-arns", group.arn)
 		d.Findings = append(d.Findings, f)
+		d.Attribute(f.Subject, created(group.arn))
 	}
 }
 
@@ -151,6 +165,7 @@ func (d *differ) diffAttachment(name string, targets finding.Resource, arn strin
 	foreign := d.NotOurs(resource, group.tags)
 	if foreign != "" {
 		d.DiffTags(resource, name, group.tags, scalingGroupTagCommand(d.c, name), nil)
+		d.attributeOwnership(resource, name, group.tags)
 	}
 	needs := []finding.Subject{targets.Part("")}
 	// A group that still names a deleted target group cannot launch.
@@ -158,6 +173,8 @@ func (d *differ) diffAttachment(name string, targets finding.Resource, arn strin
 		if oldName := targetGroupName(old); !d.live.targetGroupARNs[old] && (oldName == targets.Name || oldName == d.c.BalancerName("")) {
 			change := partChange(resource, plan.Remove, "deleted target group", old)
 			change.SpecField, change.Op, change.Needs = bastionField, detachTargets{group: name, arn: old}, []finding.Subject{targets.Part("")}
+			change.Takes = []plan.Item{plan.NewItem(resource, "deleted target group", old)}
+			change.Causes = []finding.Footprint{deleted(targetGroupType, oldName)}
 			d.Add(change, foreign)
 			needs = append(needs, change.Subject)
 		}
@@ -165,6 +182,10 @@ func (d *differ) diffAttachment(name string, targets finding.Resource, arn strin
 	if !inPlace {
 		change := partChange(resource, plan.Add, "target group", targets.Name)
 		change.SpecField, change.Op, change.Puts, change.Needs = bastionField, attachTargets{group: name}, puts, needs
+		change.Causes = append(listCauses(name, targetList, attached), detached(name, arn), detached(name, unlogged))
+		if arn == "" {
+			change.Causes = []finding.Footprint{deleted(targetGroupType, targets.Name)}
+		}
 		d.Add(d.sendingUsers(change), foreign, d.foreignBalancer(), d.unusableTargets())
 	}
 }

@@ -1,10 +1,12 @@
 package bastion
 
 import (
+	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/fleetward/fleetward/shared/engine"
+	"github.com/fleetward/fleetward/shared/finding"
 	"github.com/fleetward/fleetward/shared/kops"
 )
 
@@ -12,7 +14,7 @@ import (
 type scope int
 
 const (
-	nothing scope = iota
+	nothing scope = iota // but the VPC, which is read already
 	securityGroups
 	everything
 )
@@ -31,7 +33,8 @@ func focusOn(c *kops.Cluster, known engine.Known) focus {
 	}
 	var f focus
 	for _, hint := range known.Hints {
-		if !slices.ContainsFunc(hint.Names, func(name string) bool { return mayConcern(c, hint.Service, name) || known.IDs[name].Name != "" }) && len(hint.Names) > 0 {
+		concerns := func(name string) bool { return mayConcern(c, hint.Service, name, known.IDs) }
+		if len(hint.Names) > 0 && !slices.ContainsFunc(hint.Names, concerns) {
 			continue
 		}
 		if hint.Service != "ec2" || len(hint.Names) == 0 {
@@ -43,19 +46,21 @@ func focusOn(c *kops.Cluster, known engine.Known) focus {
 	return f
 }
 
-func mayConcern(c *kops.Cluster, service, name string) bool {
+// mayConcern leaves out what is the cluster's and not the bastion's, such as the API's records and the nodes' Auto Scaling groups.
+func mayConcern(c *kops.Cluster, service, name string, ids map[string]finding.Resource) bool {
 	switch service {
 	case "route53":
 		return hasRecords(c) && kops.DNSName(name) == c.Bastion.PublicName
 	case "autoscaling":
 		return slices.Contains(scalingGroupNames(c), name)
 	case "elasticloadbalancing":
-		_, rest, _ := strings.Cut(strings.NewReplacer("/net/", "/", "/app/", "/").Replace(name), "/")
-		return hasBastion(c) && (rest == "" || c.MayNameBalancer(rest))
+		return hasBastion(c) && (ids[name].Name != "" || !isARN(name) || c.MayNameBalancer(nameInARN(name)))
 	default:
-		return true
+		return !vpcID.MatchString(name)
 	}
 }
+
+var vpcID = regexp.MustCompile(`^vpc-[0-9a-f]{8,17}$`)
 
 func isRuleID(name string) bool { return strings.HasPrefix(name, "sgr-") }
 

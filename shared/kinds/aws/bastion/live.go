@@ -9,12 +9,14 @@ import (
 
 	dnstypes "github.com/aws/aws-sdk-go-v2/service/route53/types"
 
+	"github.com/fleetward/fleetward/shared/finding"
 	"github.com/fleetward/fleetward/shared/kops"
 )
 
 // live is what the cloud holds. A pass over the security groups leaves the last part empty.
 type live struct {
 	vpc           string
+	vpcTags       kops.Tags
 	vpcRanges     []netip.Prefix
 	subnets       []subnet
 	groups        securityGroupSet
@@ -31,9 +33,16 @@ type live struct {
 
 	zoneMismatch error // why no zone is the spec's, though all could be read
 
-	failed failedReads
+	earlier earlier
+	failed  failedReads
 	// outdated is set once the load balancer has been deleted.
 	outdated bool
+}
+
+// earlier is what earlier surveys saw.
+type earlier struct {
+	ids  map[string]finding.Resource
+	open map[finding.Subject]finding.Finding
 }
 
 // failedReads holds why each part of live could not be read. Such a part is empty, which then says nothing.
@@ -53,7 +62,7 @@ type scalingGroup struct {
 type securityGroup struct {
 	id, name string
 	tags     kops.Tags
-	rules    []liveRule // read only for guarded groups
+	rules    []liveRule // read only for guarded groups, and kOps's unused ones
 	// hasEgress is from the list of groups, and shows up a list of rules that is falsely empty.
 	hasEgress bool
 	// fresh is set on a group that this session created.

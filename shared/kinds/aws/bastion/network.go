@@ -38,6 +38,12 @@ func healthCheckRanges(c *kops.Cluster, live []subnet) (ranges []peer, unknown e
 	return ranges, unknown
 }
 
+// missingSubnetError means that the VPC lacks one of the spec's subnets.
+type missingSubnetError struct {
+	error
+	subnet kops.Subnet
+}
+
 // chooseSubnets returns the load balancer's subnet in each zone, sorted by zone.
 func chooseSubnets(c *kops.Cluster, live []subnet) (chosen []subnet, err error) {
 	candidates, err := eligibleSubnets(c)
@@ -48,7 +54,7 @@ func chooseSubnets(c *kops.Cluster, live []subnet) (chosen []subnet, err error) 
 		if s.CIDR == "" || s.Zone == "" {
 			found, err := account.FindSubnet(c, s, live)
 			if err != nil {
-				return nil, err
+				return nil, missingSubnetError{err, s}
 			}
 			candidates[i].Zone = cmp.Or(s.Zone, found.Zone)
 		}
@@ -56,7 +62,7 @@ func chooseSubnets(c *kops.Cluster, live []subnet) (chosen []subnet, err error) 
 	for _, s := range bestPerZone(c, candidates) {
 		found, err := account.FindSubnet(c, s, live)
 		if err != nil {
-			return nil, err
+			return nil, missingSubnetError{err, s}
 		}
 		chosen = append(chosen, found)
 	}

@@ -52,14 +52,14 @@ func (s *session) observe(ctx context.Context) error {
 	if s.focus.scope == securityGroups && s.live != nil {
 		return s.observeRulesAgain(ctx)
 	}
-	l := &live{vpc: s.site.VPC, vpcRanges: s.site.Ranges}
+	l := s.newLive()
 	if s.focus.scope == securityGroups {
 		if err := s.observeGroups(ctx, l); err != nil {
 			return err
 		}
 	}
 	if s.focus.scope == everything {
-		l = &live{vpc: s.site.VPC, vpcRanges: s.site.Ranges}
+		l = s.newLive()
 		s.observeEverything(ctx, l)
 	}
 	s.live = l
@@ -67,6 +67,10 @@ func (s *session) observe(ctx context.Context) error {
 		return l.failed.groups
 	}
 	return ctx.Err()
+}
+
+func (s *session) newLive() *live {
+	return &live{vpc: s.site.VPC, vpcTags: s.site.VPCTags, vpcRanges: s.site.Ranges, earlier: earlier{s.known.IDs, s.known.Open}}
 }
 
 // observeRulesAgain is enough after writes to the security groups, which touch only rules and tags.
@@ -143,7 +147,10 @@ func (s *session) observeEverything(ctx context.Context, l *live) {
 
 func (s *session) inVPC() []types.Filter { return []types.Filter{account.Filter("vpc-id", s.site.VPC)} }
 
-const ec2PageSize int32 = 1000
+const (
+	ec2PageSize  int32 = 1000
+	filterValues       = 200 // EC2's limit for a call
+)
 
 // readGroups reads all of the VPC's groups, because a rule's class depends on its source's tags.
 func (s *session) readGroups(ctx context.Context, l *live) error {
@@ -169,7 +176,7 @@ func (s *session) readGroups(ctx context.Context, l *live) error {
 
 func (s *session) readRules(ctx context.Context, l *live) error {
 	guarded := map[string]*securityGroup{}
-	for _, key := range guardedKeys(s.site.Cluster) {
+	for _, key := range slices.Concat(guardedKeys(s.site.Cluster), unusedKeys(s.site.Cluster)) {
 		if group := l.groups.find(key); group != nil {
 			guarded[group.id], group.rules = group, nil
 		}
@@ -214,7 +221,6 @@ func peerOf(r types.SecurityGroupRule) peer {
 
 // readHolders finds out whether the groups that look like a controller's are on load balancers alone.
 func (s *session) readHolders(ctx context.Context, l *live) error {
-	const filterValues = 200 // EC2's limit for a call
 	l.holders = map[string]string{}
 	for ids := range slices.Chunk(l.unprovenSources(s.site.Cluster), filterValues) {
 		input := &ec2.DescribeNetworkInterfacesInput{Filters: []types.Filter{account.Filter("group-id", ids...)}, MaxResults: new(ec2PageSize)}

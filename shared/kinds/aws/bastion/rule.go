@@ -50,6 +50,9 @@ func (r rule) hasPorts() bool { return slices.Contains([]string{tcp, "udp", icmp
 
 func (r rule) isSSH() bool { return r == sshFrom(r.peer) }
 
+// isPathMTU reports whether it is one of the ICMP rules that kOps puts beside SSH.
+func (r rule) isPathMTU() bool { return r == tooBigFrom(r.peer) || r == icmpv6From(r.peer) }
+
 func (r rule) admitsSSH() bool {
 	return !r.egress && (r.protocol == allProtocols || r.protocol == tcp && r.from <= sshPort && sshPort <= r.to)
 }

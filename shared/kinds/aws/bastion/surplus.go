@@ -56,10 +56,12 @@ func (d *differ) judgeOnMachines(r liveRule) verdict {
 	}
 }
 
+const controllerMark = "elbv2.k8s.aws/"
+
 // looksLikeAControllers goes by what anyone can set. The load balancer controller describes its rules.
 // The cloud controller tags its groups instead, and never admits SSH alone from one.
 func (l *live) looksLikeAControllers(c *kops.Cluster, r liveRule) bool {
-	if strings.Contains(r.description, "elbv2.k8s.aws/") || strings.Contains(r.description, "kubernetes.io/rule/") {
+	if strings.Contains(r.description, controllerMark) || strings.Contains(r.description, "kubernetes.io/rule/") {
 		return true
 	}
 	source := l.groups.of(r.peer)
@@ -82,6 +84,11 @@ func (l *live) isKopsGroup(c *kops.Cluster, p peer) bool {
 func (l *live) isFormerBastions(c *kops.Cluster, p peer) bool {
 	source := l.groups.of(p)
 	return source != nil && !hasBastion(c) && c.Marks(source.tags) && source == l.groups.find(c.SecurityGroupName(kops.Bastion))
+}
+
+// isDeletedGroup reports whether the peer is one of the cluster's groups that is gone. A rule from it admits nobody.
+func (l *live) isDeletedGroup(p peer) bool {
+	return p.isGroup() && l.groups.of(p) == nil && l.earlier.ids[p.group].Type == groupType
 }
 
 // unprovenSources returns the ids of the groups from which SSH is excused only while load balancers alone hold them.
@@ -109,9 +116,15 @@ func (d *differ) revocation(key string, group *securityGroup, copies []liveRule,
 	change := ruleChange(groupResource(key), r.rule, r.peer, plan.Remove)
 	change.Class, change.Severity, change.SpecField = v.class, finding.High, accessField
 	change.Summary = fmt.Sprintf("It admits %s, which the spec does not.%s", r.traffic(), v.why)
-	if r.admitsSSH() && r.peer.isPublic(d.live.vpcRanges) {
+	switch {
+	case r.admitsSSH() && r.peer.isPublic(d.live.vpcRanges):
 		change.Severity = finding.Critical
+	case r.isPathMTU(): // It lets nobody in, and kOps leaves one behind for each source that it drops.
+		change.Severity = finding.Low
 	}
+	change.Takes = []plan.Item{d.ruleItem(key, r.rule)}
+	change.LeftByKops = isLeftByKops(d.c, key, r)
+	change.Causes = d.surplusRuleCauses(key, group, copies)
 	if r.description != "" {
 		change.Fields = append(change.Fields, plan.Field{Name: "description", Before: r.description})
 	}

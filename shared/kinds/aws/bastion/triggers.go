@@ -14,8 +14,8 @@ var triggers = []trigger.Trigger{{
 		"UpdateSecurityGroupRuleDescriptionsEgress", "UpdateSecurityGroupRuleDescriptionsIngress",
 	},
 	NameKeys: []string{"groupId", "groupName", "resourceId", "securityGroupRuleId"},
-	// Only whole ids: a security group may be called vpc-ssh.
-	Foreign: regexp.MustCompile(`^((ami|eipalloc|eni|i|key|lt|nat|rtb|snap|subnet|vol|vpc)-[0-9a-f]{8,17}|fleet-[0-9a-f-]{36})$`),
+	// Only whole ids: a security group may be called nat-instances.
+	Foreign: regexp.MustCompile(`^((ami|eipalloc|eni|i|key|lt|nat|rtb|snap|subnet|vol)-[0-9a-f]{8,17}|fleet-[0-9a-f-]{36})$`),
 }, {
 	Service: "elasticloadbalancing",
 	Calls: []string{
