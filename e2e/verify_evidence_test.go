@@ -29,7 +29,7 @@ func TestARestartDoesNotMakeAnImpostorYoung(t *testing.T) {
 	b.cloud.Age(ids[0], time.Hour)
 	Must(b.intruder.EC2.StopInstances(t.Context(), &ec2.StopInstancesInput{InstanceIds: ids}))(t)
 	Must(b.intruder.EC2.StartInstances(t.Context(), &ec2.StartInstancesInput{InstanceIds: ids}))(t)
-	if launched := b.describeInstance(ids[0]).LaunchTime; time.Since(*launched) > node.Youth {
+	if launched := b.describeInstance(ids[0]).LaunchTime; time.Since(*launched) > node.LaunchGrace {
 		t.Fatalf("the start left its launch time at %s", launched)
 	}
 	b.cli(2, "verify", "-o", "json", ids[0]).judged(map[string]string{ids[0]: "rejected no-group"})

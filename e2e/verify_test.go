@@ -228,7 +228,7 @@ func TestAYoungInstanceWaitsOnTheQueueForItsVerdict(t *testing.T) {
 	b.sweep().done().told()
 
 	Must(b.quiet.AutoScaling.AttachInstances(t.Context(), &autoscaling.AttachInstancesInput{AutoScalingGroupName: new(fixture.Workers), InstanceIds: []string{late}}))(t)
-	b.cloud.Age(impostor, node.Youth)
+	b.cloud.Age(impostor, node.LaunchGrace)
 	p := b.retry().wrote()
 	if f := p.told(open); f.Name != impostor || f.Actor != intruder.ARN() || !strings.HasSuffix(f.Remedy, impostor) || p.Returned != 1 {
 		t.Errorf("got %+v and %+v", p.Delivery, f)

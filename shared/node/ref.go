@@ -38,7 +38,8 @@ func ParseRef(text string) (Ref, error) {
 	if match := awsRef.FindStringSubmatch(plain); match != nil {
 		return Ref{Provider: kops.AWS, Zone: match[1], Name: match[2]}, nil
 	}
-	return Ref{}, fmt.Errorf("%.120q names no instance: give i-0123456789abcdef0, aws:///ZONE/i-0123456789abcdef0, gce://PROJECT/ZONE/NAME or eks-hybrid:///REGION/CLUSTER/NAME", text)
+	return Ref{}, fmt.Errorf("%.120q names no instance: give i-0123456789abcdef0, aws:///ZONE/i-0123456789abcdef0, "+
+		"gce://PROJECT/ZONE/NAME or eks-hybrid:///REGION/CLUSTER/NAME", text)
 }
 
 // Instance returns what a Result calls the instance.

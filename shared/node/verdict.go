@@ -1,4 +1,5 @@
-// Package node holds the verdict on a node. A sub-package for each cloud gathers the evidence, and judges it.
+// Package node holds the verdict on a node, and the rule by which that becomes a finding.
+// A kind for each cloud gathers the evidence, and judges it.
 package node
 
 import (
@@ -14,8 +15,8 @@ import (
 	"github.com/fleetward/fleetward/shared/node/nodeip"
 )
 
-// Youth is how long after it was made missing data about an instance proves nothing.
-const Youth = 10 * time.Minute
+// LaunchGrace is how long after it was made missing data about an instance proves nothing.
+const LaunchGrace = 10 * time.Minute
 
 // Verdict says whether a node is what it claims to be.
 type Verdict string
@@ -82,8 +83,12 @@ type Facts struct {
 	Idle bool
 	// Terminated is set for one that is gone for certain, and not just unlisted.
 	Terminated bool
-	// Privileged is set for one that keeps another role's access from an earlier spec.
-	Privileged bool
+	// Changing is set while the cloud is starting or updating it, so that a doubt may pass whatever its age.
+	Changing bool
+	// Excused holds the codes of the checks that it passes only as outdated.
+	Excused []string
+	// Causes are the footprints of the calls that could have made its reasons.
+	Causes []finding.Footprint
 	// Err is the failed call behind a doubt, if that is the cause.
 	Err error
 }
@@ -140,7 +145,7 @@ func (r *Result) Readable(errs ...error) bool {
 
 // Lacks records missing data: a doubt while the instance is young, and then a rejection.
 func (r *Result) Lacks(now time.Time, code, format string, args ...any) {
-	if now.Sub(r.Launched) < Youth {
+	if now.Sub(r.Launched) < LaunchGrace {
 		r.Doubt(code, format+" It is under ten minutes old, so that may still come.", args...)
 	} else {
 		r.Reject(code, format, args...)
@@ -188,6 +193,9 @@ func (r *Result) CheckRemoteAddresses(now time.Time, addresses []netip.Addr, ran
 	}
 }
 
+// serialField tells, in a finding's state, which of the instances that have had a name is meant.
+const serialField = "instanceId"
+
 // Finding describes a node that is rejected, or about which a doubt remains.
 func (r *Result) Finding(resourceType string) finding.Finding {
 	f := finding.Finding{
@@ -197,6 +205,9 @@ func (r *Result) Finding(resourceType string) finding.Finding {
 	}
 	if r.Verdict == Unknown {
 		f.Severity, f.Summary, f.Before["verdict"] = finding.Medium, "It claims the cluster, and cannot be verified.", string(Unknown)
+	}
+	if r.Serial != "" {
+		f.Before[serialField] = r.Serial
 	}
 	for _, reason := range r.Reasons {
 		if reason.rejects || r.Verdict == Unknown {

@@ -108,12 +108,12 @@ func look(ctx context.Context, v gcenode.Verifier, hint gcp.Hint) ([]node.Result
 
 // isLasting reports whether a doubt is neither youth nor a failed call, so that no retry would end it.
 func isLasting(result node.Result, now time.Time) bool {
-	return result.Verdict == node.Unknown && result.Err == nil && !result.Idle && now.Sub(result.Launched) >= node.Youth
+	return result.Verdict == node.Unknown && result.Err == nil && !result.Idle && now.Sub(result.Launched) >= node.LaunchGrace
 }
 
 // awaited reports whether the entry is for an instance that may not exist yet: an insert is logged before it is done.
 func awaited(hint gcp.Hint, now time.Time) bool {
-	return hint.Collection == gcp.Instances && strings.HasSuffix(hint.Method, ".insert") && now.Sub(hint.Time) < node.Youth
+	return hint.Collection == gcp.Instances && strings.HasSuffix(hint.Method, ".insert") && now.Sub(hint.Time) < node.LaunchGrace
 }
 
 func (h *handler) announce(ctx context.Context, c *kops.Cluster, f finding.Finding, now time.Time) error {

@@ -41,7 +41,8 @@ func List(ctx context.Context, client *http.Client, server string, progress func
 		for _, item := range found.Items {
 			nodes = append(nodes, item.node())
 		}
-		if next = found.Metadata.Continue; next == "" {
+		next = found.Metadata.Continue
+		if next == "" {
 			return nodes, nil
 		}
 	}
@@ -60,7 +61,8 @@ func readPage(ctx context.Context, client *http.Client, address string) (found p
 	defer response.Body.Close()
 	switch response.StatusCode {
 	case http.StatusOK:
-		if err = json.NewDecoder(response.Body).Decode(&found); err == nil && found.Kind != "NodeList" {
+		err = json.NewDecoder(response.Body).Decode(&found)
+		if err == nil && found.Kind != "NodeList" {
 			err = errors.New("the answer is not a list of Nodes")
 		}
 		return found, err

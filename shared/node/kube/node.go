@@ -39,7 +39,10 @@ type object struct {
 
 func (o object) node() Node {
 	labels := o.Metadata.Labels
-	node := Node{Name: o.Metadata.Name, ProviderID: o.Spec.ProviderID, Created: o.Metadata.CreationTimestamp, ComputeType: labels["eks.amazonaws.com/compute-type"]}
+	node := Node{
+		Name: o.Metadata.Name, ProviderID: o.Spec.ProviderID, Created: o.Metadata.CreationTimestamp,
+		ComputeType: labels["eks.amazonaws.com/compute-type"],
+	}
 	if label, labelled := labels[kops.GroupTag]; labelled {
 		node.GroupLabel = &label
 	}

@@ -39,12 +39,12 @@ func roleLabelsIn(labels map[string]string) (found []RoleLabel) {
 	return found
 }
 
-func checkRole(c *kops.Cluster, group kops.InstanceGroup, n Node, r *node.Result) {
+func checkRole(c *kops.Cluster, group kops.InstanceGroup, kubeNode Node, r *node.Result) {
 	if group.Role == kops.Bastion {
 		r.Reject(codeBastion, "Its instance is a bastion, which runs no kubelet.")
 		return
 	}
-	for _, label := range n.RoleLabels {
+	for _, label := range kubeNode.RoleLabels {
 		fits := label.Role == group.Role || label.Role == kops.APIServer && group.Role == kops.ControlPlane
 		if !fits && !c.GivesNodeLabel(group, label.Key, label.Value) {
 			r.Reject(node.CodeWrongRoleLabel, "Its label %s is for the role %s, and %s is a %s group.",

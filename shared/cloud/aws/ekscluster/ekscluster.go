@@ -17,7 +17,10 @@ import (
 	"github.com/fleetward/fleetward/shared/node/nodeip"
 )
 
-var errNotDescribed = errors.New("the reply describes no cluster")
+var (
+	errNotDescribed = errors.New("the reply describes no cluster")
+	errNoUpdate     = errors.New("the reply describes no update")
+)
 
 // Cluster is as much of an EKS cluster as a verdict needs.
 type Cluster struct {
@@ -56,15 +59,26 @@ func Describe(ctx context.Context, config aws.Config, region, name string) (*Clu
 	return c, nil
 }
 
-// IsUnderWay reports whether an update is known not to have ended. The cluster's own status lags behind that.
-func (c *Cluster) IsUnderWay(ctx context.Context, update string) bool {
+// IsUnderWay reports whether an update has not ended. The cluster's own status lags behind that. One that EKS does not know has ended.
+func (c *Cluster) IsUnderWay(ctx context.Context, update string) (bool, error) {
 	reply, err := eks.NewFromConfig(c.AWS).DescribeUpdate(ctx, &eks.DescribeUpdateInput{Name: &c.Name, UpdateId: &update})
-	return err == nil && reply.Update != nil && reply.Update.Status == types.UpdateStatusInProgress
+	if _, unknown := errors.AsType[*types.ResourceNotFoundException](err); unknown {
+		return false, nil
+	}
+	if err == nil && reply.Update == nil {
+		err = errNoUpdate
+	}
+	if err != nil {
+		return false, fmt.Errorf("reading an update of the EKS cluster %s: %w", c.Name, err)
+	}
+	return reply.Update.Status == types.UpdateStatusInProgress, nil
 }
 
 // Token returns a bearer token for the API server. It makes no call, and lasts 15 minutes, whatever its URL says.
 func (c *Cluster) Token(ctx context.Context) (string, error) {
-	client := sts.NewFromConfig(c.AWS, sts.WithAPIOptions(smithyhttp.SetHeaderValue("x-k8s-aws-id", c.Name), smithyhttp.SetHeaderValue("X-Amz-Expires", "60")))
+	client := sts.NewFromConfig(c.AWS, sts.WithAPIOptions(
+		smithyhttp.SetHeaderValue("x-k8s-aws-id", c.Name), smithyhttp.SetHeaderValue("X-Amz-Expires", "60"),
+	))
 	request, err := sts.NewPresignClient(client).PresignGetCallerIdentity(ctx, nil)
 	if err != nil {
 		return "", fmt.Errorf("signing in to %s: %w", c.Name, err)

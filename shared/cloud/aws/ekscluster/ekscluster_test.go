@@ -22,3 +22,28 @@ func TestAReplyWithoutTheClusterIsAFailedRead(t *testing.T) {
 		}
 	}
 }
+
+func TestAnUpdateThatCannotBeReadHasNotEnded(t *testing.T) {
+	for name, row := range map[string]struct {
+		status           int
+		body             string
+		underWay, failed bool
+	}{
+		"in progress": {http.StatusOK, `{"update": {"status": "InProgress"}}`, true, false},
+		"ended":       {http.StatusOK, `{"update": {"status": "Successful"}}`, false, false},
+		"unknown":     {http.StatusNotFound, `{"__type": "ResourceNotFoundException"}`, false, false},
+		"denied":      {http.StatusForbidden, `{"__type": "AccessDeniedException"}`, false, true},
+		"empty":       {http.StatusOK, `{}`, false, true},
+	} {
+		server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+			w.WriteHeader(row.status)
+			_, _ = w.Write([]byte(row.body))
+		}))
+		c := Cluster{Name: "edge", AWS: aws.Config{Region: "us-east-1", BaseEndpoint: &server.URL, Credentials: aws.AnonymousCredentials{}}}
+		underWay, err := c.IsUnderWay(t.Context(), "update")
+		server.Close()
+		if underWay != row.underWay || (err != nil) != row.failed {
+			t.Errorf("%s: got %t, %v", name, underWay, err)
+		}
+	}
+}

@@ -22,7 +22,9 @@ func (c *Cluster) Nodes(ctx context.Context, progress func(read int)) (kube.List
 		return listing, err
 	}
 	roots := x509.NewCertPool()
-	if authority, _ := base64.StdEncoding.DecodeString(c.authority); !roots.AppendCertsFromPEM(authority) || !strings.HasPrefix(c.endpoint, "https://") {
+	authority, _ := base64.StdEncoding.DecodeString(c.authority)
+	trusted := roots.AppendCertsFromPEM(authority)
+	if !trusted || !strings.HasPrefix(c.endpoint, "https://") {
 		return listing, node.Doubt(kube.ErrUnreachable, fmt.Sprintf("EKS gives no endpoint and certificate for %s", c.Name))
 	}
 	transport := &http.Transport{Proxy: http.ProxyFromEnvironment, TLSClientConfig: &tls.Config{RootCAs: roots, MinVersion: tls.VersionTLS12}}

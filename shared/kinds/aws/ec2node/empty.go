@@ -33,13 +33,13 @@ func allInstances(c *kops.Cluster) finding.Subject {
 	return finding.Resource{Type: "instances", Name: c.Name}.Part("")
 }
 
-// takeEmpty reports a cluster that has no instance, unless it is scaled to zero or kOps is still building it.
-func (s *session) takeEmpty(survey *plan.Survey, c *kops.Cluster) {
+// recordEmpty reports a cluster that has no instance, unless it is scaled to zero or kOps is still building it.
+func (s *session) recordEmpty(survey *plan.Survey, c *kops.Cluster) {
 	_, isOpen := s.known.Open[allInstances(c)]
 	switch {
 	case !slices.ContainsFunc(c.Groups, func(g kops.InstanceGroup) bool { return !g.MayBeEmpty }):
 		survey.Notes = append(survey.Notes, "The cluster has no instance, and none of its instance groups needs one.")
-	case !isOpen && c.Kops != nil && s.Now.Sub(c.Kops.AppliedAt) < node.Youth:
+	case !isOpen && c.Kops != nil && s.Now.Sub(c.Kops.AppliedAt) < node.LaunchGrace:
 		survey.Again[""] = s.Now.Add(time.Minute)
 	default:
 		survey.Findings = append(survey.Findings, finding.Finding{

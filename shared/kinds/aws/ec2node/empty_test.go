@@ -22,7 +22,7 @@ func TestAClusterWithoutInstancesIsAFindingUnlessItIsMeantToBe(t *testing.T) {
 	} {
 		x, survey := newTrial(), plan.Survey{Again: map[string]time.Time{}}
 		row.alter(x)
-		(&session{Verifier: Verifier{Now: now}}).takeEmpty(&survey, x.c)
+		(&session{Verifier: Verifier{Now: now}}).recordEmpty(&survey, x.c)
 		if len(survey.Findings) != row.findings || len(survey.Again) != row.waits {
 			t.Errorf("%s: got %+v", name, survey)
 		}

@@ -23,9 +23,16 @@ type instance struct {
 	made, started         time.Time
 	profile, key          string
 	groups                []securityGroup // those of every interface
-	primary               []netip.Addr    // the private addresses of its primary interface
+	interfaces            []networkInterface
+	primary               []netip.Addr // the private addresses of its primary interface
 	addresses             []netip.Addr
 	tags                  kops.Tags // only those that are read
+}
+
+// networkInterface holds the ids of an interface and of its security groups.
+type networkInterface struct {
+	id     string
+	groups []string
 }
 
 // securityGroup has its name in lower case. No two groups of a VPC share a name, and none can be renamed.
@@ -73,6 +80,11 @@ func newInstance(found *types.Instance) *instance {
 	i.addGroups(i.vpc, found.SecurityGroups)
 	for _, nic := range found.NetworkInterfaces {
 		i.addGroups(aws.ToString(nic.VpcId), nic.Groups)
+		attached := networkInterface{id: aws.ToString(nic.NetworkInterfaceId)}
+		for _, group := range nic.Groups {
+			attached.groups = append(attached.groups, aws.ToString(group.GroupId))
+		}
+		i.interfaces = append(i.interfaces, attached)
 	}
 	i.primary, i.addresses = addressesOf(found)
 	return i

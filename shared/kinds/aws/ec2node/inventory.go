@@ -6,6 +6,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 	"sync"
 
@@ -43,22 +44,70 @@ func once[T any](inventory *Inventory, key string, read func() (T, error)) (T, e
 // filterValuesPerCall is EC2's limit, over all the filters of a call. A filter, unlike a list of ids, is not failed by one that is unknown.
 const filterValuesPerCall = 200
 
-// instances returns those of the ids that EC2 knows, or for no ids all that are not terminated. With an error, it returns what it could read.
-func (v *Inventory) instances(ctx context.Context, site *account.Site, ids []string) ([]*instance, error) {
-	return once(v, fmt.Sprint("instances ", site.AWS.Region, ids), func() (all []*instance, failure error) {
-		if len(ids) == 0 {
-			return v.list(ctx, site, account.Filter("instance-state-name", "pending", "running", "stopping", "stopped"))
+// byID holds the answers about one type of resource in one region, so that no id is read twice in a batch.
+type byID[T any] struct {
+	mu      sync.Mutex
+	answers lookup[T]
+}
+
+// readByID returns what the cloud lists of the ids. With an error, it returns what it could read.
+func readByID[T comparable](v *Inventory, key string, ids []string, read func(ids []string) (map[string]T, error)) (map[string]T, error) {
+	stored, _ := v.reads.LoadOrStore(key, &byID[T]{answers: lookup[T]{}})
+	known := stored.(*byID[T])
+	known.mu.Lock()
+	defer known.mu.Unlock()
+
+	ids = slices.Compact(slices.Sorted(slices.Values(ids)))
+	unasked := slices.DeleteFunc(slices.Clone(ids), func(id string) bool {
+		_, asked := known.answers[id]
+		return asked
+	})
+	for some := range slices.Chunk(unasked, filterValuesPerCall) {
+		listed, err := read(some)
+		for _, id := range some {
+			known.answers[id] = answer[T]{Value: listed[id], Err: err}
 		}
-		for some := range slices.Chunk(ids, filterValuesPerCall) {
-			found, err := v.list(ctx, site, account.Filter("instance-id", some...))
-			all, failure = append(all, found...), cmp.Or(failure, err)
+	}
+
+	var unlisted T
+	var failure error
+	found := map[string]T{}
+	for _, id := range ids {
+		if value := known.answers[id].Value; value != unlisted {
+			found[id] = value
 		}
-		return all, failure
+		failure = cmp.Or(failure, known.answers[id].Err)
+	}
+	return found, failure
+}
+
+// instances returns those of the ids that EC2 knows, or for no ids all that are not terminated.
+// With an error, it returns what it could read.
+func (v *Inventory) instances(ctx context.Context, config aws.Config, ids []string) ([]*instance, error) {
+	if len(ids) == 0 {
+		return once(v, "all instances "+config.Region, func() ([]*instance, error) {
+			return v.list(ctx, config, account.Filter("instance-state-name", "pending", "running", "stopping", "stopped"))
+		})
+	}
+	found, err := v.named(ctx, config, ids)
+	return slices.SortedFunc(maps.Values(found), func(a, b *instance) int { return cmp.Compare(a.id, b.id) }), err
+}
+
+// named returns those of the instances that EC2 knows, by id.
+func (v *Inventory) named(ctx context.Context, config aws.Config, ids []string) (map[string]*instance, error) {
+	return readByID(v, "instances "+config.Region, ids, func(some []string) (map[string]*instance, error) {
+		listed, err := v.list(ctx, config, account.Filter("instance-id", some...))
+		found := map[string]*instance{}
+		for _, i := range listed {
+			found[i.id] = i
+		}
+		return found, err
 	})
 }
 
-func (v *Inventory) list(ctx context.Context, site *account.Site, filter types.Filter) (all []*instance, err error) {
-	pages := ec2.NewDescribeInstancesPaginator(site.EC2, &ec2.DescribeInstancesInput{Filters: []types.Filter{filter}, MaxResults: new(int32(500))})
+func (v *Inventory) list(ctx context.Context, config aws.Config, filter types.Filter) (all []*instance, err error) {
+	input := &ec2.DescribeInstancesInput{Filters: []types.Filter{filter}, MaxResults: new(int32(500))}
+	pages := ec2.NewDescribeInstancesPaginator(ec2.NewFromConfig(config), input)
 	for pages.HasMorePages() {
 		page, err := pages.NextPage(ctx)
 		if err != nil {
@@ -71,7 +120,7 @@ func (v *Inventory) list(ctx context.Context, site *account.Site, filter types.F
 		}
 		if most := v.MemoryMB * InstancesPerMB; most > 0 && len(all) > most {
 			return nil, fmt.Errorf("%s has more than %d instances, which is all that %d MB can hold: run `fleetward verify` in place of this sweep",
-				site.AWS.Region, most, v.MemoryMB)
+				config.Region, most, v.MemoryMB)
 		}
 		if v.Progress != nil && pages.HasMorePages() {
 			v.Progress(len(all))
@@ -81,22 +130,20 @@ func (v *Inventory) list(ctx context.Context, site *account.Site, filter types.F
 }
 
 // attachments returns the id of the instance that each of the network interfaces is attached to, if any.
-func (v *Inventory) attachments(ctx context.Context, site *account.Site, interfaces []string) (map[string]string, error) {
-	return once(v, fmt.Sprint("interfaces ", site.AWS.Region, interfaces), func() (map[string]string, error) {
+func (v *Inventory) attachments(ctx context.Context, config aws.Config, interfaces []string) (map[string]string, error) {
+	return readByID(v, "interfaces "+config.Region, interfaces, func(some []string) (map[string]string, error) {
+		input := &ec2.DescribeNetworkInterfacesInput{Filters: []types.Filter{account.Filter("network-interface-id", some...)}}
+		found, err := account.All(ctx, ec2.NewDescribeNetworkInterfacesPaginator(ec2.NewFromConfig(config), input),
+			func(page *ec2.DescribeNetworkInterfacesOutput) []types.NetworkInterface {
+				return page.NetworkInterfaces
+			})
+		if err != nil {
+			return nil, fmt.Errorf("reading the network interfaces: %w", err)
+		}
 		instances := map[string]string{}
-		for some := range slices.Chunk(interfaces, filterValuesPerCall) {
-			input := &ec2.DescribeNetworkInterfacesInput{Filters: []types.Filter{account.Filter("network-interface-id", some...)}}
-			found, err := account.All(ctx, ec2.NewDescribeNetworkInterfacesPaginator(site.EC2, input),
-				func(page *ec2.DescribeNetworkInterfacesOutput) []types.NetworkInterface {
-					return page.NetworkInterfaces
-				})
-			if err != nil {
-				return instances, fmt.Errorf("reading the network interfaces: %w", err)
-			}
-			for _, nic := range found {
-				if nic.Attachment != nil && aws.ToString(nic.Attachment.InstanceId) != "" {
-					instances[aws.ToString(nic.NetworkInterfaceId)] = *nic.Attachment.InstanceId
-				}
+		for _, nic := range found {
+			if nic.Attachment != nil {
+				instances[aws.ToString(nic.NetworkInterfaceId)] = aws.ToString(nic.Attachment.InstanceId)
 			}
 		}
 		return instances, nil
@@ -106,8 +153,8 @@ func (v *Inventory) attachments(ctx context.Context, site *account.Site, interfa
 var errEmptyReply = errors.New("the reply is empty")
 
 // rolesIn returns the name of the role that each of the profiles holds, or the error for those that could not be read.
-func (v *Inventory) rolesIn(ctx context.Context, site *account.Site, profiles []string) lookup[string] {
-	client := iam.NewFromConfig(site.AWS)
+func (v *Inventory) rolesIn(ctx context.Context, config aws.Config, profiles []string) lookup[string] {
+	client := iam.NewFromConfig(config)
 	return node.LookUp(profiles, func(name string) (string, error) {
 		return once(v, "profile "+name, func() (string, error) {
 			reply, err := client.GetInstanceProfile(ctx, &iam.GetInstanceProfileInput{InstanceProfileName: &name})

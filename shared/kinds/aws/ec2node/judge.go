@@ -39,6 +39,8 @@ type judgement struct {
 	now time.Time
 	// launcher is set once the instance has been admitted without an Auto Scaling group.
 	launcher launcher
+	// rejectedGroups are the security groups that it was rejected for.
+	rejectedGroups []securityGroup
 }
 
 // judge follows the chain of evidence. That the instance is in the cluster's
@@ -57,6 +59,9 @@ func judge(c *kops.Cluster, i *instance, e *evidence, now time.Time) node.Result
 	}
 	if j.Verdict == node.Rejected {
 		j.Remedy = remedy(c.Region, i, e.members[i.id])
+	}
+	if j.Verdict != node.Verified {
+		j.Causes = j.causes()
 	}
 	return j.Result
 }
@@ -174,13 +179,16 @@ func (j *judgement) checkKey(group kops.InstanceGroup) {
 	switch from, ok := j.template(group); {
 	case !ok:
 	case j.launcher == spotinst && j.c.IsDerivedKeyPairName(j.i.key) && !j.tooLateForAnOldKey(): // Only Spotinst has its template.
+		j.Excused = append(j.Excused, codeWrongKey)
 		j.Note(node.CodeOutdated, "It has the key pair %s, and the spec now says %s.", key, wanted)
 	case j.i.key != from.key || !from.exists:
 		j.Reject(codeWrongKey, "Its key pair is %s, which neither the spec nor its launch template gives it.", key)
 	case !known:
 	case j.tooLateForAnOldKey() && j.i.key != "": // No key at all lets nobody in.
-		j.Reject(codeWrongKey, "Its key pair is %s and the spec's is %s, though it launched over an hour after kOps last applied the spec.", key, wanted)
+		j.Reject(codeWrongKey, "Its key pair is %s and the spec's is %s, though it launched over an hour after kOps last applied the spec.",
+			key, wanted)
 	default:
+		j.Excused = append(j.Excused, codeWrongKey)
 		j.Note(node.CodeOutdated, "It has the key pair %s of its launch template, and the spec now says %s.", key, wanted)
 	}
 }

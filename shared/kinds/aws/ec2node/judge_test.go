@@ -14,7 +14,6 @@ import (
 
 	"github.com/fleetward/fleetward/scripts/property"
 	"github.com/fleetward/fleetward/shared/cloud/aws/account"
-	"github.com/fleetward/fleetward/shared/engine"
 	"github.com/fleetward/fleetward/shared/engine/plan"
 	"github.com/fleetward/fleetward/shared/finding"
 	"github.com/fleetward/fleetward/shared/kops"
@@ -209,21 +208,11 @@ func TestOnlyThePrimaryInterfaceMustBeInTheClustersSubnets(t *testing.T) {
 	}
 }
 
-func TestAYoungInstanceGetsItsVerdictLongBeforeTheRetriesRunOut(t *testing.T) {
-	s, receives := &session{Verifier: Verifier{Now: now}, known: engine.Known{}}, 1
-	for survey := (plan.Survey{Again: map[string]time.Time{}}); s.lookAgain(&survey, "i-1", now); receives++ {
-		s.Now = survey.Again["i-1"]
-	}
-	if receives > 10 || s.Now.Sub(now) != node.Youth {
-		t.Errorf("%d receives, the last after %s", receives, s.Now.Sub(now))
-	}
-}
-
 func TestOnlyARealEndClosesAFindingAndNoDoubtIsRetriedForEver(t *testing.T) {
 	for name, row := range map[string]struct {
-		alter            func(x *trial)
-		wasOpen, covered bool
-		findings         int
+		alter           func(x *trial)
+		wasOpen, closed bool
+		findings        int
 	}{
 		"mended":             {func(*trial) {}, true, true, 0},
 		"kOps applied again": {func(x *trial) { x.from("nodes.c", "theirs") }, true, false, 0},
@@ -239,11 +228,13 @@ func TestOnlyARealEndClosesAFindingAndNoDoubtIsRetriedForEver(t *testing.T) {
 		"a doubt that stays": {func(x *trial) { x.i.primary, x.c.Subnets[1].ID = nodeip.Parse("2600:1f18::5"), "" }, false, false, 1},
 	} {
 		x, survey := newTrial(), plan.Survey{}
-		s := &session{Verifier: Verifier{Now: now}, known: engine.Known{Open: map[finding.Subject]finding.Finding{}}}
-		if row.alter(x); row.wasOpen {
-			s.known.Open[finding.Resource{Type: ResourceType, Name: "i-1"}.Part("")] = finding.Finding{Before: finding.State{codeWrongKey: "…"}}
+		recorder := node.Recorder{Survey: &survey, ResourceType: ResourceType, Open: map[finding.Subject]finding.Finding{}, Now: now}
+		if row.wasOpen {
+			recorder.Open[subjectOf("i-1")] = finding.Finding{Before: finding.State{codeWrongKey: "…"}}
 		}
-		if s.take(&survey, judge(x.c, x.i, x.e, now), now); len(survey.Covered) > 0 != row.covered || len(survey.Findings) != row.findings || survey.Incomplete != nil {
+		row.alter(x)
+		closed := recorder.Record(node.Case{Result: judge(x.c, x.i, x.e, now)}).Outcome == node.Close
+		if closed != row.closed || len(survey.Findings) != row.findings || survey.Incomplete != nil {
 			t.Errorf("%s: got %+v", name, survey)
 		}
 	}

@@ -68,9 +68,10 @@ func (j *judgement) checkSecurityGroups(group kops.InstanceGroup) {
 		switch {
 		case !fromRead || givenAtLaunch && !j.readable(current.Err):
 		case givenAtLaunch && (overrideEdited || droppedByKops || beingDropped):
-			j.Privileged = true
+			j.Excused = append(j.Excused, codeOtherRolesGroup)
 			j.Note(node.CodeOutdated, "It has the security group %s of its launch template, which the spec no longer gives it.", held.id)
 		default:
+			j.rejectedGroups = append(j.rejectedGroups, held)
 			j.Reject(codeOtherRolesGroup, "It is in the security group %s (%s), which is not for the role %s.", held.id, held.name, group.Role)
 		}
 	}

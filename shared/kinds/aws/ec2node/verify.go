@@ -19,7 +19,7 @@ type Verifier struct {
 	Now       time.Time
 }
 
-// Verify implements identity.Verifier. In a sweep it may return results together
+// Verify implements node.Verifier. In a sweep it may return results together
 // with an error: then some instances could not be read, or told to claim the cluster or not.
 func (v Verifier) Verify(ctx context.Context, refs []node.Ref) ([]node.Result, error) {
 	c := v.Site.Cluster
@@ -27,7 +27,7 @@ func (v Verifier) Verify(ctx context.Context, refs []node.Ref) ([]node.Result, e
 	for i, ref := range refs {
 		ids[i] = ref.Name
 	}
-	instances, unread := v.Inventory.instances(ctx, v.Site, slices.Compact(slices.Sorted(slices.Values(ids))))
+	instances, unread := v.Inventory.instances(ctx, v.Site.AWS, ids)
 	if unread != nil && len(instances) == 0 {
 		return nil, awsapi.AsDoubt(unread)
 	}
@@ -95,7 +95,7 @@ func (v Verifier) judgeAll(ctx context.Context, instances []*instance) (map[stri
 	if len(strange) > 0 {
 		strange = append(strange, c.SharedProfiles()...)
 	}
-	roles := v.Inventory.rolesIn(ctx, v.Site, strange)
+	roles := v.Inventory.rolesIn(ctx, v.Site.AWS, strange)
 
 	var claimants []*instance
 	undecided := failures{}

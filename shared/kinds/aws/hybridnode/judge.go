@@ -32,6 +32,7 @@ const (
 const (
 	nodeType         = "Node"
 	registrationType = "managed node"
+	networksPart     = "remote node networks"
 	specField        = "remoteNetworkConfig"
 )
 
@@ -52,8 +53,8 @@ type evidence struct {
 var isManaged = regexp.MustCompile(`^mi-[0-9a-f]{17}$`).MatchString
 
 // claims reports whether a Node presents itself as a hybrid one in any way.
-func claims(n kube.Node) bool {
-	return n.ComputeType == "hybrid" || isManaged(n.Name) || strings.HasPrefix(strings.ToLower(n.ProviderID), string(node.Hybrid))
+func claims(kubeNode kube.Node) bool {
+	return kubeNode.ComputeType == "hybrid" || isManaged(kubeNode.Name) || strings.HasPrefix(strings.ToLower(kubeNode.ProviderID), string(node.Hybrid))
 }
 
 func (e *evidence) isNodeRole(role string) bool {
@@ -63,24 +64,25 @@ func (e *evidence) isNodeRole(role string) bool {
 // judge is pure. It returns a verdict for each hybrid Node.
 func (e *evidence) judge(now time.Time) []node.Result {
 	holders := map[netip.Addr][]string{}
-	for _, n := range e.listing.Nodes {
-		for _, address := range nodeip.Parse(n.Internal...) {
-			holders[address] = append(holders[address], n.Name)
+	for _, kubeNode := range e.listing.Nodes {
+		for _, address := range nodeip.Parse(kubeNode.Internal...) {
+			holders[address] = append(holders[address], kubeNode.Name)
 		}
 	}
 	var results []node.Result
-	for _, n := range e.listing.Nodes {
-		if !claims(n) {
+	for _, kubeNode := range e.listing.Nodes {
+		if !claims(kubeNode) {
 			continue
 		}
-		r := node.NewResult(e.cluster.Name, n.Name)
-		r.Launched = n.Created
-		e.checkProviderID(&r, n, now)
-		e.checkRegistration(&r, n, now)
-		e.checkAddresses(&r, n, now, holders)
-		checkOtherAddresses(&r, n)
-		checkRoleLabels(&r, n)
+		r := node.NewResult(e.cluster.Name, kubeNode.Name)
+		r.Launched = kubeNode.Created
+		e.checkProviderID(&r, kubeNode, now)
+		e.checkRegistration(&r, kubeNode, now)
+		e.checkAddresses(&r, kubeNode, now, holders)
+		checkOtherAddresses(&r, kubeNode)
+		checkRoleLabels(&r, kubeNode)
 		r.Remedy = e.remedy(r)
+		r.Causes = e.causes(r)
 		results = append(results, r)
 	}
 	return results
@@ -91,23 +93,25 @@ func (e *evidence) remedy(r node.Result) string {
 	case r.Verdict != node.Rejected:
 		return ""
 	case sole && (r.Has(node.CodeAddressOutside) || r.Has(node.CodeNoRemoteNetworks)):
-		return showNetworks(e.cluster) + " # Add its network with update-cluster-config, or run fleetward check-ip on the host for a --node-ip that passes."
-	case sole && r.Has(codeDuplicateAddress): // A host that registers again leaves its old Node behind, and only a person can tell which that is.
+		return showNetworks(e.cluster) +
+			" # Add its network with update-cluster-config, or run fleetward check-ip on the host for a --node-ip that passes."
+	case sole && r.Has(codeDuplicateAddress):
+		// A host that registers again leaves its old Node behind, and only a person can tell which that is.
 		return e.listing.Kubectl("get", "nodes", "-o", "wide") + " # Delete the one that is stale."
 	default:
 		return e.listing.KubectlOn(r.ID, "cordon")
 	}
 }
 
-func (e *evidence) checkProviderID(r *node.Result, n kube.Node, now time.Time) {
-	switch ref, err := node.ParseRef(n.ProviderID); {
-	case n.ProviderID == "":
+func (e *evidence) checkProviderID(r *node.Result, kubeNode kube.Node, now time.Time) {
+	switch ref, err := node.ParseRef(kubeNode.ProviderID); {
+	case kubeNode.ProviderID == "":
 		r.Lacks(now, node.CodeBadProviderID, "It has no provider id.")
 	case err != nil || ref.Cluster == "":
-		r.Reject(node.CodeBadProviderID, "Its provider id, %.120q, is not of the form eks-hybrid:///REGION/CLUSTER/NAME.", n.ProviderID)
+		r.Reject(node.CodeBadProviderID, "Its provider id, %.120q, is not of the form eks-hybrid:///REGION/CLUSTER/NAME.", kubeNode.ProviderID)
 	case !IsOf(ref, e.cluster.Region, e.cluster.Name):
 		r.Reject(codeWrongCluster, "Its provider id is for the cluster %s in %s.", ref.Cluster, ref.Region)
-	case ref.Name != n.Name:
+	case ref.Name != kubeNode.Name:
 		r.Reject(codeWrongName, "Its provider id is that of the node %s.", ref.Name)
 	}
 }
@@ -117,11 +121,11 @@ func IsOf(ref node.Ref, region, name string) bool {
 	return ref.Provider == node.Hybrid && (ref.Cluster == "" || ref.Cluster == name && ref.Region == region)
 }
 
-func (e *evidence) checkRegistration(r *node.Result, n kube.Node, now time.Time) {
-	switch found, known := e.registrations.Value[n.Name]; {
-	case !isManaged(n.Name) && len(e.roles) > 0:
+func (e *evidence) checkRegistration(r *node.Result, kubeNode kube.Node, now time.Time) {
+	switch found, known := e.registrations.Value[kubeNode.Name]; {
+	case !isManaged(kubeNode.Name) && len(e.roles) > 0:
 		r.Note(node.CodeUnproven, "provenance unproven: its name is not an SSM id, as under IAM Roles Anywhere, so its role was not checked.")
-	case !isManaged(n.Name) || !r.Readable(e.registrations.Err):
+	case !isManaged(kubeNode.Name) || !r.Readable(e.registrations.Err):
 	case !known:
 		r.Lacks(now, codeNotRegistered, "SSM has no managed node of its name.")
 	case len(e.roles) > 0 && !e.isNodeRole(found.role):
@@ -129,15 +133,15 @@ func (e *evidence) checkRegistration(r *node.Result, n kube.Node, now time.Time)
 	}
 }
 
-func (e *evidence) checkAddresses(r *node.Result, n kube.Node, now time.Time, holders map[netip.Addr][]string) {
-	addresses := nodeip.Parse(n.Internal...)
-	if junk := slices.IndexFunc(n.Internal, func(text string) bool { return nodeip.Parse(text) == nil }); junk >= 0 {
-		r.Reject(node.CodeAddressUnusable, "Its InternalIP, %.60q, is not an address.", n.Internal[junk])
+func (e *evidence) checkAddresses(r *node.Result, kubeNode kube.Node, now time.Time, holders map[netip.Addr][]string) {
+	addresses := nodeip.Parse(kubeNode.Internal...)
+	if junk := slices.IndexFunc(kubeNode.Internal, func(text string) bool { return nodeip.Parse(text) == nil }); junk >= 0 {
+		r.Reject(node.CodeAddressUnusable, "Its InternalIP, %.60q, is not an address.", kubeNode.Internal[junk])
 	} else {
 		r.CheckRemoteAddresses(now, addresses, e.cluster.Ranges)
 	}
 	for _, address := range addresses {
-		if other := slices.IndexFunc(holders[address], func(name string) bool { return name != n.Name }); other >= 0 {
+		if other := slices.IndexFunc(holders[address], func(name string) bool { return name != kubeNode.Name }); other >= 0 {
 			r.Reject(codeDuplicateAddress, "The Node %s has its address, %s, too.", holders[address][other], address)
 			return
 		}
@@ -145,15 +149,15 @@ func (e *evidence) checkAddresses(r *node.Result, n kube.Node, now time.Time, ho
 }
 
 // checkOtherAddresses covers what else a client of the kubelet may dial. An ExternalIP can be any that a network gives out.
-func checkOtherAddresses(r *node.Result, n kube.Node) {
-	for _, text := range n.External {
+func checkOtherAddresses(r *node.Result, kubeNode kube.Node) {
+	for _, text := range kubeNode.External {
 		if address := nodeip.Parse(text); address == nil || nodeip.Usable(address[0]) != nil {
 			r.Reject(node.CodeAddressUnusable, "Its ExternalIP, %.60q, cannot be a node's.", text)
 			return
 		}
 	}
-	own := nodeip.Parse(slices.Concat(n.Internal, n.External)...)
-	for _, text := range n.Names {
+	own := nodeip.Parse(slices.Concat(kubeNode.Internal, kubeNode.External)...)
+	for _, text := range kubeNode.Names {
 		if address := nodeip.Parse(text); nodeip.IsLiteral(text) && (address == nil || !slices.Contains(own, address[0])) {
 			r.Reject(node.CodeForeignAddress, "One of its names, %.60q, is an address, and not one of its own.", text)
 			return
@@ -162,9 +166,9 @@ func checkOtherAddresses(r *node.Result, n kube.Node) {
 }
 
 // checkRoleLabels relies on EKS running the control plane itself, on no Node.
-func checkRoleLabels(r *node.Result, n kube.Node) {
-	if index := slices.IndexFunc(n.RoleLabels, func(label kube.RoleLabel) bool { return label.Role != kops.Node }); index >= 0 {
-		r.Reject(node.CodeWrongRoleLabel, "It has the label %s, and no hybrid node is part of the control plane.", n.RoleLabels[index].Key)
+func checkRoleLabels(r *node.Result, kubeNode kube.Node) {
+	if index := slices.IndexFunc(kubeNode.RoleLabels, func(label kube.RoleLabel) bool { return label.Role != kops.Node }); index >= 0 {
+		r.Reject(node.CodeWrongRoleLabel, "It has the label %s, and no hybrid node is part of the control plane.", kubeNode.RoleLabels[index].Key)
 	}
 }
 
@@ -174,7 +178,7 @@ func (e *evidence) findings() []finding.Finding {
 		return nil
 	}
 	return []finding.Finding{{
-		Subject: clusterResource(e.cluster).Part("remote node networks"), Severity: finding.Medium, SpecField: specField,
+		Subject: clusterResource(e.cluster).Part(networksPart), Severity: finding.Medium, SpecField: specField,
 		Summary: "The cluster has no remote node networks, so no hybrid node can work in it.", Remedy: showNetworks(e.cluster),
 	}}
 }
@@ -184,23 +188,28 @@ func clusterResource(c *ekscluster.Cluster) finding.Resource {
 }
 
 func showNetworks(c *ekscluster.Cluster) string {
-	return printable.Command("aws", "eks", "describe-cluster", "--region", c.Region, "--name", c.Name, "--query", "cluster.remoteNetworkConfig")
+	return describeCommand(c, "cluster.remoteNetworkConfig")
+}
+
+func describeCommand(c *ekscluster.Cluster, query string) string {
+	return printable.Command("aws", "eks", "describe-cluster", "--region", c.Region, "--name", c.Name, "--query", query)
 }
 
 // warnings are about managed nodes that have not joined. They may be another
 // cluster's, and SSM may report another interface than the kubelet's, so they are never rejected.
 func (e *evidence) warnings() (warnings []finding.Finding) {
 	joined := map[string]bool{}
-	for _, n := range e.listing.Nodes {
-		joined[n.Name] = true
+	for _, kubeNode := range e.listing.Nodes {
+		joined[kubeNode.Name] = true
 	}
 	for name, found := range e.registrations.Value {
 		address := nodeip.Parse(found.address)
 		if !joined[name] && found.online && e.isNodeRole(found.role) && address != nil && !e.cluster.Ranges.Contain(address[0]) {
 			warnings = append(warnings, finding.Finding{
 				Subject: finding.Resource{Type: registrationType, Name: name}.Part(""), Severity: finding.Low, SpecField: specField,
-				Summary: fmt.Sprintf("Warning: it has not joined, and SSM reports its address as %s, outside the remote node networks (%s). Check it on the host.", address[0], e.cluster.Ranges),
-				Remedy:  "fleetward check-ip --node-config nodeConfig.yaml",
+				Summary: fmt.Sprintf("Warning: it has not joined, and SSM reports its address as %s, outside the remote node networks (%s). "+
+					"Check it on the host.", address[0], e.cluster.Ranges),
+				Remedy: "fleetward check-ip --node-config nodeConfig.yaml",
 			})
 		}
 	}

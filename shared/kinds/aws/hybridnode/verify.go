@@ -23,21 +23,32 @@ type Verdicts struct {
 	Findings, Warnings []finding.Finding
 	// Err says why SSM could not be read, if so. Then some results are unknown, and there may be more to warn of.
 	Err error
+
+	// registrations is nil where SSM was not read.
+	registrations map[string]registration
 }
 
 // Verify judges the hybrid Nodes of a listing. Roles may be empty.
 func Verify(ctx context.Context, c *ekscluster.Cluster, roles []string, listing kube.Listing, now time.Time) Verdicts {
 	e := &evidence{cluster: c, roles: roles, listing: listing}
-	if len(roles) > 0 || slices.ContainsFunc(listing.Nodes, func(n kube.Node) bool { return isManaged(n.Name) }) {
+	if len(roles) > 0 || slices.ContainsFunc(listing.Nodes, func(kubeNode kube.Node) bool { return isManaged(kubeNode.Name) }) {
 		e.registrations.Value, e.registrations.Err = readRegistrations(ctx, c.AWS)
 	}
-	return Verdicts{Results: e.judge(now), Findings: e.findings(), Warnings: e.warnings(), Err: e.registrations.Err}
+	return e.verdicts(now)
+}
+
+func (e *evidence) verdicts(now time.Time) Verdicts {
+	return Verdicts{
+		Results: e.judge(now), Findings: e.findings(), Warnings: e.warnings(),
+		Err: e.registrations.Err, registrations: e.registrations.Value,
+	}
 }
 
 func readRegistrations(ctx context.Context, config aws.Config) (map[string]registration, error) {
 	registrations := map[string]registration{}
 	pages := ssm.NewDescribeInstanceInformationPaginator(ssm.NewFromConfig(config), &ssm.DescribeInstanceInformationInput{
-		Filters: []types.InstanceInformationStringFilter{{Key: new("ResourceType"), Values: []string{"ManagedInstance"}}}, MaxResults: new(int32(50)),
+		Filters:    []types.InstanceInformationStringFilter{{Key: new("ResourceType"), Values: []string{"ManagedInstance"}}},
+		MaxResults: new(int32(50)),
 	})
 	for pages.HasMorePages() {
 		page, err := pages.NextPage(ctx)

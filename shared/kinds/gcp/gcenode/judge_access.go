@@ -75,7 +75,7 @@ func (j *judgement) bootedTemplate(intended template) (template, error) {
 	earlier := found.Value
 	sameGroup := earlier.cluster == intended.cluster && earlier.group == intended.group
 	// A group gets a template a little after that is made.
-	launchedSince := !intended.created.IsZero() && j.i.created.Sub(intended.created) > node.Youth
+	launchedSince := !intended.created.IsZero() && j.i.created.Sub(intended.created) > node.LaunchGrace
 	if sameGroup && !earlier.created.After(j.i.created) && !launchedSince {
 		return earlier, nil
 	}
