@@ -30,11 +30,13 @@ func (g *google) logged() (findings []finding.Finding) {
 
 func TestEveryLineThatVerifyGCEPrintsIsJSON(t *testing.T) {
 	g := newGoogle(t)
-	entry := gce.AuditEntry("v1.compute.instances.insert", g.Launch(gce.Workers, gce.WorkersTemplate, false).Path, "")
+	newImpostor := func() string {
+		return gce.AuditEntry("v1.compute.instances.insert", g.Launch(gce.Workers, gce.WorkersTemplate, false).Path, "")
+	}
 	want := 0
 	for _, path := range []string{"/", "/projects/" + gce.Project + "/topics/fleetward-events"} {
 		for _, asCloudEvent := range []bool{false, true} {
-			if !Must(gce.Deliver(t.Context(), g.serve()+path, entry, asCloudEvent))(t) {
+			if !Must(gce.Deliver(t.Context(), g.serve()+path, newImpostor(), asCloudEvent))(t) {
 				t.Errorf("%s did not acknowledge", path)
 			}
 			want++
@@ -43,16 +45,19 @@ func TestEveryLineThatVerifyGCEPrintsIsJSON(t *testing.T) {
 	post := func(contentType, body string) {
 		Check(t, Must(http.Post(g.serve(), contentType, strings.NewReader(body)))(t).Body.Close()) //nolint:bodyclose // It is.
 	}
-	data := Must(json.Marshal(map[string]any{"message": map[string]any{"data": []byte(entry)}}))(t)
+	data := Must(json.Marshal(map[string]any{"message": map[string]any{"data": []byte(newImpostor())}}))(t)
 	post("application/cloudevents+json", fmt.Sprintf(`{"specversion": "1.0", "id": "1", "source": "//pubsub.googleapis.com/",
 		"type": "google.cloud.pubsub.topic.v1.messagePublished", "datacontenttype": "application/json", "data": %s}`, data))
 	want++
 	post("application/json", "not JSON")
 	post("application/cloudevents+json", "{}")
-	g.Fail("compute.instances.aggregatedList", 403)
-	g.push(gcp.Sweep, false)
 	if got := len(g.logged()); got != want {
 		t.Errorf("the alert would see %d findings of %d", got, want)
+	}
+	g.Fail("compute.instances.aggregatedList", 403)
+	g.push(gcp.Sweep, false)
+	if got := len(g.logged()); got < want {
+		t.Errorf("after a failure, the alert would see %d findings of %d", got, want)
 	}
 }
 

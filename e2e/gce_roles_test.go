@@ -85,10 +85,10 @@ func TestAGoogleInstanceHasOnlyItsOwnRolesTagsAndAccount(t *testing.T) {
 
 	g.cli(2, "verify", "-o", "json").judged(want)
 
-	tagged := g.stranger(gce.RoleTag + "control-plane")
 	for _, method := range []string{
 		"v1.compute.instances.setTags", "alpha.compute.instances.setTags", "beta.compute.instances.addNetworkInterface",
 	} {
+		tagged := g.stranger(gce.RoleTag + "control-plane")
 		findings := g.push(gce.AuditEntry(method, tagged.Path, "intruder@example.net"), true)
 		if len(findings) != 1 || findings[0].Name != tagged.ProviderID || findings[0].Actor != "intruder@example.net" {
 			t.Errorf("%s gave %+v", method, findings)

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"debug/buildinfo"
 	"fmt"
+	"maps"
 	"os"
 	"slices"
 	"strings"
@@ -179,11 +180,6 @@ func TestFromAnAuditLogEntryToAFinding(t *testing.T) {
 	if len(first) != 1 || first[0].Name != impostor.ProviderID || first[0].Actor != "intruder@example.net" || first[0].Status != open {
 		t.Fatalf("got %+v", first)
 	}
-	for _, message := range []string{gcp.Sweep, entry("beta.compute.instances.bulkInsert", gce.Zone+"/instances/bulk")} {
-		if again := g.push(message, true); len(again) != 1 || again[0].ID != first[0].ID {
-			t.Errorf("got %+v", again)
-		}
-	}
 	wantText(t, g.function.Log(), `"severity":"ERROR","message":"It claims the cluster`, `"finding":{"id":"`+first[0].ID)
 
 	quiet := func(message string, acknowledged bool) {
@@ -192,6 +188,8 @@ func TestFromAnAuditLogEntryToAFinding(t *testing.T) {
 			t.Errorf("got %+v", findings)
 		}
 	}
+	quiet(gcp.Sweep, true)
+	quiet(entry("beta.compute.instances.bulkInsert", gce.Zone+"/instances/bulk"), true)
 	resize := entry("v1.compute.instanceGroupManagers.resize", gce.Workers)
 	quiet(resize, true)
 	for _, message := range []string{
@@ -218,6 +216,39 @@ func TestFromAnAuditLogEntryToAFinding(t *testing.T) {
 	}
 	if modules := Must(buildinfo.ReadFile(Must(g.cloud.Build(t.Context(), "functions/verify-gce"))(t)))(t).String(); strings.Contains(modules, "github.com/aws") {
 		t.Errorf("it links AWS's SDK:\n%s", modules)
+	}
+}
+
+func TestAWarmFunctionOnGoogleCloudSaysHowAFindingEnds(t *testing.T) {
+	g := newGoogle(t)
+	g.member(func(gce.Node) {})
+	launch := func() gce.Node { return g.Launch(gce.Workers, gce.WorkersTemplate, false) }
+	deleted, disowned, stopped := launch(), launch(), launch()
+	if findings := g.push(gce.AuditEntry("v1.compute.instances.bulkInsert", gce.Zone+"/instances/bulk", ""), true); len(findings) != 3 {
+		t.Fatalf("got %+v", findings)
+	}
+	g.Put(deleted.Path, nil)
+	disown(disowned)
+	stopped.Status = "TERMINATED"
+	got := map[string]string{}
+	for _, f := range g.push(gcp.Sweep, true) {
+		got[f.Name] = fmt.Sprint(f.Status, " ", f.After)
+	}
+	want := map[string]string{deleted.ProviderID: "resolved map[state:gone]", disowned.ProviderID: "resolved map[claim:none]"}
+	if !maps.Equal(got, want) {
+		t.Errorf("got %v", got)
+	}
+
+	// The alert lasts only while an open finding is logged.
+	before := len(g.logged())
+	published := g.push(gcp.Sweep, true)
+	if logged := g.logged()[before:]; len(published) > 0 || len(logged) != 1 || logged[0].Name != stopped.ProviderID {
+		t.Errorf("published %+v, and logged %+v", published, logged)
+	}
+
+	stopped.Status, g.function = "RUNNING", nil
+	if findings := g.push(gcp.Sweep, true); len(findings) != 1 || findings[0].Status != open {
+		t.Errorf("a cold start gave %+v", findings)
 	}
 }
 

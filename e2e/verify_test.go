@@ -239,7 +239,7 @@ func TestAYoungInstanceWaitsOnTheQueueForItsVerdict(t *testing.T) {
 	b.sweep().comesBack().told()
 	remove()
 	b.terminate(impostor)
-	b.deliver().done().told(resolved)
+	wantText(t, b.deliver().done().told(resolved).After["state"], "gone")
 }
 
 func TestASweepClosesTheFindingOfAnInstanceThatIsGone(t *testing.T) {
@@ -250,7 +250,37 @@ func TestASweepClosesTheFindingOfAnInstanceThatIsGone(t *testing.T) {
 	b.deliver().done().told()
 	b.leave(id)
 	Must(b.quiet.EC2.TerminateInstances(t.Context(), &ec2.TerminateInstancesInput{InstanceIds: []string{id}}))(t)
-	b.sweep().done().told(resolved)
+	wantText(t, b.sweep().done().told(resolved).After["state"], "gone")
+}
+
+func TestAnInstanceThatOnlyDropsItsClaimIsNotSaidToBeGone(t *testing.T) {
+	b := guardInstances(t)
+	id := b.launch("", unrelated)
+	b.tag(id, "KubernetesCluster", b.Cluster)
+	b.cloud.Age(id, time.Hour)
+	b.deliver().done().told(open)
+	b.tag(id, "KubernetesCluster", "none.example.org")
+	wantText(t, b.sweep().done().told(resolved).Reason, "still exists", "no longer claims")
+}
+
+func TestAProfileThatHoldsTheClustersRoleLeadsAnEventToIt(t *testing.T) {
+	b, ctx := guardInstances(t), t.Context()
+	Must(b.quiet.IAM.CreateInstanceProfile(ctx, &iam.CreateInstanceProfileInput{InstanceProfileName: new("harmless")}))(t)
+	Must(b.quiet.IAM.AddRoleToInstanceProfile(ctx, &iam.AddRoleToInstanceProfileInput{
+		InstanceProfileName: new("harmless"), RoleName: b.named("masters"),
+	}))(t)
+	input := b.LaunchInput(fixture.Workers)
+	unrelated(input)
+	id := Must(b.quiet.Join(ctx, "", input))(t)
+	b.cloud.Age(id, time.Hour)
+	b.deliver().done().told()
+
+	Must(b.intruder.EC2.AssociateIamInstanceProfile(ctx, &ec2.AssociateIamInstanceProfileInput{
+		InstanceId: &id, IamInstanceProfile: &types.IamInstanceProfileSpecification{Name: new("harmless")},
+	}))(t)
+	if f := b.deliver().done().told(open); f.Name != id || f.Actor != intruder.ARN() {
+		t.Errorf("got %+v", f)
+	}
 }
 
 func TestAFailedSweepDoesNotHoldBackTheLaunchesInItsBatch(t *testing.T) {

@@ -13,15 +13,12 @@ import (
 	"strings"
 	"time"
 	"unicode/utf8"
+
+	"github.com/fleetward/fleetward/shared/engine"
+	"github.com/fleetward/fleetward/shared/finding"
 )
 
 const service = "compute.googleapis.com"
-
-// The collections that entries are about.
-const (
-	Instances = "instances"
-	Groups    = "instanceGroupManagers"
-)
 
 var groupMethods = []string{
 	"abandonInstances", "applyUpdatesToInstances", "createInstances", "delete", "deleteInstances", "deletePerInstanceConfigs", "insert",
@@ -31,12 +28,12 @@ var groupMethods = []string{
 
 // triggers lists the methods of each of the API's resources that call for a look.
 var triggers = map[string][]string{
-	Instances: {
+	"instances": {
 		"addNetworkInterface", "automaticRestart", "bulkInsert", "deleteNetworkInterface", "insert", "repair.recreateInstance", "resume",
 		"setLabels", "setMetadata", "setServiceAccount", "setTags", "start", "startWithEncryptionKey", "update", "updateNetworkInterface",
 	},
 	"regionInstances":             {"bulkInsert"},
-	Groups:                        groupMethods,
+	"instanceGroupManagers":       groupMethods,
 	"regionInstanceGroupManagers": groupMethods,
 }
 
@@ -62,20 +59,6 @@ const Sweep = `{"sweep": true}`
 // ErrIrrelevant marks a well-formed message that calls for no look.
 var ErrIrrelevant = errors.New("irrelevant")
 
-// Hint is where to look, and who acted.
-type Hint struct {
-	// Project is empty for a sweep. Collection and Name are empty where the entry does not say what it made.
-	Project, Zone, Region, Collection, Name string
-	// ID is the instance's, in decimal. It can be above 2^53.
-	ID string
-
-	Method, Actor, SourceIP, EntryID string
-	Time                             time.Time
-}
-
-// IsSweep reports whether the hint comes from the schedule, and not from a call.
-func (h Hint) IsSweep() bool { return h.Method == "" }
-
 type entry struct {
 	Sweep        bool   `json:"sweep"`
 	InsertID     string `json:"insertId"`
@@ -94,7 +77,7 @@ type entry struct {
 	} `json:"resource"`
 }
 
-var resourceName = regexp.MustCompile(`^projects/([^/]+)/(?:zones/([a-z0-9-]+)|regions/([a-z0-9-]+)|global)/(\w+)/([a-z0-9][a-z0-9-]*)$`)
+var resourceName = regexp.MustCompile(`^projects/([^/]+)/((?:zones/[a-z0-9-]+|regions/[a-z0-9-]+|global)/\w+/[a-z0-9][a-z0-9-]*)$`)
 
 func clip(text string) string {
 	const longest = 256
@@ -105,38 +88,59 @@ func clip(text string) string {
 }
 
 // DecodeMessage returns the hint in the body of a Pub/Sub push request, which is also the data of its CloudEvent.
-func DecodeMessage(data []byte) (Hint, error) {
+func DecodeMessage(data []byte) (engine.Hint, error) {
 	var published struct{ Message struct{ Data []byte } }
 	if err := json.Unmarshal(data, &published); err != nil {
-		return Hint{}, fmt.Errorf("not a Pub/Sub message: %w", err)
+		return engine.Hint{}, fmt.Errorf("not a Pub/Sub message: %w", err)
 	}
 	return Decode(published.Message.Data)
 }
 
 // Decode returns the hint in a log entry or a sweep. With ErrIrrelevant, it still says what a successful entry was about.
-func Decode(message []byte) (Hint, error) {
+func Decode(message []byte) (engine.Hint, error) {
 	var e entry
 	err := json.Unmarshal(message, &e) // A field of an unexpected type costs that field, not the look.
 	audit := e.ProtoPayload
 	switch {
 	case e.Sweep:
-		return Hint{}, nil
+		return engine.Hint{}, nil
 	case audit.MethodName == "":
-		return Hint{}, fmt.Errorf("neither an audit log entry nor a sweep: %w", cmp.Or(err, errors.New("it has no methodName")))
+		return engine.Hint{}, fmt.Errorf("neither an audit log entry nor a sweep: %w", cmp.Or(err, errors.New("it has no methodName")))
 	case audit.Status.Code != 0:
-		return Hint{}, fmt.Errorf("%w: %.80s failed with the code %d", ErrIrrelevant, audit.MethodName, audit.Status.Code)
+		return engine.Hint{}, fmt.Errorf("%w: %.80s failed with the code %d", ErrIrrelevant, audit.MethodName, audit.Status.Code)
 	}
-	hint := Hint{
-		Project: e.Resource.Labels.Project, ID: e.Resource.Labels.Instance, Method: clip(audit.MethodName), EntryID: clip(e.InsertID),
-		Actor: clip(audit.AuthenticationInfo.PrincipalEmail), SourceIP: clip(audit.RequestMetadata.CallerIP),
-	}
-	hint.Time, _ = time.Parse(time.RFC3339, e.Timestamp)
-	// resourceName may hold the project's number, so its id is taken from the labels.
-	if match := resourceName.FindStringSubmatch(audit.ResourceName); match != nil && !strings.HasSuffix(audit.MethodName, "bulkInsert") {
-		hint.Project, hint.Zone, hint.Region, hint.Collection, hint.Name = cmp.Or(hint.Project, match[1]), match[2], match[3], match[4], match[5]
-	}
+	hint := e.hint()
 	if cmp.Or(audit.ServiceName, service) != service || !wakes.MatchString(audit.MethodName) {
-		return hint, fmt.Errorf("%w: the method %s", ErrIrrelevant, hint.Method)
+		return hint, fmt.Errorf("%w: the method %s", ErrIrrelevant, hint.Event.Name)
 	}
 	return hint, nil
+}
+
+func (e entry) hint() engine.Hint {
+	audit := e.ProtoPayload
+	when, _ := time.Parse(time.RFC3339, e.Timestamp)
+	hint := engine.Hint{
+		Service: "compute", Names: e.names(), Actor: clip(audit.AuthenticationInfo.PrincipalEmail),
+		Event: finding.Event{Name: clip(audit.MethodName), ID: clip(e.InsertID), Time: when.UTC(), SourceIP: clip(audit.RequestMetadata.CallerIP)},
+	}
+	if id := e.Resource.Labels.Instance; id != "" { // In decimal, as text: it can be above 2^53.
+		hint.Response = map[string]any{"instanceId": id}
+	}
+	return hint
+}
+
+// names returns the path of the project, as in projects/PROJECT, and then that of the resource, if the entry says what it made.
+func (e entry) names() []string {
+	project := clip(e.Resource.Labels.Project)
+	match := resourceName.FindStringSubmatch(e.ProtoPayload.ResourceName)
+	switch {
+	case match != nil && !strings.HasSuffix(e.ProtoPayload.MethodName, "bulkInsert"):
+		// resourceName may hold the project's number, so the labels come first.
+		path := "projects/" + cmp.Or(project, match[1])
+		return []string{path, path + "/" + match[2]}
+	case project != "":
+		return []string{"projects/" + project}
+	default:
+		return nil
+	}
 }

@@ -26,13 +26,11 @@ func TestPublishedEntriesDecodeToTheirIDs(t *testing.T) {
 			}
 		}
 		got := "none"
-		switch {
-		case hint.Collection == Instances:
-			got = fmt.Sprintf("project %s; zone %s; instance %s; id %s", hint.Project, hint.Zone, hint.Name, hint.ID)
-		case hint.Zone != "":
-			got = fmt.Sprintf("projects/%s/zones/%s/%s/%s", hint.Project, hint.Zone, hint.Collection, hint.Name)
-		case hint.Name != "":
-			got = fmt.Sprintf("projects/%s/global/%s/%s", hint.Project, hint.Collection, hint.Name)
+		if len(hint.Names) == 2 {
+			got = hint.Names[1]
+		}
+		if parts := strings.Split(got, "/"); strings.Contains(got, "/instances/") {
+			got = fmt.Sprintf("project %s; zone %s; instance %s; id %s", parts[1], parts[3], parts[5], strings.Join(hint.Values("instanceId"), ""))
 		}
 		wakes := got != "none" && !strings.Contains(path, "preempted") && !strings.Contains(path, "template")
 		if want, _, _ = strings.Cut(want, " ("); got != want || (err == nil) != wakes {
@@ -46,7 +44,7 @@ func TestEverySpellingOfATriggerWakesTheFunction(t *testing.T) {
 		for _, method := range methods {
 			for _, prefix := range []string{"v1.", "beta.", "alpha.", ""} {
 				hint, err := Decode([]byte(gce.AuditEntry(prefix+"compute."+resource+"."+method, gce.Workers, "someone")))
-				if err != nil || hint.Project != gce.Project || hint.Actor != "someone" || (hint.Name == "") != (method == "bulkInsert") {
+				if err != nil || hint.Names[0] != "projects/"+gce.Project || hint.Actor != "someone" || (len(hint.Names) == 1) != (method == "bulkInsert") {
 					t.Errorf("%s%s.%s: got %+v, %v", prefix, resource, method, hint, err)
 				}
 			}
@@ -64,7 +62,8 @@ func FuzzDecode(f *testing.F) {
 		f.Add([]byte(seed))
 	}
 	f.Fuzz(func(t *testing.T, message []byte) {
-		if hint, _ := Decode(message); strings.ContainsAny(hint.Zone+hint.Region+hint.Name, "/.?%#") {
+		hint, _ := Decode(message)
+		if len(hint.Names) == 2 && strings.ContainsAny(strings.TrimPrefix(hint.Names[1], hint.Names[0]), ".?%#") {
 			t.Errorf("%+v could steer a request", hint)
 		}
 	})

@@ -41,6 +41,8 @@ type judgement struct {
 	i   *instance
 	e   *evidence
 	now time.Time
+	// wrong lists the settings of the instance itself, and not of its template, that a reason is about.
+	wrong []setting
 }
 
 // judge returns the verdict on an instance that the evidence concerns.
@@ -64,6 +66,9 @@ func judge(i *instance, e *evidence, now time.Time) node.Result {
 	if j.Verdict == node.Rejected {
 		j.Remedy = stopCommand(i, e)
 	}
+	if j.Verdict != node.Verified {
+		j.Causes = j.causes()
+	}
 	return j.Result
 }
 
@@ -84,7 +89,7 @@ func (j *judgement) checkStatus() bool {
 	case running:
 		return true
 	case "PENDING", "PROVISIONING", "STAGING":
-		j.Doubt(codeStarting, "It is still starting (%s).", j.i.status)
+		j.doubtWhileChanging(codeStarting, "It is still starting (%s).", j.i.status)
 	default:
 		j.Doubt(node.CodeInactive, "Its status is %s.", j.i.status)
 	}
@@ -105,6 +110,12 @@ func (j *judgement) checkMembership() (membership, bool) {
 		return m, true
 	}
 	return membership{}, false
+}
+
+// doubtWhileChanging records a doubt that the end of the cloud's own work on the instance may settle.
+func (j *judgement) doubtWhileChanging(code, format string, args ...any) {
+	j.Changing = true
+	j.Doubt(code, format, args...)
 }
 
 func (j *judgement) leave(action string) {
@@ -133,7 +144,7 @@ func (j *judgement) explainUnlisted() {
 	case hasNamesake && namesake.id != 0 && namesake.action == noAction:
 		j.Reject(codeWrongID, "The group %s has a member of its name, but with the id %d and not %d.", mig.Name, namesake.id, j.i.id)
 	case hasNamesake && namesake.action != noAction && inSpec: // It may have been replaced between the two reads.
-		j.Doubt(codeWrongID, "The group %s is %s a member of its name, with another id.", mig.Name, namesake.action)
+		j.doubtWhileChanging(codeWrongID, "The group %s is %s a member of its name, with another id.", mig.Name, namesake.action)
 	default:
 		j.Lacks(j.now, codeNoGroup, "Its created-by names the group %s, which does not list its id.", mig.Name)
 	}
@@ -142,7 +153,7 @@ func (j *judgement) explainUnlisted() {
 // checkTemplate returns the template that says which cluster and instance group a member is of.
 func (j *judgement) checkTemplate(m membership) (template, bool) {
 	if m.template == "" && m.action != noAction {
-		j.Doubt(codeStarting, "Its group is %s it, and names no template yet.", m.action)
+		j.doubtWhileChanging(codeStarting, "Its group is %s it, and names no template yet.", m.action)
 		return template{}, false
 	}
 	from := j.e.templateOf(m)

@@ -9,7 +9,7 @@ import (
 
 // checkAccess judges a member's network tags and service account. No template excuses another role's.
 func (j *judgement) checkAccess(m membership, from template) {
-	j.checkRole(j.Role, "It has", j.i.access)
+	j.checkOwnRole(j.Role)
 	// A member does not answer for a template that only stands in for its own.
 	ownTemplate := j.e.templateOf(m).Err == nil
 	if ownTemplate {
@@ -24,7 +24,8 @@ func (j *judgement) checkAccess(m membership, from template) {
 	case !j.Readable(j.e.defaultAccount.Err):
 	case !ownTemplate && j.e.isAccount(from.serviceAccount, j.i): // It is noted as outdated already.
 	case j.e.isAccount(from.serviceAccount, j.i):
-		j.Note(node.CodeOutdated, "It has the service account of the template %s, and the spec gives its role %s.", from.name, j.e.accountOf(j.Role))
+		j.Note(node.CodeOutdated, "It has the service account of the template %s, and the spec gives its role %s.",
+			from.name, j.e.accountOf(j.Role))
 	case ownTemplate:
 		j.checkFormerAccount(m, from)
 	default:
@@ -37,7 +38,18 @@ func (j *judgement) checkAccess(m membership, from template) {
 func (j *judgement) checkClaimedRole() {
 	mig, points := groupOf(j.i)
 	if group, inSpec := j.e.ownerOf(mig); points && inSpec {
-		j.checkRole(group.Role, "It has", j.i.access)
+		j.checkOwnRole(group.Role)
+	}
+}
+
+// checkOwnRole is checkRole for what the instance has itself, which a call on it can have changed.
+func (j *judgement) checkOwnRole(role kops.Role) {
+	j.checkRole(role, "It has", j.i.access)
+	if j.Has(codeWrongTag) {
+		j.wrong = append(j.wrong, tagsSetting)
+	}
+	if j.Has(codeWrongAccount) {
+		j.wrong = append(j.wrong, accountSetting)
 	}
 }
 
@@ -83,8 +95,9 @@ func (j *judgement) bootedTemplate(intended template) (template, error) {
 }
 
 func (j *judgement) rejectAccount(m membership) {
+	j.wrong = append(j.wrong, accountSetting)
 	if m.action != noAction {
-		j.Doubt(codeWrongAccount, "Its service account is neither the spec's nor its template's, and its group is %s it.", m.action)
+		j.doubtWhileChanging(codeWrongAccount, "Its service account is neither the spec's nor its template's, and its group is %s it.", m.action)
 		return
 	}
 	j.Reject(codeWrongAccount, "Its service account is %s, and the spec gives its role %s.",

@@ -30,7 +30,7 @@ func ProjectOf(c *kops.Cluster) (string, error) {
 	return "", errors.New("spec.project: missing, and GCP_PROJECT is not set")
 }
 
-// Verify implements identity.Verifier. Where the list is not whole, it returns the verdicts on the rest with the error.
+// Verify implements node.Verifier. Where the list is not whole, it returns the verdicts on the rest with the error.
 func (v Verifier) Verify(ctx context.Context, refs []node.Ref) ([]node.Result, error) {
 	if len(refs) > 0 {
 		return v.verifyNamed(ctx, refs, nil), nil
@@ -123,14 +123,17 @@ func (v Verifier) read(ctx context.Context, refs []node.Ref) node.Lookup[node.Re
 // whyUnlisted tells an instance that is gone from one that is in the part of the list that is missing.
 func whyUnlisted(ref node.Ref, listErr error) error {
 	gap, partial := errors.AsType[*UnreachableError](listErr)
-	// The API may also name a whole region.
-	covers := func(scope string) bool { return scope == ref.Zone || isInRegion(ref.Zone, scope) }
 	switch {
-	case listErr == nil || partial && !slices.ContainsFunc(gap.Zones, covers):
+	case listErr == nil || partial && !isAmong(ref.Zone, gap.Zones):
 		return googleapi.ErrNotFound
 	case isMissing(listErr): // It is the project that was not found.
 		return node.Doubt(googleapi.ErrOddReply, listErr.Error())
 	default:
 		return listErr
 	}
+}
+
+// isAmong reports whether a zone is one of the scopes. The API may also name a whole region.
+func isAmong(zone string, scopes []string) bool {
+	return slices.ContainsFunc(scopes, func(scope string) bool { return scope == zone || isInRegion(zone, scope) })
 }

@@ -1,0 +1,4 @@
+package gcenode
+
+// resourceType is what findings call an instance.
+const resourceType = "instance"
