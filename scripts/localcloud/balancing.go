@@ -10,6 +10,8 @@ import (
 )
 
 var balancingCorrections = corrections{
+	"autoscaling:AttachTrafficSources":          asTargetGroups,
+	"autoscaling:DetachTrafficSources":          asTargetGroups,
 	"elasticloadbalancing:CreateListener":       refuseASecondListener,
 	"elasticloadbalancing:CreateTargetGroup":    allowDoubleDashes,
 	"elasticloadbalancing:DescribeTargetGroups": allowDoubleDashes,
@@ -33,6 +35,20 @@ var readsOfEC2 = map[string][]string{
 
 func (e *exchange) describeBalancer() (reply, error) {
 	return e.ask("DescribeLoadBalancers", "LoadBalancerArns.member.1", e.Params.Get("LoadBalancerArn"))
+}
+
+// asTargetGroups: moto has only the older calls that do the same.
+func asTargetGroups(e *exchange) (reply, error) {
+	older := strings.Replace(e.Action, "TrafficSources", "LoadBalancerTargetGroups", 1)
+	pairs := []string{"AutoScalingGroupName", e.Params.Get("AutoScalingGroupName")}
+	for key := range e.Params {
+		if source, isID := strings.CutSuffix(key, ".Identifier"); isID {
+			pairs = append(pairs, strings.Replace(source, "TrafficSources", "TargetGroupARNs", 1), e.Params.Get(key))
+		}
+	}
+	answer, err := e.ask(older, pairs...)
+	answer.body = bytes.ReplaceAll(answer.body, []byte(older), []byte(e.Action))
+	return answer, err
 }
 
 // refuseASecondListener: moto puts any number of listeners on one port.

@@ -51,9 +51,10 @@ type Cloud struct {
 
 	hybrid hybrid
 
-	watcher   atomic.Pointer[func(Call)]
-	roles     sync.Map // Caller → []permission.Statement
-	invokable sync.Map // function name → func(context.Context) (*Function, error)
+	watcher      atomic.Pointer[func(Call)]
+	eventWatcher atomic.Pointer[func(Call, []byte)]
+	roles        sync.Map // Caller → []permission.Statement
+	invokable    sync.Map // function name → func(context.Context) (*Function, error)
 
 	descriptions     sync.Map // rule id → text
 	detached         sync.Map // instance id → Auto Scaling group

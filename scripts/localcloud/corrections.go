@@ -6,11 +6,13 @@ import (
 	"crypto/x509"
 	"encoding/base64"
 	"encoding/hex"
+	"encoding/xml"
 	"fmt"
 	"html"
 	"net/http"
 	"net/url"
 	"regexp"
+	"slices"
 	"strings"
 
 	"golang.org/x/crypto/ssh"
@@ -25,9 +27,15 @@ var otherCorrections = corrections{
 	"ec2:AuthorizeSecurityGroupIngress": rememberDescription,
 	"ec2:DescribeSecurityGroupRules":    recallDescriptions,
 	"ec2:DeleteKeyPair":                 deleteKeyPairByID,
-	"ec2:DescribeKeyPairs":              describeKeyPairs,
+	"ec2:CreateKeyPair":                 correctFingerprints,
+	"ec2:DescribeKeyPairs":              correctFingerprints,
+	"ec2:ImportKeyPair":                 correctFingerprints,
+	"ec2:RevokeSecurityGroupEgress":     listRevokedRules,
+	"ec2:RevokeSecurityGroupIngress":    listRevokedRules,
 	"eks:DescribeCluster":               describeCluster,
 	"eks:DescribeUpdate":                describeUpdate,
+	"eks:UpdateClusterConfig":           answerWithAnUpdate,
+	"ssm:UpdateManagedInstanceRole":     updateManagedRole,
 	"ssm:DescribeInstanceInformation":   describeManagedNodes,
 	"ssm:DeregisterManagedInstance":     deregisterManagedNode,
 	"route53:ListResourceRecordSets":    endAliasesWithADot,
@@ -42,6 +50,15 @@ func (e *exchange) ask(action string, pairs ...string) (reply, error) {
 		form.Set(pairs[i], pairs[i+1])
 	}
 	return e.forward(e.request, []byte(form.Encode()))
+}
+
+// askFor decodes the reply to another call. A refusal leaves the result empty.
+func (e *exchange) askFor(result any, action string, pairs ...string) error {
+	answer, err := e.ask(action, pairs...)
+	if err != nil || !answer.ok() {
+		return err
+	}
+	return xml.Unmarshal(answer.body, result)
 }
 
 // element returns the text of the first XML element of that name.
@@ -65,8 +82,8 @@ func deleteKeyPairByID(e *exchange) (reply, error) {
 
 var ed25519Fingerprint = regexp.MustCompile(`<keyFingerprint>(?:[0-9a-f]{2}:){31}[0-9a-f]{2}</keyFingerprint>`)
 
-// describeKeyPairs: for ed25519, moto gives the wrong digest in the wrong form.
-func describeKeyPairs(e *exchange) (reply, error) {
+// correctFingerprints: for ed25519, moto gives the wrong digest in the wrong form.
+func correctFingerprints(e *exchange) (reply, error) {
 	answer, err := e.send()
 	if err != nil || !ed25519Fingerprint.Match(answer.body) {
 		return answer, err
@@ -144,6 +161,71 @@ func recallDescriptions(e *exchange) (reply, error) {
 		tag := fmt.Sprintf("<securityGroupRuleId>%s</securityGroupRuleId>", id)
 		answer.body = bytes.Replace(answer.body, []byte(tag), []byte(tag+"<description>"+html.EscapeString(description.(string))+"</description>"), 1)
 	}
+	return answer, err
+}
+
+type ruleListing struct {
+	Rules []listedRule `xml:"securityGroupRuleSet>item"`
+}
+
+// listedRule is read as DescribeSecurityGroupRules gives it.
+type listedRule struct {
+	GroupID     string `xml:"groupId"`
+	ID          string `xml:"securityGroupRuleId"`
+	IsEgress    string `xml:"isEgress"`
+	Protocol    string `xml:"ipProtocol"`
+	FromPort    string `xml:"fromPort,omitempty"`
+	ToPort      string `xml:"toPort,omitempty"`
+	IPv4        string `xml:"cidrIpv4,omitempty"`
+	IPv6        string `xml:"cidrIpv6,omitempty"`
+	PrefixList  string `xml:"prefixListId,omitempty"`
+	Description string `xml:"description,omitempty"`
+	// A revocation spells the same thing as Referenced.
+	Peer *struct {
+		GroupID string `xml:"groupId"`
+	} `xml:"referencedGroupInfo"`
+	Referenced string `xml:"referencedGroupId,omitempty"`
+}
+
+func (e *exchange) rulesOfGroup() ([]listedRule, error) {
+	var listing ruleListing
+	err := e.askFor(&listing, "DescribeSecurityGroupRules", "Filter.1.Name", "group-id", "Filter.1.Value.1", e.Params.Get("GroupId"))
+	return listing.Rules, err
+}
+
+// listRevokedRules: moto does not say which rules a call has revoked.
+func listRevokedRules(e *exchange) (reply, error) {
+	if e.Caller == Setup || !e.Params.Has("GroupId") {
+		return e.send()
+	}
+	before, err := e.rulesOfGroup()
+	if err != nil {
+		return reply{}, err
+	}
+	answer, err := e.send()
+	if err != nil || !answer.ok() {
+		return answer, err
+	}
+	after, err := e.rulesOfGroup()
+	if err != nil {
+		return answer, err
+	}
+	var revoked struct {
+		XMLName xml.Name     `xml:"revokedSecurityGroupRuleSet"`
+		Rules   []listedRule `xml:"item"`
+	}
+	for _, rule := range before {
+		if slices.ContainsFunc(after, func(kept listedRule) bool { return kept.ID == rule.ID }) {
+			continue
+		}
+		if rule.Peer != nil {
+			rule.Referenced, rule.Peer = rule.Peer.GroupID, nil
+		}
+		revoked.Rules = append(revoked.Rules, rule)
+	}
+	text, err := xml.Marshal(revoked)
+	end := []byte("</" + e.Action + "Response>")
+	answer.body = bytes.Replace(answer.body, end, append(text, end...), 1)
 	return answer, err
 }
 

@@ -72,6 +72,27 @@ func describeUpdate(e *exchange) (reply, error) {
 	return jsonReply(map[string]any{"update": map[string]string{"status": e.hybrid.updates[path.Base(e.Path)]}})
 }
 
+// answerWithAnUpdate: moto answers with the cluster.
+func answerWithAnUpdate(e *exchange) (reply, error) {
+	answer, err := e.send()
+	if err != nil || !answer.ok() {
+		return answer, err
+	}
+	id := fmt.Sprintf("00000000-0000-0000-0000-%012d", len(e.hybrid.updates))
+	e.hybrid.updates[id] = "Successful"
+	return jsonReply(object{"update": object{"id": id, "status": "InProgress", "type": "RemoteNetworkConfigUpdate"}})
+}
+
+func updateManagedRole(e *exchange) (reply, error) {
+	request := fromJSON(e.Body)
+	for _, node := range e.hybrid.managedNodes {
+		if node["InstanceId"] == request["InstanceId"] {
+			node["IamRole"] = fmt.Sprint(request["IamRole"])
+		}
+	}
+	return jsonReply(struct{}{})
+}
+
 func describeManagedNodes(e *exchange) (reply, error) {
 	var request struct {
 		MaxResults int

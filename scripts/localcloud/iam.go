@@ -2,7 +2,6 @@ package localcloud
 
 import (
 	"encoding/json"
-	"encoding/xml"
 	"errors"
 	"fmt"
 	"net/http"
@@ -85,7 +84,7 @@ func checkInlinePolicy(e *exchange) (reply, error) {
 	var listing struct {
 		Names []string `xml:"ListRolePoliciesResult>PolicyNames>member"`
 	}
-	if err := e.askIAM(&listing, "ListRolePolicies", "RoleName", role); err != nil {
+	if err := e.askFor(&listing, "ListRolePolicies", "RoleName", role); err != nil {
 		return reply{}, err
 	}
 	room := maxInlineSize
@@ -96,7 +95,7 @@ func checkInlinePolicy(e *exchange) (reply, error) {
 		var other struct {
 			Document string `xml:"GetRolePolicyResult>PolicyDocument"`
 		}
-		if err := e.askIAM(&other, "GetRolePolicy", "RoleName", role, "PolicyName", name); err != nil {
+		if err := e.askFor(&other, "GetRolePolicy", "RoleName", role, "PolicyName", name); err != nil {
 			return reply{}, err
 		}
 		text, err := url.PathUnescape(other.Document)
@@ -108,21 +107,12 @@ func checkInlinePolicy(e *exchange) (reply, error) {
 	return e.sendIfValid(e.Params.Get("PolicyDocument"), room)
 }
 
-// askIAM decodes the reply to another call. A refusal leaves the result empty.
-func (e *exchange) askIAM(result any, action string, pairs ...string) error {
-	answer, err := e.ask(action, pairs...)
-	if err != nil || !answer.ok() {
-		return err
-	}
-	return xml.Unmarshal(answer.body, result)
-}
-
 // roleAsSpelt returns the name of the role that the call means, in its own letter case, or nothing.
 func (e *exchange) roleAsSpelt() (string, error) {
 	var listing struct {
 		Names []string `xml:"ListRolesResult>Roles>member>RoleName"`
 	}
-	err := e.askIAM(&listing, "ListRoles", "MaxItems", "1000")
+	err := e.askFor(&listing, "ListRoles", "MaxItems", "1000")
 	for _, name := range listing.Names {
 		if strings.EqualFold(name, e.Params.Get("RoleName")) {
 			return name, err

@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"cmp"
 	"context"
-	"maps"
 	"strconv"
 	"strings"
 
@@ -33,7 +32,6 @@ func giveImagesAnArchitecture(e *exchange) (reply, error) {
 func launchAsTheTemplateSays(e *exchange) (reply, error) {
 	minimum := e.Params.Get("MinSize")
 	members, _ := strconv.Atoi(cmp.Or(e.Params.Get("DesiredCapacity"), minimum))
-	e.Params = maps.Clone(e.Params) // The event is made from the caller's own.
 	e.Params.Set("MinSize", "0")
 	e.Params.Set("DesiredCapacity", "0")
 	answer, err := e.send()

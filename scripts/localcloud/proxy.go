@@ -39,7 +39,9 @@ func (c *Cloud) serve(w http.ResponseWriter, request *http.Request) {
 	case call.String() == "lambda:Invoke":
 		answer, err = c.invoke(request.Context(), call)
 	default:
-		answer, err = c.answer(&exchange{Cloud: c, Call: call, request: request})
+		onward := call
+		onward.Params = maps.Clone(call.Params) // Corrections change these, and the event is made from the caller's own.
+		answer, err = c.answer(&exchange{Cloud: c, Call: onward, request: request})
 	}
 	if err == nil {
 		err = c.emit(request.Context(), call, answer)

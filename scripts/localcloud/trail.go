@@ -1,19 +1,15 @@
 package localcloud
 
 import (
-	"bytes"
+	"cmp"
 	"context"
 	"crypto/rand"
 	"encoding/json"
-	"encoding/xml"
 	"errors"
 	"fmt"
-	"maps"
-	"net/url"
-	"path"
+	"net/http"
 	"regexp"
 	"slices"
-	"strconv"
 	"strings"
 	"time"
 
@@ -36,6 +32,9 @@ func (c *Cloud) emit(ctx context.Context, call Call, answer reply) error {
 		return err
 	}
 	err = c.PutEvent(ctx, call.Region, "aws."+call.Service, trigger.APICall, detail)
+	if see := c.eventWatcher.Load(); see != nil {
+		(*see)(call, detail)
+	}
 	if state := stateAfter[call.String()]; state != "" && answer.ok() {
 		for _, match := range instanceID.FindAllSubmatch(answer.body, -1) {
 			change := fmt.Appendf(nil, `{"instance-id": %q, "state": %q}`, match[1], state)
@@ -52,6 +51,12 @@ var (
 	instanceID = regexp.MustCompile(`<instanceId>(i-[0-9a-f]+)<`)
 )
 
+// WatchEvents has see look at each CloudTrail record while the call's maker waits, until the returned function is called.
+func (c *Cloud) WatchEvents(see func(call Call, detail []byte)) (stop func()) {
+	c.eventWatcher.Store(&see)
+	return func() { c.eventWatcher.Store(nil) }
+}
+
 // PutEvent puts an event on a region's default bus.
 func (c *Cloud) PutEvent(ctx context.Context, region, source, detailType string, detail []byte) error {
 	config := c.Config(Setup)
@@ -67,25 +72,15 @@ func trailRecord(call Call, answer reply) map[string]any {
 		"eventVersion": "1.10", "eventID": strings.ToLower(rand.Text()), "eventTime": time.Now().UTC().Format(time.RFC3339),
 		"eventSource": call.Service + ".amazonaws.com", "eventName": call.Action, "eventType": "AwsApiCall",
 		"awsRegion": call.Region, "recipientAccountId": AccountID, "sourceIPAddress": "127.0.0.1", "readOnly": false,
-		"userIdentity": call.Caller.identity(), "requestParameters": nestForm(call.Params), "responseElements": nil,
-	}
-	switch call.Service {
-	case "route53":
-		record["requestParameters"] = nestXML(call.Body)
-	case "ssm":
-		record["requestParameters"] = json.RawMessage(call.Body)
-	case "eks":
-		record["requestParameters"] = map[string]string{"name": path.Base(path.Dir(call.Path))}
+		"userIdentity": call.Caller.identity(), "requestParameters": requestParameters(call), "responseElements": nil,
 	}
 	switch {
-	case answer.ok() && json.Valid(answer.body):
-		record["responseElements"] = json.RawMessage(answer.body)
 	case answer.ok():
-		record["responseElements"] = nestXML(answer.body)
+		record["responseElements"] = responseElements(call, answer.body)
 	case call.Service == "ec2":
 		record["errorCode"] = "Client." + element(answer.body, "Code")
 	default:
-		record["errorCode"] = element(answer.body, "Code")
+		record["errorCode"] = cmp.Or(element(answer.body, "Code"), http.StatusText(answer.status))
 	}
 	return record
 }
@@ -108,84 +103,3 @@ func (c Caller) identity() map[string]any {
 	}
 	return identity
 }
-
-// nestForm turns A.1.B=x into {"a": [{"b": "x"}]}. CloudTrail's own nesting differs from call to call.
-func nestForm(form url.Values) any {
-	root := map[string]any{}
-	for key := range form {
-		if key == "Action" || key == "Version" {
-			continue
-		}
-		steps := slices.DeleteFunc(strings.Split(key, "."), func(step string) bool { return step == "member" || step == "" })
-		node := root
-		for i, step := range steps {
-			if step = lowerFirst(step); i == len(steps)-1 {
-				node[step] = form.Get(key)
-				break
-			}
-			child, ok := node[step].(map[string]any)
-			if !ok {
-				child = map[string]any{}
-				node[step] = child
-			}
-			node = child
-		}
-	}
-	return numberedToLists(root)
-}
-
-func numberedToLists(value any) any {
-	node, ok := value.(map[string]any)
-	if !ok {
-		return value
-	}
-	for key, child := range maps.Clone(node) {
-		node[key] = numberedToLists(child)
-	}
-	var list []any
-	for i := 1; node[strconv.Itoa(i)] != nil; i++ {
-		list = append(list, node[strconv.Itoa(i)])
-	}
-	if list != nil {
-		return list
-	}
-	return node
-}
-
-type xmlNode struct {
-	XMLName  xml.Name
-	Text     string    `xml:",chardata"`
-	Children []xmlNode `xml:",any"`
-}
-
-func nestXML(body []byte) any {
-	var root xmlNode
-	if xml.NewDecoder(bytes.NewReader(body)).Decode(&root) != nil {
-		return nil
-	}
-	return root.value()
-}
-
-func (n xmlNode) value() any {
-	if len(n.Children) == 0 {
-		return strings.TrimSpace(n.Text)
-	}
-	var list []any
-	fields := map[string]any{}
-	for _, child := range n.Children {
-		switch name := lowerFirst(child.XMLName.Local); name {
-		case "item", "member", "change":
-			list = append(list, child.value())
-		case "keyMaterial":
-			fields[name] = "<sensitiveDataRemoved>"
-		default:
-			fields[name] = child.value()
-		}
-	}
-	if list != nil {
-		return list
-	}
-	return fields
-}
-
-func lowerFirst(name string) string { return strings.ToLower(name[:1]) + name[1:] }
