@@ -6,10 +6,38 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"sync"
 
 	_ "github.com/fleetward/fleetward/events/aws/remediate" // So that another module's go.sum holds what building the functions needs.
+	"github.com/fleetward/fleetward/shared/config"
 	"github.com/fleetward/fleetward/shared/deploy/bundle"
+	"github.com/fleetward/fleetward/shared/kinds"
 )
+
+// built holds the programs, which are the same for every stack of an app.
+var built struct {
+	sync.Mutex
+	programs map[string][]byte
+}
+
+// programOf builds all functions at the first call, since one go build costs much less than one for each.
+func programOf(ctx context.Context, function string) ([]byte, error) {
+	built.Lock()
+	defer built.Unlock()
+	if built.programs == nil {
+		names := []string{config.Remediate}
+		for _, kind := range kinds.Deployed {
+			names = append(names, kind.Name.FunctionName())
+		}
+		fmt.Fprintln(os.Stderr, "Building the functions for linux/arm64 (a few minutes the first time)")
+		programs, err := bundle.BuildFunctions(ctx, "arm64", names...)
+		if err != nil {
+			return nil, err
+		}
+		built.programs = programs
+	}
+	return built.programs[function], nil
+}
 
 // packageFunction returns a new folder in work with the function's program, a fleetward.yaml for the clusters, and the files that it names.
 func packageFunction(ctx context.Context, work, function string, clusters []Cluster) (string, error) {
@@ -17,8 +45,11 @@ func packageFunction(ctx context.Context, work, function string, clusters []Clus
 	if err != nil {
 		return "", err
 	}
-	fmt.Fprintf(os.Stderr, "Building %s for linux/arm64 (a few minutes the first time)\n", function)
-	if err := bundle.BuildFunction(ctx, function, "arm64", filepath.Join(dir, bundle.Bootstrap)); err != nil {
+	program, err := programOf(ctx, function)
+	if err != nil {
+		return "", err
+	}
+	if err := bundle.WriteProgram(filepath.Join(dir, bundle.Bootstrap), program); err != nil {
 		return "", err
 	}
 	files, err := bundle.Files(clusters)

@@ -86,7 +86,14 @@ func (r *release) addFunction(ctx context.Context, name string) error {
 	if name == "verify-gce" { // Cloud Run has only amd64.
 		program, architecture = name, "amd64"
 	}
-	if err := bundle.BuildFunction(ctx, name, architecture, filepath.Join(dir, program)); err != nil {
+	built, err := bundle.BuildFunctions(ctx, architecture, name)
+	if err != nil {
+		return err
+	}
+	if err := os.MkdirAll(dir, 0o700); err != nil {
+		return err
+	}
+	if err := bundle.WriteProgram(filepath.Join(dir, program), built[name]); err != nil {
 		return err
 	}
 	var data bytes.Buffer

@@ -9,7 +9,6 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"os"
-	"path/filepath"
 	"slices"
 	"strings"
 	"sync"
@@ -42,12 +41,15 @@ type Cloud struct {
 	URL string
 	// Dir is a scratch folder, which is removed on Close.
 	Dir string
+	// Programs may be replaced, for several clouds to share.
+	Programs *Programs
 
 	moto    *process
 	motoURL string
 	server  *httptest.Server
 	// serial lets one call at a time into moto, whose conditional writes are not atomic.
 	serial sync.Mutex
+	reads  readCache
 
 	hybrid hybrid
 
@@ -71,23 +73,14 @@ type Cloud struct {
 
 // Start starts moto and the proxy.
 func Start(ctx context.Context) (*Cloud, error) {
-	moto, err := Tool("moto_server")
+	dir, err := os.MkdirTemp("", "fleetward-local-")
 	if err != nil {
 		return nil, err
 	}
-	c := &Cloud{buckets: map[string]string{}, hybrid: newHybrid()}
-	if c.Dir, err = os.MkdirTemp("", "fleetward-local-"); err != nil {
-		return nil, err
-	}
+	c := &Cloud{Dir: dir, Programs: &Programs{Dir: dir}, buckets: map[string]string{}, hybrid: newHybrid()}
 	c.server = httptest.NewServer(http.HandlerFunc(c.serve))
 	c.URL = c.server.URL
-	ports, err := freePorts(1)
-	if err == nil {
-		c.motoURL = "http://127.0.0.1:" + ports[0]
-		env := append(c.Env(Setup), "MOTO_EC2_LOAD_DEFAULT_AMIS=false")
-		c.moto, err = startProcess(ctx, filepath.Join(c.Dir, "moto.log"), env, ports[0], moto, "-H", "127.0.0.1", "-p", ports[0])
-	}
-	if err != nil {
+	if err := c.startMoto(ctx); err != nil {
 		c.Close()
 		return nil, fmt.Errorf("starting moto: %w", err)
 	}
@@ -106,9 +99,14 @@ func (c *Cloud) Reset(ctx context.Context) error {
 	c.mu.Lock()
 	c.calls, c.denials, c.faults, c.buckets = nil, nil, nil, map[string]string{}
 	c.mu.Unlock()
+	c.watcher.Store(nil)
+	c.eventWatcher.Store(nil)
+	for _, kept := range []*sync.Map{&c.roles, &c.invokable, &c.descriptions, &c.detached, &c.subnetAttributes, &c.leavingZones, &c.launches} {
+		kept.Clear()
+	}
 	c.serial.Lock()
+	defer c.serial.Unlock()
 	c.hybrid = newHybrid()
-	c.serial.Unlock()
 	request, err := http.NewRequestWithContext(ctx, http.MethodPost, "/moto-api/reset", nil)
 	if err == nil {
 		_, err = c.forward(request, nil)

@@ -36,6 +36,9 @@ type Function struct {
 	url      string
 }
 
+// emulatorClient keeps no connection, since the emulator may be killed at any time.
+var emulatorClient = &http.Client{Transport: &http.Transport{DisableKeepAlives: true}}
+
 // Invoke sends the function a payload, and decodes its answer. A function that is not running is started.
 func (f *Function) Invoke(ctx context.Context, payload, answer any) error {
 	body, err := json.Marshal(payload)
@@ -68,7 +71,7 @@ func (f *Function) send(ctx context.Context, payload []byte) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	response, err := motoClient.Do(request)
+	response, err := emulatorClient.Do(request)
 	if err != nil {
 		return nil, fmt.Errorf("%s did not answer: %w", f.Name, err)
 	}

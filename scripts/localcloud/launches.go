@@ -40,6 +40,7 @@ func launchAsTheTemplateSays(e *exchange) (reply, error) {
 	}
 
 	// Past the proxy, which is busy with this call.
+	defer e.reads.clear()
 	ctx, config := e.request.Context(), e.Config(Setup)
 	config.BaseEndpoint, config.Region = &e.motoURL, e.Region
 	name, groups, machines := e.Params.Get("AutoScalingGroupName"), autoscaling.NewFromConfig(config), ec2.NewFromConfig(config)

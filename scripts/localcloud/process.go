@@ -3,10 +3,12 @@ package localcloud
 import (
 	"context"
 	"fmt"
+	"math/rand/v2"
 	"net"
 	"os"
 	"os/exec"
 	"strconv"
+	"sync/atomic"
 	"syscall"
 	"time"
 )
@@ -47,7 +49,7 @@ func startProcess(ctx context.Context, log string, env []string, port, program s
 		case <-ctx.Done():
 			p.stop()
 			return nil, ctx.Err()
-		case <-time.After(20 * time.Millisecond):
+		case <-time.After(5 * time.Millisecond):
 		}
 	}
 }
@@ -61,15 +63,27 @@ func (p *process) stop() {
 
 func killGroup(pid int) error { return syscall.Kill(-pid, syscall.SIGKILL) }
 
-func freePorts(count int) ([]string, error) {
-	var ports []string
-	for range count {
-		listener, err := net.Listen("tcp", "127.0.0.1:0")
+// Ports are taken from below the range that the system hands out, where any connection could take one before its server listens.
+const firstPort, portCount = 12_000, 20_000
+
+var (
+	portOffset = rand.Int64N(portCount) //nolint:gosec // It only keeps processes apart.
+	portsTried atomic.Int64
+)
+
+func freePorts(count int) (ports []string, err error) {
+	for range portCount {
+		port := strconv.FormatInt(firstPort+(portOffset+portsTried.Add(1))%portCount, 10)
+		var listener net.Listener
+		listener, err = net.Listen("tcp", "127.0.0.1:"+port)
 		if err != nil {
-			return nil, err
+			continue
 		}
-		defer listener.Close() // Held until the end, so that the ports differ.
-		ports = append(ports, strconv.Itoa(listener.Addr().(*net.TCPAddr).Port))
+		_ = listener.Close()
+		ports = append(ports, port)
+		if len(ports) == count {
+			return ports, nil
+		}
 	}
-	return ports, nil
+	return nil, fmt.Errorf("no port is free: %w", err)
 }

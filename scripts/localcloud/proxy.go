@@ -1,7 +1,6 @@
 package localcloud
 
 import (
-	"bytes"
 	"context"
 	"io"
 	"maps"
@@ -95,26 +94,4 @@ func (c *Cloud) answer(e *exchange) (reply, error) {
 		}
 	}
 	return e.send()
-}
-
-var motoClient = &http.Client{
-	Transport:     &http.Transport{DisableCompression: true, DisableKeepAlives: true},
-	CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
-}
-
-func (c *Cloud) forward(request *http.Request, body []byte) (reply, error) {
-	onward, err := http.NewRequestWithContext(request.Context(), request.Method, c.motoURL+request.URL.RequestURI(), bytes.NewReader(body))
-	if err != nil {
-		return reply{}, err
-	}
-	onward.Header = request.Header.Clone()
-	onward.Header.Del("Expect")
-	response, err := motoClient.Do(onward)
-	if err != nil {
-		return reply{}, err
-	}
-	defer response.Body.Close()
-	answer := reply{status: response.StatusCode, header: response.Header}
-	answer.body, err = io.ReadAll(response.Body)
-	return answer, err
 }

@@ -1,7 +1,6 @@
 package localcloud
 
 import (
-	"context"
 	"errors"
 	"fmt"
 	"os"
@@ -34,23 +33,4 @@ func Tool(name string) (string, error) {
 		return "", fmt.Errorf("%s is %w", name, ErrNoTool)
 	}
 	return path, nil
-}
-
-// Build compiles a package of the checkout, such as cmd/fleetward, and returns the program.
-func (c *Cloud) Build(ctx context.Context, pkg string) (string, error) {
-	program := filepath.Join(c.Dir, filepath.Base(pkg))
-	if _, err := os.Stat(program); err == nil {
-		return program, nil
-	}
-	root, err := Root()
-	if err != nil {
-		return "", err
-	}
-	build := exec.CommandContext(ctx, "go", "build", "-tags=lambda.norpc", "-ldflags=-s -w", "-o", program, "./"+pkg)
-	build.Dir, build.Env = root, append(os.Environ(), "GOTMPDIR="+c.Dir)
-	build.SysProcAttr, build.Cancel = ownGroup(), func() error { return killGroup(build.Process.Pid) }
-	if output, err := build.CombinedOutput(); err != nil {
-		return "", fmt.Errorf("building %s: %w\n%s", pkg, err, output)
-	}
-	return program, nil
 }

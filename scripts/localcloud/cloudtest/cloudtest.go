@@ -2,45 +2,15 @@
 package cloudtest
 
 import (
-	"context"
 	"errors"
 	"os"
 	"path/filepath"
 	"regexp"
 	"strings"
-	"sync"
 	"testing"
 
 	"github.com/fleetward/fleetward/scripts/localcloud"
 )
-
-var (
-	shared *localcloud.Cloud
-	start  = sync.OnceValue(func() (err error) {
-		shared, err = localcloud.Start(context.Background())
-		return err
-	})
-)
-
-// Main runs a package's tests, and stops the cloud that they shared.
-func Main(m *testing.M) {
-	m.Run()
-	if shared != nil {
-		shared.Close()
-	}
-}
-
-// Cloud returns the package's cloud, emptied. Tests that use it cannot run in parallel.
-func Cloud(t *testing.T) *localcloud.Cloud {
-	t.Helper()
-	if testing.Short() {
-		t.Skip("needs the local cloud, and -short is set")
-	}
-	Tool(t, "moto_server")
-	Check(t, start())
-	Check(t, shared.Reset(t.Context()))
-	return shared
-}
 
 // Tool returns an installed program. Without it the test is skipped, or fails under CI=true.
 func Tool(t *testing.T, name string) string {
