@@ -88,6 +88,7 @@ func TestTheDefaultStack(t *testing.T) {
 	a.cdk("synth", "--strict")
 	tp := a.assembly().template(t, home)
 
+	tp.wantReleasedStateKept("app")
 	tp.every("Lambda::Function", `"Runtime":"provided.al2023"`, `"Architectures":["arm64"]`, `"LoggingConfig"`)
 	tp.every("Lambda::EventSourceMapping", `"ReportBatchItemFailures"`)
 	tp.every("SQS::Queue", `"SqsManagedSseEnabled":true`)

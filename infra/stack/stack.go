@@ -59,6 +59,7 @@ func Add(ctx context.Context, scope constructs.Construct, props Props) (awssns.T
 		SortKey:                          &awsdynamodb.Attribute{Name: new("sk"), Type: awsdynamodb.AttributeType_STRING},
 		BillingMode:                      awsdynamodb.BillingMode_PAY_PER_REQUEST,
 		PointInTimeRecoverySpecification: &awsdynamodb.PointInTimeRecoverySpecification{PointInTimeRecoveryEnabled: new(true)},
+		TimeToLiveAttribute:              new("deleteAt"),
 		RemovalPolicy:                    awscdk.RemovalPolicy_RETAIN_ON_UPDATE_OR_DELETE,
 	})
 	// Without a key: alarms cannot publish to a topic under aws/sns.
