@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"cmp"
 	"context"
-	"maps"
 	"strconv"
 	"strings"
 
@@ -33,7 +32,6 @@ func giveImagesAnArchitecture(e *exchange) (reply, error) {
 func launchAsTheTemplateSays(e *exchange) (reply, error) {
 	minimum := e.Params.Get("MinSize")
 	members, _ := strconv.Atoi(cmp.Or(e.Params.Get("DesiredCapacity"), minimum))
-	e.Params = maps.Clone(e.Params) // The event is made from the caller's own.
 	e.Params.Set("MinSize", "0")
 	e.Params.Set("DesiredCapacity", "0")
 	answer, err := e.send()
@@ -42,6 +40,7 @@ func launchAsTheTemplateSays(e *exchange) (reply, error) {
 	}
 
 	// Past the proxy, which is busy with this call.
+	defer e.reads.clear()
 	ctx, config := e.request.Context(), e.Config(Setup)
 	config.BaseEndpoint, config.Region = &e.motoURL, e.Region
 	name, groups, machines := e.Params.Get("AutoScalingGroupName"), autoscaling.NewFromConfig(config), ec2.NewFromConfig(config)
