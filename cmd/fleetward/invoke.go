@@ -9,10 +9,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/fleetward/fleetward/events/aws/remediate"
-	"github.com/fleetward/fleetward/shared/config"
 	"github.com/fleetward/fleetward/shared/deploy/deployment"
 	"github.com/fleetward/fleetward/shared/engine"
-	"github.com/fleetward/fleetward/shared/engine/plan"
 	"github.com/fleetward/fleetward/shared/engine/report"
 	"github.com/fleetward/fleetward/shared/kinds/verification"
 	"github.com/fleetward/fleetward/shared/node"

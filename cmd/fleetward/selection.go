@@ -9,9 +9,9 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/fleetward/fleetward/shared/config"
-	"github.com/fleetward/fleetward/shared/engine"
 	"github.com/fleetward/fleetward/shared/finding"
 	"github.com/fleetward/fleetward/shared/kinds"
+	"github.com/fleetward/fleetward/shared/kinds/aws/awskind"
 	"github.com/fleetward/fleetward/shared/text/choice"
 	"github.com/fleetward/fleetward/shared/text/yamlfile"
 )
@@ -100,7 +100,7 @@ func (s *selection) completeName(*cobra.Command, []string, string) ([]string, co
 	return settings.Names(), cobra.ShellCompDirectiveNoFileComp
 }
 
-func (s *selection) kinds() ([]engine.Kind, error) {
+func (s *selection) kinds() ([]awskind.Kind, error) {
 	if _, err := kinds.Select(s.only); err != nil {
 		return nil, fmt.Errorf("--only: %w", err)
 	}

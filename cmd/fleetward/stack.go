@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"maps"
 	"slices"
-	"sync"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/spf13/cobra"
@@ -14,9 +13,8 @@ import (
 	"github.com/fleetward/fleetward/shared/cloud/aws/awsapi"
 	"github.com/fleetward/fleetward/shared/config"
 	"github.com/fleetward/fleetward/shared/deploy/deployment"
-	"github.com/fleetward/fleetward/shared/engine"
 	"github.com/fleetward/fleetward/shared/kinds"
-	"github.com/fleetward/fleetward/shared/ledger"
+	"github.com/fleetward/fleetward/shared/kinds/aws/awskind"
 	"github.com/fleetward/fleetward/shared/text/choice"
 )
 
@@ -125,7 +123,7 @@ func (s *selection) findTarget(ctx context.Context, region aws.Config, entries [
 	}
 	selected, _ := s.kinds()
 	t := target{stack, slices.DeleteFunc(slices.Clone(stack.Guards), func(g deployment.Guard) bool {
-		isSelected := slices.ContainsFunc(selected, func(kind engine.Kind) bool { return kind.Name == g.Kind })
+		isSelected := slices.ContainsFunc(selected, func(kind awskind.Kind) bool { return kind.Name == g.Kind })
 		return !slices.Contains(names, g.Cluster) || (s.only != nil || s.finding != "") && !isSelected
 	})}
 	for _, name := range names {

@@ -4,8 +4,6 @@ package main
 import (
 	"github.com/fleetward/fleetward/events/aws/intake"
 	"github.com/fleetward/fleetward/events/aws/remediate"
-	"github.com/fleetward/fleetward/shared/config"
-	"github.com/fleetward/fleetward/shared/engine"
 )
 
 func main() {

@@ -6,12 +6,12 @@ import (
 
 	"github.com/fleetward/fleetward/events/aws/intake"
 	"github.com/fleetward/fleetward/shared/config"
-	"github.com/fleetward/fleetward/shared/engine"
+	"github.com/fleetward/fleetward/shared/kinds/aws/awskind"
 	"github.com/fleetward/fleetward/shared/kinds/aws/ec2node"
 )
 
 func main() {
-	intake.Serve(func(settings *config.Config) engine.Kind {
+	intake.Serve(func(settings *config.Config) awskind.Kind {
 		return (&ec2node.Inventory{Clusters: settings.Kops().Names(), MemoryMB: lambdacontext.MemoryLimitInMB}).Kind()
 	})
 }

@@ -7,12 +7,12 @@ import (
 	"github.com/aws/aws-cdk-go/awscdk/v2/awsiam"
 	"github.com/aws/constructs-go/constructs/v10"
 
-	"github.com/fleetward/fleetward/shared/engine"
+	"github.com/fleetward/fleetward/shared/kinds/aws/awskind"
 )
 
 // AddForwarding sends the events of global services, from the stack's region,
 // to the default bus of each other region. The rules there match them as they are.
-func AddForwarding(stack awscdk.Stack, kinds []engine.Kind, regions []string) {
+func AddForwarding(stack awscdk.Stack, kinds []awskind.Kind, regions []string) {
 	role := awsiam.NewRole(stack, new("Forwarder"), &awsiam.RoleProps{AssumedBy: awsiam.NewServicePrincipal(new("events.amazonaws.com"), nil)})
 	for _, region := range regions {
 		scope := constructs.NewConstruct(stack, new("To-"+region))

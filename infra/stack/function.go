@@ -21,8 +21,8 @@ import (
 	"github.com/fleetward/fleetward/shared/config"
 	"github.com/fleetward/fleetward/shared/deploy/bundle"
 	"github.com/fleetward/fleetward/shared/deploy/deployment"
-	"github.com/fleetward/fleetward/shared/engine"
 	"github.com/fleetward/fleetward/shared/kinds"
+	"github.com/fleetward/fleetward/shared/kinds/aws/awskind"
 )
 
 // newFunction adds a function, with its logs and its own role.
@@ -73,7 +73,7 @@ type reconciler struct {
 }
 
 // addReconciler adds one kind's function, with its rules and queues.
-func (s shared) addReconciler(ctx context.Context, id string, kind engine.Kind, heartbeat bool) (reconciler, error) {
+func (s shared) addReconciler(ctx context.Context, id string, kind awskind.Kind, heartbeat bool) (reconciler, error) {
 	scope := constructs.NewConstruct(s.scope, &id)
 	queue := newQueue(scope)
 	permissions := append(s.access().Reconciler(kind, *queue.QueueArn(), heartbeat), networkPermissions(s.Clusters[0].Entry)...)

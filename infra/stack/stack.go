@@ -104,7 +104,7 @@ func (s shared) addReconcilers(ctx context.Context) (reconcilers []reconciler, e
 
 // addOutputs fixes the outputs' names, by which the CLI finds everything.
 func (s shared) addOutputs(reconcilers []reconciler, remediate string) {
-	described := deployment.Stack{Table: *s.table.TableName(), Remediate: remediate}
+	described := deployment.Stack{Table: *s.table.TableName(), Topic: *s.topic.TopicArn(), Remediate: remediate}
 	for _, c := range s.Clusters {
 		described.Guards = append(described.Guards, deployment.GuardsOf(kinds.Deployed, c.Entry)...)
 	}
@@ -112,7 +112,6 @@ func (s shared) addOutputs(reconcilers []reconciler, remediate string) {
 		described.Queues = append(described.Queues, deployment.Queue{Kind: r.kind, URL: *r.queue.QueueUrl(), DeadURL: *r.queue.DeadLetterQueue().Queue.QueueUrl()})
 	}
 	outputs := described.Outputs()
-	outputs["FindingsTopic"] = *s.topic.TopicArn()
 	for _, name := range slices.Sorted(maps.Keys(outputs)) {
 		awscdk.NewCfnOutput(s.scope, new("Output"+name), &awscdk.CfnOutputProps{Key: &name, Value: new(outputs[name])})
 	}

@@ -16,6 +16,8 @@ type Call struct {
 	Path            string
 	Params          url.Values // the form or the query
 	Body            []byte
+	// ClientContext is that of an invocation, in base64.
+	ClientContext string
 }
 
 // String is the call's IAM action, give or take S3's names.
@@ -23,7 +25,7 @@ func (c Call) String() string { return c.Service + ":" + c.Action }
 
 // Writes reports whether the call can change anything.
 func (c Call) Writes() bool {
-	return !slices.ContainsFunc([]string{"Describe", "Get", "Head", "List", "Query", "Scan"}, func(verb string) bool {
+	return !slices.ContainsFunc([]string{"BatchGet", "Describe", "Get", "Head", "List", "Query", "Scan"}, func(verb string) bool {
 		return strings.HasPrefix(c.Action, verb)
 	})
 }
@@ -44,7 +46,7 @@ func (calls Calls) By(caller Caller) Calls {
 // Guarded returns the calls to the guarded account and its state store, and not to fleetward's own stack.
 func (calls Calls) Guarded() Calls {
 	return calls.Where(func(call Call) bool {
-		return !slices.Contains([]string{"cloudformation", "dynamodb", "sns", "sqs"}, call.Service)
+		return !slices.Contains([]string{"cloudformation", "dynamodb", "sns", "sqs", "sts"}, call.Service)
 	})
 }
 
@@ -67,7 +69,7 @@ func (calls Calls) Names() []string {
 var signature = regexp.MustCompile(`Credential=([^/]+)/\d+/([^/]+)/([^/]+)/`)
 
 func identify(request *http.Request, body []byte) Call {
-	call := Call{Path: request.URL.Path, Params: request.URL.Query(), Body: body}
+	call := Call{Path: request.URL.Path, Params: request.URL.Query(), Body: body, ClientContext: request.Header.Get(clientContextHeader)}
 	if match := signature.FindStringSubmatch(request.Header.Get("Authorization")); match != nil {
 		call.Caller, call.Region, call.Service = Caller(match[1]), match[2], match[3]
 	}

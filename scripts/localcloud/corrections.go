@@ -41,6 +41,14 @@ var otherCorrections = corrections{
 	"route53:ListResourceRecordSets":    endAliasesWithADot,
 	"s3:GetBucket":                      callDiscoveryPublic,
 	"s3:*":                              keepBucketsInTheirRegion,
+	"sts:GetCallerIdentity":             nameTheCaller,
+}
+
+// nameTheCaller: moto gives one name to every key that it has not made.
+func nameTheCaller(e *exchange) (reply, error) {
+	const form = `<GetCallerIdentityResponse xmlns="https://sts.amazonaws.com/doc/2011-06-15/"><GetCallerIdentityResult>` +
+		`<Arn>%s</Arn><UserId>AIDAEXAMPLE</UserId><Account>%s</Account></GetCallerIdentityResult></GetCallerIdentityResponse>`
+	return reply{status: http.StatusOK, header: http.Header{}, body: fmt.Appendf(nil, form, e.Caller.ARN(), AccountID)}, nil
 }
 
 // ask makes another query call to moto, in the same service and region.

@@ -43,7 +43,7 @@ var emulatorClient = &http.Client{Transport: &http.Transport{DisableKeepAlives: 
 func (f *Function) Invoke(ctx context.Context, payload, answer any) error {
 	body, err := json.Marshal(payload)
 	if err == nil {
-		body, err = f.send(ctx, body)
+		body, err = f.send(ctx, body, "")
 	}
 	if err != nil {
 		return err
@@ -60,7 +60,9 @@ func isFailure(body []byte) bool {
 	return json.Unmarshal(body, &failure) != nil || failure.ErrorMessage+failure.ErrorType != ""
 }
 
-func (f *Function) send(ctx context.Context, payload []byte) ([]byte, error) {
+const clientContextHeader = "X-Amz-Client-Context"
+
+func (f *Function) send(ctx context.Context, payload []byte, clientContext string) ([]byte, error) {
 	f.invoking.Lock()
 	defer f.invoking.Unlock()
 	url, err := f.start(ctx)
@@ -71,6 +73,7 @@ func (f *Function) send(ctx context.Context, payload []byte) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
+	request.Header.Set(clientContextHeader, clientContext)
 	response, err := emulatorClient.Do(request)
 	if err != nil {
 		return nil, fmt.Errorf("%s did not answer: %w", f.Name, err)
@@ -90,7 +93,8 @@ func (c *Cloud) invoke(ctx context.Context, call Call) (reply, error) {
 		return reply{}, err
 	}
 	answer := reply{status: http.StatusOK, header: http.Header{}}
-	if answer.body, err = f.send(ctx, call.Body); isFailure(answer.body) {
+	answer.body, err = f.send(ctx, call.Body, call.ClientContext)
+	if isFailure(answer.body) {
 		answer.header.Set("X-Amz-Function-Error", "Unhandled")
 	}
 	return answer, err

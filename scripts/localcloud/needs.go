@@ -7,7 +7,6 @@ import (
 	"encoding/xml"
 	"maps"
 	"path"
-	"regexp"
 	"strings"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
@@ -79,8 +78,6 @@ func (n *needs) list(prefix string) (values []string) {
 
 func (n *needs) tagged() bool { return n.request["aws:TagKeys"] != nil }
 
-var partitionKey = regexp.MustCompile(`pk":\{"S":"([^"]*)"`)
-
 func (n *needs) collect() {
 	for name := range n.Params {
 		if stem, isKey := strings.CutSuffix(name, ".Key"); isKey && strings.HasPrefix(name, "Tag") {
@@ -88,14 +85,14 @@ func (n *needs) collect() {
 			n.request["aws:RequestTag/"+n.Params.Get(name)] = n.Params[stem+".Value"]
 		}
 	}
-	var body struct{ TableName, QueueURL, QueueName string }
+	var body struct{ QueueURL, QueueName string }
 	_ = json.Unmarshal(n.Body, &body)
 	action := awsapi.Action(n.Service, n.Action)
 	switch bucket, object := n.object(); {
 	case n.Service == "s3":
 		n.add(action, "arn:aws:s3:::"+path.Join(bucket, object), nil)
 	case n.Service == "dynamodb":
-		n.add(action, Scope.ARN("dynamodb", "table/"+body.TableName), key("dynamodb:LeadingKeys", string(partitionKey.FindSubmatch(n.Body)[1])))
+		n.ofDynamoDB()
 	case n.Service == "sqs":
 		n.add(action, queueARN(path.Base(body.QueueURL+body.QueueName)), nil)
 	case n.Service == "sns":

@@ -15,7 +15,7 @@ import (
 	"github.com/fleetward/fleetward/shared/deploy/access"
 	"github.com/fleetward/fleetward/shared/deploy/bundle"
 	"github.com/fleetward/fleetward/shared/deploy/deployment"
-	"github.com/fleetward/fleetward/shared/engine"
+	"github.com/fleetward/fleetward/shared/kinds/aws/awskind"
 	"github.com/fleetward/fleetward/shared/kops/store"
 	"github.com/fleetward/fleetward/shared/kops/store/s3store"
 )
@@ -48,7 +48,7 @@ func (c *Cloud) StartTrail(ctx context.Context) error {
 
 // Publish gives the stack the outputs by which the CLI finds it, and the function of that kind the heartbeat.
 func (s *Stack) Publish(ctx context.Context, heartbeat config.Kind) error {
-	described := deployment.Stack{Table: Table, Remediate: config.Remediate, Queues: s.queues}
+	described := deployment.Stack{Table: Table, Topic: s.topicARN, Remediate: config.Remediate, Queues: s.queues}
 	for _, c := range s.access.Clusters {
 		described.Guards = append(described.Guards, slices.DeleteFunc(deployment.GuardsOf(s.kinds, c.Entry), func(g deployment.Guard) bool { return s.Functions[g.Kind] == nil })...)
 	}
@@ -70,6 +70,6 @@ func (s *Stack) Publish(ctx context.Context, heartbeat config.Kind) error {
 	return errors.Join(err, s.createRule(ctx, "heartbeat", trigger.HeartbeatPattern(roleARN(f.Name)), f.queueARN))
 }
 
-func (s *Stack) kindNamed(name config.Kind) engine.Kind {
-	return s.kinds[slices.IndexFunc(s.kinds, func(kind engine.Kind) bool { return kind.Name == name })]
+func (s *Stack) kindNamed(name config.Kind) awskind.Kind {
+	return s.kinds[slices.IndexFunc(s.kinds, func(kind awskind.Kind) bool { return kind.Name == name })]
 }

@@ -19,7 +19,7 @@ import (
 	"github.com/fleetward/fleetward/shared/config"
 	"github.com/fleetward/fleetward/shared/deploy/access"
 	"github.com/fleetward/fleetward/shared/deploy/deployment"
-	"github.com/fleetward/fleetward/shared/engine"
+	"github.com/fleetward/fleetward/shared/kinds/aws/awskind"
 )
 
 // Table is the name of the local stack's ledger.
@@ -31,7 +31,7 @@ type Stack struct {
 
 	remediate  *Function
 	configPath string
-	kinds      []engine.Kind
+	kinds      []awskind.Kind
 	cloud      *Cloud
 	sqs        *sqs.Client
 	topicARN   string
@@ -43,7 +43,7 @@ type Stack struct {
 }
 
 // Deploy makes the stack, with a function for those of all the kinds that are named.
-func (c *Cloud) Deploy(ctx context.Context, configPath string, all []engine.Kind, deployed ...config.Kind) (*Stack, error) {
+func (c *Cloud) Deploy(ctx context.Context, configPath string, all []awskind.Kind, deployed ...config.Kind) (*Stack, error) {
 	s := &Stack{
 		Functions: map[config.Kind]*Function{}, waiting: map[*Function][]string{},
 		cloud: c, kinds: all, configPath: configPath, sqs: sqs.NewFromConfig(c.Config(Setup)),

@@ -13,9 +13,9 @@ import (
 
 // describer completes the findings of one kind and cluster. Its methods are pure.
 type describer struct {
-	entry   config.Cluster
-	spec    *kops.Cluster // nil until it is read, and for a cluster that has none
-	kind    config.Kind
+	entry config.Cluster
+	spec  *kops.Cluster // nil until it is read, and for a cluster that has none
+	kind  config.Kind
 	place finding.Place
 }
 

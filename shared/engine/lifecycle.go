@@ -65,7 +65,7 @@ func (p *pass) watchLifecycle(ctx context.Context, survey plan.Survey) {
 	if p.kops == nil || p.kops.askedForGroups || p.Spec.Provider != kops.AWS {
 		return
 	}
-	named := scalingGroupsOf(p.Spec)
+	named := p.Spec.ScalingGroups()
 	matters := survey.LacksParts() || slices.ContainsFunc(survey.Changes, func(c plan.Change) bool { return c.Class == plan.Restore })
 	hasUnseen := slices.ContainsFunc(slices.Collect(maps.Keys(named)), func(name string) bool { return !slices.Contains(p.memory.Groups, name) })
 	if !matters && (!hasUnseen || survey.Partial || !slices.ContainsFunc(p.Hints, Hint.IsSweep)) {
@@ -79,17 +79,6 @@ func (p *pass) watchLifecycle(ctx context.Context, survey plan.Survey) {
 	case err == nil:
 		p.memory.Groups = p.kops.takeGroups(named, live, p.memory.Groups, survey.LacksParts())
 	}
-}
-
-// scalingGroupsOf returns the instance groups that have an Auto Scaling group, by its name.
-func scalingGroupsOf(c *kops.Cluster) map[string]kops.InstanceGroup {
-	named := map[string]kops.InstanceGroup{}
-	for _, group := range c.Groups {
-		if !group.Karpenter && !group.SpotinstHybrid {
-			named[c.AutoScalingGroupName(group)] = group
-		}
-	}
-	return named
 }
 
 // takeGroups decides whether the cluster is being created or deleted, and returns the named groups that have ever been seen.

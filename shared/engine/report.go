@@ -47,7 +47,7 @@ type Tally struct {
 	// FailingSince is when passes began to fail, if that was before this one.
 	FailingSince time.Time
 	// Counted is set where the whole page was read, so that Open counts every open finding.
-	Counted bool
+	Counted              bool
 	Open, Trips, Repairs int
 	// Latencies holds the time from the event to the repair, for each repair that an event is blamed for.
 	Latencies []time.Duration

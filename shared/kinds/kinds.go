@@ -9,8 +9,8 @@ import (
 	"strings"
 
 	"github.com/fleetward/fleetward/shared/config"
-	"github.com/fleetward/fleetward/shared/engine"
 	"github.com/fleetward/fleetward/shared/finding"
+	"github.com/fleetward/fleetward/shared/kinds/aws/awskind"
 	"github.com/fleetward/fleetward/shared/kinds/aws/bastion"
 	"github.com/fleetward/fleetward/shared/kinds/aws/ec2node"
 	"github.com/fleetward/fleetward/shared/kinds/aws/hybridnode"
@@ -29,7 +29,7 @@ func Names() []string {
 }
 
 // Select returns the kinds that a person has named. Nil stands for all of them.
-func Select(typed []string) ([]engine.Kind, error) {
+func Select(typed []string) ([]awskind.Kind, error) {
 	if typed == nil {
 		return All, nil
 	}
@@ -44,11 +44,11 @@ func Select(typed []string) ([]engine.Kind, error) {
 		}
 		picked[name] = true
 	}
-	return slices.DeleteFunc(slices.Clone(All), func(kind engine.Kind) bool { return !picked[string(kind.Name)] }), nil
+	return slices.DeleteFunc(slices.Clone(All), func(kind awskind.Kind) bool { return !picked[string(kind.Name)] }), nil
 }
 
 // SelectFor is Select, narrowed to the kind of a finding if one is given.
-func SelectFor(typed []string, id finding.ID) ([]engine.Kind, error) {
+func SelectFor(typed []string, id finding.ID) ([]awskind.Kind, error) {
 	selected, err := Select(typed)
 	if err != nil || id == "" {
 		return selected, err
@@ -60,7 +60,7 @@ func SelectFor(typed []string, id finding.ID) ([]engine.Kind, error) {
 	if err != nil {
 		return nil, fmt.Errorf("the finding %s: %w", id, err)
 	}
-	i := slices.IndexFunc(selected, func(kind engine.Kind) bool { return string(kind.Name) == name })
+	i := slices.IndexFunc(selected, func(kind awskind.Kind) bool { return string(kind.Name) == name })
 	if i < 0 {
 		return nil, fmt.Errorf("the finding %s is of the kind %s, which is not among those named", id, name)
 	}
@@ -68,7 +68,7 @@ func SelectFor(typed []string, id finding.ID) ([]engine.Kind, error) {
 }
 
 // All is in the order in which kinds are shown and applied.
-var All = []engine.Kind{sshkey.Kind, iam.Kind, bastion.Kind}
+var All = []awskind.Kind{sshkey.Kind, iam.Kind, bastion.Kind}
 
 // Deployed lists the kinds that have a function in a stack with their sort of cluster.
 var Deployed = append(slices.Clone(All), new(ec2node.Inventory).Kind(), hybridnode.Kind)

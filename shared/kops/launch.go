@@ -142,6 +142,18 @@ func (c *Cluster) HintsAtSpotinst() bool {
 	return c.Launch.Spotinst || slices.ContainsFunc(c.Groups, func(g InstanceGroup) bool { return g.Spotinst })
 }
 
+// ScalingGroups returns the instance groups that kOps makes an Auto Scaling group for, by that group's name.
+// Where the spec only hints at Spotinst, it may make none.
+func (c *Cluster) ScalingGroups() map[string]InstanceGroup {
+	groups := map[string]InstanceGroup{}
+	for _, group := range c.Groups {
+		if !group.Karpenter && !group.SpotinstHybrid {
+			groups[c.AutoScalingGroupName(group)] = group
+		}
+	}
+	return groups
+}
+
 // nodeLabelsIn returns the labels that kops-controller copies from an instance's tags to its Node.
 func nodeLabelsIn(tags Tags) map[string]string {
 	labels := map[string]string{}

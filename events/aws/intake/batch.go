@@ -10,14 +10,13 @@ import (
 	"time"
 
 	lambdaevents "github.com/aws/aws-lambda-go/events"
-	"golang.org/x/sync/errgroup"
 
 	"github.com/fleetward/fleetward/events/aws/awsevent"
+	"github.com/fleetward/fleetward/events/route"
 	"github.com/fleetward/fleetward/shared/cloud/aws/awsapi"
 	"github.com/fleetward/fleetward/shared/cloud/aws/trigger"
 	"github.com/fleetward/fleetward/shared/config"
 	"github.com/fleetward/fleetward/shared/engine"
-	"github.com/fleetward/fleetward/shared/safely"
 )
 
 const (
@@ -29,7 +28,7 @@ const (
 
 // Handler answers SQS batches of EventBridge events.
 type Handler struct {
-	Decoder  awsevent.Decoder
+	Decoder awsevent.Decoder
 	// Dispatch does the work of one batch, as route.Router's does.
 	Dispatch func(ctx context.Context, hints []engine.Hint) ([]route.Unit, []route.Fate)
 	// Delay sets when a message that is reported as failed comes back.

@@ -5,10 +5,11 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"fmt"
 	"strings"
+	"time"
 
 	"github.com/aws/aws-lambda-go/lambdacontext"
-	"github.com/aws/aws-sdk-go-v2/aws"
 
 	"github.com/fleetward/fleetward/events/aws/intake"
 	"github.com/fleetward/fleetward/shared/cloud/aws/awsapi"
@@ -16,6 +17,7 @@ import (
 	"github.com/fleetward/fleetward/shared/engine"
 	"github.com/fleetward/fleetward/shared/engine/report"
 	"github.com/fleetward/fleetward/shared/kinds"
+	"github.com/fleetward/fleetward/shared/kinds/aws/awskind"
 	"github.com/fleetward/fleetward/shared/kinds/aws/ec2node"
 	"github.com/fleetward/fleetward/shared/kinds/verification"
 	"github.com/fleetward/fleetward/shared/ledger"

@@ -10,9 +10,8 @@ import (
 	"github.com/fleetward/fleetward/shared/cloud/aws/policy"
 	"github.com/fleetward/fleetward/shared/config"
 	"github.com/fleetward/fleetward/shared/deploy/bundle"
-	"github.com/fleetward/fleetward/shared/engine"
 	"github.com/fleetward/fleetward/shared/finding/sink/snstopic"
-	"github.com/fleetward/fleetward/shared/kinds/aws/hybridnode"
+	"github.com/fleetward/fleetward/shared/kinds/aws/awskind"
 )
 
 // Stack is what a function's permissions follow from. Its resources are ARNs.
@@ -23,8 +22,8 @@ type Stack struct {
 }
 
 // Reconciler returns the permissions of a kind's own function, which writes only under auto.
-func (s Stack) Reconciler(kind engine.Kind, queue string, heartbeat bool) []policy.Statement {
-	statements := append(s.guarded(kind, map[config.Mode]engine.Access{config.Auto: engine.Unattended}), s.pages(kind),
+func (s Stack) Reconciler(kind awskind.Kind, queue string, heartbeat bool) []policy.Statement {
+	statements := append(s.guarded(kind, map[config.Mode]awskind.Access{config.Auto: awskind.Unattended}), s.pages(kind),
 		permission.On(s.Topic, "sns:Publish"),
 		permission.On(queue, "sqs:ChangeMessageVisibility", "sqs:DeleteMessage", "sqs:GetQueueAttributes", "sqs:GetQueueUrl", "sqs:ReceiveMessage"))
 	if heartbeat {
@@ -36,10 +35,10 @@ func (s Stack) Reconciler(kind engine.Kind, queue string, heartbeat bool) []poli
 }
 
 // Remediate returns the permissions of the function that people invoke. Only it may write the kinds set to manual.
-func (s Stack) Remediate(kinds []engine.Kind) []policy.Statement {
+func (s Stack) Remediate(kinds []awskind.Kind) []policy.Statement {
 	statements := []policy.Statement{permission.On(s.Topic, "sns:Publish")}
 	for _, kind := range kinds {
-		guarded := s.guarded(kind, map[config.Mode]engine.Access{config.Manual: engine.ByHand, config.Auto: engine.ByHand})
+		guarded := s.guarded(kind, map[config.Mode]awskind.Access{config.Manual: awskind.ByHand, config.Auto: awskind.ByHand})
 		if statements = append(statements, guarded...); len(guarded) > 0 && !kind.Name.Verifies() {
 			statements = append(statements, s.pages(kind))
 		}
@@ -48,14 +47,14 @@ func (s Stack) Remediate(kinds []engine.Kind) []policy.Statement {
 }
 
 // pages allows a kind its own pages only: what one function has seen in place is not for another to say.
-func (s Stack) pages(kind engine.Kind) policy.Statement {
+func (s Stack) pages(kind awskind.Kind) policy.Statement {
 	pages := permission.On(s.Table, "dynamodb:BatchGetItem", "dynamodb:DeleteItem", "dynamodb:PutItem", "dynamodb:Query")
 	pages.Conditions = pages.Conditions.With("ForAllValues:StringLike", "dynamodb:LeadingKeys", "*/"+string(kind.Name))
 	return pages
 }
 
 // guarded lets a function guard a kind of each cluster, as far as the cluster's mode allows.
-func (s Stack) guarded(kind engine.Kind, access map[config.Mode]engine.Access) (statements []policy.Statement) {
+func (s Stack) guarded(kind awskind.Kind, access map[config.Mode]awskind.Access) (statements []policy.Statement) {
 	for _, c := range s.Clusters {
 		switch {
 		case !kind.Guards(c.Entry):

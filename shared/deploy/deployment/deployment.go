@@ -17,6 +17,7 @@ import (
 	"github.com/fleetward/fleetward/shared/cloud/aws/awsapi"
 	"github.com/fleetward/fleetward/shared/config"
 	"github.com/fleetward/fleetward/shared/ledger"
+	"github.com/fleetward/fleetward/shared/ledger/dynamo"
 )
 
 // Why there is no stack to work with.
@@ -28,7 +29,7 @@ var (
 // The names of a stack's outputs. The last two are numbered.
 const (
 	TableOutput     = "LedgerTable"
-	TopicOutput = "FindingsTopic"
+	TopicOutput     = "FindingsTopic"
 	RemediateOutput = "RemediateFunction"
 	clusterOutput   = "GuardedCluster"
 	queueOutput     = "EventQueue"
@@ -36,10 +37,10 @@ const (
 
 // Stack is what a stack's outputs say. Where FLEETWARD_TABLE stands in for one, that is only the table.
 type Stack struct {
-	AWS              aws.Config // set to its region
+	AWS                     aws.Config // set to its region
 	Table, Topic, Remediate string
-	Guards           []Guard
-	Queues           []Queue
+	Guards                  []Guard
+	Queues                  []Queue
 }
 
 // Guard is one kind of one cluster, with the mode that was deployed.

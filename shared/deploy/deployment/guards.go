@@ -2,11 +2,11 @@ package deployment
 
 import (
 	"github.com/fleetward/fleetward/shared/config"
-	"github.com/fleetward/fleetward/shared/engine"
+	"github.com/fleetward/fleetward/shared/kinds/aws/awskind"
 )
 
 // GuardsOf returns the guards that a stack has for the clusters.
-func GuardsOf(kinds []engine.Kind, entries ...config.Cluster) (guards []Guard) {
+func GuardsOf(kinds []awskind.Kind, entries ...config.Cluster) (guards []Guard) {
 	for _, entry := range entries {
 		for _, kind := range kinds {
 			if kind.Guards(entry) {

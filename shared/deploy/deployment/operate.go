@@ -2,6 +2,7 @@ package deployment
 
 import (
 	"context"
+	"encoding/base64"
 	"encoding/json"
 	"fmt"
 	"strconv"
@@ -15,7 +16,6 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/sqs/types"
 
 	"github.com/fleetward/fleetward/shared/config"
-	"github.com/fleetward/fleetward/shared/engine/plan"
 )
 
 // RemediateTimeout bounds one request to the remediate function.

@@ -4,12 +4,12 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"maps"
 	"slices"
 	"time"
 
 	"github.com/fleetward/fleetward/shared/cloud/aws/awsapi"
 	"github.com/fleetward/fleetward/shared/config"
-	"github.com/fleetward/fleetward/shared/engine"
 	"github.com/fleetward/fleetward/shared/engine/plan"
 	"github.com/fleetward/fleetward/shared/finding"
 	"github.com/fleetward/fleetward/shared/ledger"
@@ -30,8 +30,8 @@ type Status struct {
 // GuardStatus is one kind of one cluster.
 type GuardStatus struct {
 	Guard
-	Region    string            `json:"region"`
-	Pause     *plan.Pause       `json:"pause"`
+	Region string      `json:"region"`
+	Pause  *plan.Pause `json:"pause"`
 	// Breaker is the oldest that is open. Each has a finding.
 	Breaker   *plan.Trip        `json:"breaker"`
 	LastEvent time.Time         `json:"lastEvent,omitzero"`

@@ -8,7 +8,6 @@ import (
 	"net/netip"
 	"slices"
 	"strings"
-	"sync/atomic"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/service/ec2"
@@ -30,8 +29,7 @@ type Site struct {
 	// Ranges are the VPC's addresses, of both families.
 	Ranges []netip.Prefix
 
-	liveGroups atomic.Pointer[int] // how many the last read of Groups found
-	groups     groupStates
+	groups groupStates
 }
 
 // Find looks for the cluster's VPC. Without that proof, credentials for the wrong account would make
@@ -138,16 +136,9 @@ func (s *Site) vpcs(ctx context.Context, filter types.Filter) ([]types.Vpc, erro
 		func(page *ec2.DescribeVpcsOutput) []types.Vpc { return page.Vpcs })
 }
 
-// IsLike reports whether two finds of a cluster gave the same network.
-func (s *Site) IsLike(other *Site) bool {
-	return s.VPC == other.VPC && s.VPCTags[kops.NameTag] == other.VPCTags[kops.NameTag] && slices.Equal(s.Ranges, other.Ranges)
-}
-
-// Again returns the site for a newer read of the same cluster's spec, without a call, unless kOps may have moved it.
-func (s *Site) Again(c *kops.Cluster) (*Site, bool) {
-	was := s.Cluster
-	same := c.NetworkID == was.NetworkID && c.Region == was.Region && (c.Kops == nil || was.Kops != nil && c.Kops.Stamp == was.Kops.Stamp)
-	return &Site{Cluster: c, AWS: s.AWS, EC2: s.EC2, VPC: s.VPC, VPCTags: s.VPCTags, Ranges: s.Ranges}, same
+// Under returns the same site for another spec of the same cluster.
+func (s *Site) Under(c *kops.Cluster) *Site {
+	return &Site{Cluster: c, AWS: s.AWS, EC2: s.EC2, VPC: s.VPC, VPCTags: s.VPCTags, Ranges: s.Ranges}
 }
 
 func rangesOf(vpc types.Vpc) (ranges []netip.Prefix) {

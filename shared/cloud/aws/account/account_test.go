@@ -95,7 +95,7 @@ func TestWhichVPCIsTheClusters(t *testing.T) {
 }
 
 func TestScalingGroupsAreReadOnce(t *testing.T) {
-	if got := ScalingGroupNames(newCluster()); !slices.Equal(got, []string{"a.masters.c", "nodes.c"}) {
+	if got := slices.Sorted(maps.Keys(newCluster().ScalingGroups())); !slices.Equal(got, []string{"a.masters.c", "nodes.c"}) {
 		t.Errorf("the spec names %v", got)
 	}
 	for name, row := range map[string]struct {

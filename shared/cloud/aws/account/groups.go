@@ -3,6 +3,7 @@ package account
 import (
 	"context"
 	"fmt"
+	"maps"
 	"slices"
 	"sync"
 
@@ -53,25 +54,10 @@ func (g *groupStates) of(name string) groupState {
 	return g.byName[name]
 }
 
-// ScalingGroupNames returns the Auto Scaling groups that kOps makes for the spec. It makes none for Karpenter or Spotinst.
-func ScalingGroupNames(c *kops.Cluster) []string {
-	hybrid := slices.ContainsFunc(c.Groups, func(g kops.InstanceGroup) bool { return g.SpotinstHybrid })
-	if c.HintsAtSpotinst() && !hybrid {
-		return nil
-	}
-	var names []string
-	for _, group := range c.Groups {
-		if !group.Karpenter && !group.SpotinstHybrid {
-			names = append(names, c.AutoScalingGroupName(group))
-		}
-	}
-	return names
-}
-
-// ScalingGroups tells, for each of ScalingGroupNames that exists, whether it is being deleted.
+// ScalingGroups tells, for each that the spec names and that exists, whether it is being deleted.
 // It asks only about those that no earlier read of this site has settled.
 func (s *Site) ScalingGroups(ctx context.Context) (map[string]bool, error) {
-	names := ScalingGroupNames(s.Cluster)
+	names := slices.Sorted(maps.Keys(s.Cluster.ScalingGroups()))
 	unsettled := slices.DeleteFunc(slices.Clone(names), func(name string) bool { return s.groups.of(name) != unread })
 	if _, err := s.GroupsNamed(ctx, unsettled); err != nil {
 		return nil, err
@@ -91,24 +77,12 @@ func GroupTags(group asgtypes.AutoScalingGroup) kops.Tags {
 	return TagMap(group.Tags, func(tag asgtypes.TagDescription) (key, value *string) { return tag.Key, tag.Value })
 }
 
-// HasLiveGroup reports whether the cluster has an Auto Scaling group. It costs no call if Groups has been read.
-func (s *Site) HasLiveGroup(ctx context.Context) (bool, error) {
-	if count := s.liveGroups.Load(); count != nil {
-		return *count > 0, nil
-	}
-	groups, err := s.Groups(ctx)
-	return len(groups) > 0, err
-}
-
 // Groups returns the cluster's Auto Scaling groups, apart from those that are being deleted.
 func (s *Site) Groups(ctx context.Context) ([]asgtypes.AutoScalingGroup, error) {
 	groups, err := s.readGroups(ctx, false)
 	groups = slices.DeleteFunc(groups, func(group asgtypes.AutoScalingGroup) bool {
 		return IsDeleting(group) || !s.Cluster.Owns(GroupTags(group))
 	})
-	if err == nil {
-		s.liveGroups.Store(new(len(groups)))
-	}
 	return groups, err
 }
 

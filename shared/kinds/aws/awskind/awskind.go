@@ -8,6 +8,7 @@ import (
 
 	"github.com/fleetward/fleetward/shared/cloud/aws/account"
 	"github.com/fleetward/fleetward/shared/cloud/aws/permission"
+	"github.com/fleetward/fleetward/shared/cloud/aws/policy"
 	"github.com/fleetward/fleetward/shared/cloud/aws/trigger"
 	"github.com/fleetward/fleetward/shared/config"
 	"github.com/fleetward/fleetward/shared/engine"
@@ -26,13 +27,13 @@ type Kind struct {
 	// Open starts a session on a kOps cluster.
 	Open func(site *account.Site, known engine.Known) engine.Session
 	// Permissions returns what a function needs for a kOps cluster, with that much access.
-	Permissions func(c *kops.Cluster, scope permission.Scope, access Access) []permission.Statement
+	Permissions func(c *kops.Cluster, scope permission.Scope, access Access) []policy.Statement
 	// Desire adds what the spec asks of the kind. It is pure.
 	Desire func(c *kops.Cluster, r *desired.Resources) error
 
 	// OpenEKS and PermissionsEKS take the place of those three for a kind that guards EKS clusters.
 	OpenEKS        func(aws aws.Config, entry config.Cluster, known engine.Known) engine.Session
-	PermissionsEKS func(cluster string, scope permission.Scope) []permission.Statement
+	PermissionsEKS func(cluster string, scope permission.Scope) []policy.Statement
 }
 
 // Access is how much a function may write.

@@ -62,8 +62,11 @@ func (c cloud) Locate(ctx context.Context, entry config.Cluster, spec *kops.Clus
 	if a.OwnRegion && spec.Region != a.AWS.Region {
 		return nil, fmt.Errorf("the cluster is in %s, and this function in %s: run `cdk deploy --all` again", spec.Region, a.AWS.Region)
 	}
-	find, _ := a.sites.LoadOrStore(spec, sync.OnceValues(func() (*account.Site, error) { return account.Find(ctx, a.AWS, spec) }))
+	find, _ := a.sites.LoadOrStore(spec, sync.OnceValues(func() (*account.Site, error) { return account.Find(ctx, a.AWS, spec, network) }))
 	found, err := find.(func() (*account.Site, error))()
+	if errors.Is(err, account.ErrNoVPC) {
+		err = noNetworkError{err}
+	}
 	if err != nil {
 		return nil, awsapi.Explained(err)
 	}
@@ -73,8 +76,6 @@ func (c cloud) Locate(ctx context.Context, entry config.Cluster, spec *kops.Clus
 type noNetworkError struct{ error }
 
 func (e noNetworkError) Unwrap() []error { return []error{e.error, engine.ErrNoNetwork} }
-
-var _ = errors.New
 
 type kopsSite struct {
 	kind Kind
@@ -86,18 +87,14 @@ func (s kopsSite) Network() string { return s.site.VPC }
 func (s kopsSite) Open(spec *kops.Cluster, known engine.Known) engine.Session {
 	site := s.site
 	if spec != site.Cluster {
-		site, _ = site.Again(spec)
+		site = site.Under(spec)
 	}
 	return session{s.kind.Open(site, known)}
 }
 
 func (s kopsSite) ScalingGroups(ctx context.Context) (map[string]bool, error) {
-	groups, err := s.site.Groups(ctx)
-	live := map[string]bool{}
-	for _, g := range groups {
-		live[*g.AutoScalingGroupName] = false
-	}
-	return live, awsapi.Explained(err)
+	groups, err := s.site.ScalingGroups(ctx)
+	return groups, awsapi.Explained(err)
 }
 
 type eksSite struct {
@@ -111,7 +108,9 @@ func (s eksSite) Open(_ *kops.Cluster, known engine.Known) engine.Session {
 	return session{s.kind.OpenEKS(s.account.AWS, s.entry, known)}
 }
 
-func (eksSite) ScalingGroups(context.Context) (map[string]bool, error) { return nil, errors.ErrUnsupported }
+func (eksSite) ScalingGroups(context.Context) (map[string]bool, error) {
+	return nil, errors.ErrUnsupported
+}
 
 type session struct{ engine.Session }
 

@@ -13,18 +13,22 @@ import (
 	"github.com/fleetward/fleetward/shared/config"
 	"github.com/fleetward/fleetward/shared/engine"
 	"github.com/fleetward/fleetward/shared/engine/plan"
+	"github.com/fleetward/fleetward/shared/kinds/aws/awskind"
 	"github.com/fleetward/fleetward/shared/kops"
 )
 
 // Kind is the bastion, or direct SSH where there is none.
-var Kind = engine.Kind{
-	Name:       config.Bastion,
-	Triggers:   triggers,
-	Intents:    intents,
-	Footprints: footprints,
-	Derives:    derives,
-	Names:      names,
-	Resolve:    resolve,
+var Kind = awskind.Kind{
+	Kind: engine.Kind{
+		Name:       config.Bastion,
+		Provider:   kops.AWS,
+		Intents:    intents,
+		Footprints: footprints,
+		Derives:    derives,
+		Names:      names,
+	},
+	Triggers: triggers,
+	Resolve:  resolve,
 	Open: func(site *account.Site, known engine.Known) engine.Session {
 		return &session{
 			site: site, elb: elb.NewFromConfig(site.AWS), dns: dnszone.NewClient(site.AWS),

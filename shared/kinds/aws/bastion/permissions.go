@@ -8,7 +8,7 @@ import (
 	"github.com/fleetward/fleetward/shared/cloud/aws/dnszone"
 	"github.com/fleetward/fleetward/shared/cloud/aws/permission"
 	"github.com/fleetward/fleetward/shared/cloud/aws/policy"
-	"github.com/fleetward/fleetward/shared/engine"
+	"github.com/fleetward/fleetward/shared/kinds/aws/awskind"
 	"github.com/fleetward/fleetward/shared/kops"
 )
 
@@ -21,8 +21,8 @@ type needs struct {
 	statements     []policy.Statement
 }
 
-func permissions(c *kops.Cluster, scope permission.Scope, access engine.Access) []policy.Statement {
-	n := &needs{c: c, scope: scope, risks: access == engine.ByHand, creates: access == engine.ByHand || c.Kops == nil}
+func permissions(c *kops.Cluster, scope permission.Scope, access awskind.Access) []policy.Statement {
+	n := &needs{c: c, scope: scope, risks: access == awskind.ByHand, creates: access == awskind.ByHand || c.Kops == nil}
 	// A bastion can be added without a deploy, and is then at least reported on.
 	n.statements = []policy.Statement{permission.Describe(
 		"ec2:DescribeNetworkInterfaces", "ec2:DescribeSecurityGroupRules", "ec2:DescribeSecurityGroups", "ec2:DescribeSubnets",
@@ -30,7 +30,7 @@ func permissions(c *kops.Cluster, scope permission.Scope, access engine.Access) 
 		"elasticloadbalancing:DescribeTargetGroupAttributes", "elasticloadbalancing:DescribeTargetGroups", "route53:ListHostedZones",
 	)}
 	n.allow(n.zone(), nil, "route53:GetHostedZone", "route53:ListResourceRecordSets")
-	if access == engine.ReadOnly {
+	if access == awskind.ReadOnly {
 		return n.statements
 	}
 	n.securityGroups()

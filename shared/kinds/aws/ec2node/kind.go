@@ -6,6 +6,7 @@ import (
 	"github.com/fleetward/fleetward/shared/cloud/aws/policy"
 	"github.com/fleetward/fleetward/shared/config"
 	"github.com/fleetward/fleetward/shared/engine"
+	"github.com/fleetward/fleetward/shared/kinds/aws/awskind"
 	"github.com/fleetward/fleetward/shared/kops"
 )
 
@@ -13,19 +14,22 @@ import (
 const ResourceType = "instance"
 
 // Kind lets the engine verify instances: a kind whose surveys hold findings, and never a change.
-func (v *Inventory) Kind() engine.Kind {
-	return engine.Kind{
-		Name:       config.Instance,
-		Triggers:   triggers,
-		Footprints: footprints,
-		Derives:    derives,
-		Names:      names,
-		Resolve:    v.resolve,
-		Subjects:   subjects,
+func (v *Inventory) Kind() awskind.Kind {
+	return awskind.Kind{
+		Kind: engine.Kind{
+			Name:       config.Instance,
+			Provider:   kops.AWS,
+			Footprints: footprints,
+			Derives:    derives,
+			Names:      names,
+			Subjects:   subjects,
+		},
+		Triggers: triggers,
+		Resolve:  v.resolve,
 		Open: func(site *account.Site, known engine.Known) engine.Session {
 			return &session{Verifier: Verifier{Site: site, Inventory: v, Now: known.Now}, known: known}
 		},
-		Permissions: func(_ *kops.Cluster, scope permission.Scope, _ engine.Access) []policy.Statement {
+		Permissions: func(_ *kops.Cluster, scope permission.Scope, _ awskind.Access) []policy.Statement {
 			return []policy.Statement{
 				permission.Describe("autoscaling:DescribeAutoScalingInstances", "autoscaling:DescribeScalingActivities",
 					"ec2:DescribeInstances", "ec2:DescribeLaunchTemplateVersions", "ec2:DescribeNetworkInterfaces", "ec2:DescribeSubnets"),

@@ -13,6 +13,7 @@ import (
 	"github.com/fleetward/fleetward/shared/engine"
 	"github.com/fleetward/fleetward/shared/engine/plan"
 	"github.com/fleetward/fleetward/shared/finding"
+	"github.com/fleetward/fleetward/shared/kinds/aws/awskind"
 	"github.com/fleetward/fleetward/shared/kops"
 )
 
@@ -109,7 +110,7 @@ func TestAPaddedMainPolicyHidesNothing(t *testing.T) {
 func TestASharedProfileInAnotherCaseGetsNoWrite(t *testing.T) {
 	c, _ := inOrder()
 	c.Groups = append(c.Groups, kops.InstanceGroup{Role: kops.Node, Profile: "arn:aws:iam::123456789012:instance-profile/NODES.c"})
-	granted := fmt.Sprint(permissions(c, permission.Scope{}, engine.ByHand))
+	granted := fmt.Sprint(permissions(c, permission.Scope{}, awskind.ByHand))
 	if strings.Contains(granted, "instance-profile/nodes.c") || strings.Contains(granted, "PassRole") {
 		t.Errorf("got %s", granted)
 	}

@@ -12,20 +12,25 @@ import (
 	"github.com/fleetward/fleetward/shared/config"
 	"github.com/fleetward/fleetward/shared/engine"
 	"github.com/fleetward/fleetward/shared/engine/plan"
+	"github.com/fleetward/fleetward/shared/kinds/aws/awskind"
+	"github.com/fleetward/fleetward/shared/kops"
 )
 
 // Kind is the roles and profiles of the instance groups.
-var Kind = engine.Kind{
-	Name:       config.IAM,
-	Triggers:   triggers,
-	Intents:    intents,
-	Footprints: footprints,
-	Derives:    derives,
-	Names:      names,
+var Kind = awskind.Kind{
+	Kind: engine.Kind{
+		Name:       config.IAM,
+		Provider:   kops.AWS,
+		Intents:    intents,
+		Footprints: footprints,
+		Derives:    derives,
+		Names:      names,
+		Pins:       true,
+	},
+	Triggers: triggers,
 	Open: func(site *account.Site, known engine.Known) engine.Session {
 		return &session{site: site, client: awsiam.NewFromConfig(awsapi.Paced(site.AWS, pace)), known: known}
 	},
-	Pins:        true,
 	Desire:      export,
 	Permissions: permissions,
 }

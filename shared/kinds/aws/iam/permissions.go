@@ -7,11 +7,11 @@ import (
 	"github.com/fleetward/fleetward/shared/cloud/aws/dnszone"
 	"github.com/fleetward/fleetward/shared/cloud/aws/permission"
 	"github.com/fleetward/fleetward/shared/cloud/aws/policy"
-	"github.com/fleetward/fleetward/shared/engine"
+	"github.com/fleetward/fleetward/shared/kinds/aws/awskind"
 	"github.com/fleetward/fleetward/shared/kops"
 )
 
-func permissions(c *kops.Cluster, scope permission.Scope, access engine.Access) []policy.Statement {
+func permissions(c *kops.Cluster, scope permission.Scope, access awskind.Access) []policy.Statement {
 	var statements []policy.Statement
 	allow := func(resources []string, conditions policy.Conditions, words string) {
 		if len(resources) > 0 {
@@ -38,7 +38,7 @@ func permissions(c *kops.Cluster, scope permission.Scope, access engine.Access) 
 			Wildcard: "The spec gives the zone by name.",
 		})
 	}
-	if access == engine.ReadOnly {
+	if access == awskind.ReadOnly {
 		return statements
 	}
 
@@ -49,7 +49,7 @@ func permissions(c *kops.Cluster, scope permission.Scope, access engine.Access) 
 	if c.IAM.Boundary != "" {
 		bounded = bounded.With("StringEquals", "iam:PermissionsBoundary", string(c.IAM.Boundary))
 		allow(roles, bounded, "PutRolePermissionsBoundary")
-	} else if access == engine.ByHand {
+	} else if access == awskind.ByHand {
 		allow(roles, nil, "DeleteRolePermissionsBoundary")
 	}
 	allow(roles, bounded, "PutRolePolicy UpdateAssumeRolePolicy")
@@ -73,7 +73,7 @@ func permissions(c *kops.Cluster, scope permission.Scope, access engine.Access) 
 	allow(roles, ourTags, "TagRole")
 	allow(profiles, ourTags, "TagInstanceProfile")
 	allow(profiles, nil, "AddRoleToInstanceProfile RemoveRoleFromInstanceProfile")
-	if access == engine.ByHand || c.Kops == nil {
+	if access == awskind.ByHand || c.Kops == nil {
 		allow(roles, bounded, "CreateRole")
 		allow(profiles, nil, "CreateInstanceProfile")
 	}

@@ -6,18 +6,22 @@ import (
 	"github.com/fleetward/fleetward/shared/config"
 	"github.com/fleetward/fleetward/shared/engine"
 	"github.com/fleetward/fleetward/shared/finding"
+	"github.com/fleetward/fleetward/shared/kinds/aws/awskind"
 	"github.com/fleetward/fleetward/shared/kops"
 	"github.com/fleetward/fleetward/shared/text/publickey"
 )
 
 // Kind is the SSH key pair. There is only one to look at, so hints narrow nothing.
-var Kind = engine.Kind{
-	Name:       config.SSHKey,
-	Triggers:   triggers,
-	Intents:    intents,
-	Footprints: footprints,
-	Derives:    derives,
-	Names:      names,
+var Kind = awskind.Kind{
+	Kind: engine.Kind{
+		Name:       config.SSHKey,
+		Provider:   kops.AWS,
+		Intents:    intents,
+		Footprints: footprints,
+		Derives:    derives,
+		Names:      names,
+	},
+	Triggers: triggers,
 	Open: func(site *account.Site, known engine.Known) engine.Session {
 		return &session{site: site, want: desire(site.Cluster), known: known}
 	},
