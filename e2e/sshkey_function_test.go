@@ -151,7 +151,7 @@ func TestKopsIsNotFought(t *testing.T) {
 	})
 	t.Run("between kops edit and kops update", func(t *testing.T) {
 		b := guardKey(t, autoKey+", settle: 0s")
-		b.kopsEdit("192.0.2.0/24", "192.0.2.0/25")
+		b.kopsEdit("spec:\n", "spec:\n  secretStore: s3://elsewhere/secrets\n")
 		b.deleteKey()
 		wantText(t, b.deliver().done().wrote().told(open).Reason, "has not applied the edit")
 		b.kopsUpdateBegins()
