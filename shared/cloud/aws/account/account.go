@@ -52,7 +52,8 @@ func Find(ctx context.Context, config aws.Config, c *kops.Cluster, remembered st
 	case err != nil:
 		return nil, fmt.Errorf("looking for the VPC: %w", err)
 	case len(vpcs) == 0:
-		return nil, fmt.Errorf("%w %s in %s: use credentials for the cluster's account (AWS_PROFILE or --profile)", ErrNoVPC, wanted, c.Region)
+		return nil, fmt.Errorf("%w %s in %s: use credentials for the cluster's account (AWS_PROFILE or --profile)", ErrNoVPC, wanted,
+			c.Region)
 	case len(vpcs) > 1:
 		return nil, fmt.Errorf("this account has more than one VPC %s in %s: rename the others, or set spec.networkID", wanted, c.Region)
 	}

@@ -29,7 +29,8 @@ func (c *cloud) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	case "DescribeVpcs":
 		for id, name := range c.vpcs {
 			if id == value || name == value {
-				items += fmt.Sprintf("<item><vpcId>%s</vpcId><tagSet><item><key>Name</key><value>%s</value></item></tagSet></item>", id, name)
+				items += fmt.Sprintf("<item><vpcId>%s</vpcId><tagSet><item><key>Name</key><value>%s</value></item></tagSet></item>", id,
+					name)
 			}
 		}
 		items = "<vpcSet>" + items + "</vpcSet>"

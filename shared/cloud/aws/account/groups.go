@@ -141,7 +141,9 @@ func (s *Site) readGroups(ctx context.Context, members bool) ([]asgtypes.AutoSca
 	})
 }
 
-func (s *Site) describeGroups(ctx context.Context, input *autoscaling.DescribeAutoScalingGroupsInput) ([]asgtypes.AutoScalingGroup, error) {
+func (s *Site) describeGroups(
+	ctx context.Context, input *autoscaling.DescribeAutoScalingGroupsInput,
+) ([]asgtypes.AutoScalingGroup, error) {
 	groups, err := All(ctx, autoscaling.NewDescribeAutoScalingGroupsPaginator(autoscaling.NewFromConfig(s.AWS), input),
 		func(page *autoscaling.DescribeAutoScalingGroupsOutput) []asgtypes.AutoScalingGroup {
 			return page.AutoScalingGroups

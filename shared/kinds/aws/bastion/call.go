@@ -147,7 +147,8 @@ func (c *ruleCall) add(permission any, id string) {
 			c.rules[i].description = cmp.Or(c.rules[i].description, text(source, "description"))
 		}
 	}
-	sources := slices.Concat([]any{permission}, list(permission, "ipRanges"), list(permission, "ipv6Ranges"), list(permission, "prefixListIds"))
+	sources := slices.Concat([]any{permission}, list(permission, "ipRanges"), list(permission, "ipv6Ranges"),
+		list(permission, "prefixListIds"))
 	for _, source := range sources {
 		take(source, cidrPeer(text(source, "cidrIp", "cidrIpv4", "cidrIpv6")))
 		take(source, peer{prefixList: text(source, "prefixListId")})

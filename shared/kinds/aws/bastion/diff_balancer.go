@@ -101,7 +101,8 @@ func (d *differ) diffBalancer() {
 	d.Identify(b.dnsName, resource) // So that an alias to it is still known once it is deleted.
 	switch {
 	case b.groupless():
-		d.Notes = append(d.Notes, "The load balancer has no security group, as kOps 1.26 to 1.28 built it. That layout is guarded as it is.")
+		d.Notes = append(d.Notes, "The load balancer has no security group, as kOps 1.26 to 1.28 built it. "+
+			"That layout is guarded as it is.")
 	case d.live.failed.groups != nil:
 		d.doubt(resource)
 	default:
@@ -164,7 +165,8 @@ func (d *differ) createBalancer(subnets []subnet) {
 	change := d.Create(d.balancerResource(), d.c.BalancerTagName(), bastionField,
 		"The load balancer is missing, so nobody can reach the bastion.", op,
 		plan.Field{Name: "scheme", After: scheme(d.c.Bastion.Internal)}, plan.Field{Name: "ipAddressType", After: addressType},
-		plan.Field{Name: "subnets", After: strings.Join(op.subnets, ", ")}, plan.Field{Name: "securityGroups", After: strings.Join(groups, ", ")})
+		plan.Field{Name: "subnets", After: strings.Join(op.subnets, ", ")},
+		plan.Field{Name: "securityGroups", After: strings.Join(groups, ", ")})
 	change = d.making(change, deleted(balancerType, change.Name))
 	change.Needs = []finding.Subject{groupResource(groups[0]).Part("")}
 	d.Add(change, d.foreignGroup(groups[0]), d.foreignBalancer(), d.cannotBuild(subnets))
@@ -173,17 +175,21 @@ func (d *differ) createBalancer(subnets []subnet) {
 // unchangeable returns the differences that no call can mend.
 func (d *differ) unchangeable(b *balancer, chosen []subnet) (fields []plan.Field, specField string) {
 	if b.state == "failed" {
-		fields, specField = append(fields, plan.Field{Name: "state", Before: b.state, After: "active"}), bastionField
+		fields = append(fields, plan.Field{Name: "state", Before: b.state, After: "active"})
+		specField = bastionField
 	}
 	// Its only subnet cannot be removed, and a zone cannot have two.
 	if len(b.subnets) == 1 && len(chosen) == 1 && b.subnets[0].Zone == chosen[0].Zone && b.subnets[0].ID != chosen[0].ID {
-		fields, specField = append(fields, plan.Field{Name: "subnets", Before: b.subnets[0].ID, After: chosen[0].ID}), subnetsField
+		fields = append(fields, plan.Field{Name: "subnets", Before: b.subnets[0].ID, After: chosen[0].ID})
+		specField = subnetsField
 	}
 	if b.groupless() && len(d.c.Bastion.AdditionalGroups) > 0 {
-		fields, specField = append(fields, plan.Field{Name: "securityGroups", After: fmt.Sprint(d.c.Bastion.AdditionalGroups)}), additionalField
+		fields = append(fields, plan.Field{Name: "securityGroups", After: fmt.Sprint(d.c.Bastion.AdditionalGroups)})
+		specField = additionalField
 	}
 	if b.internal != d.c.Bastion.Internal {
-		fields, specField = append(fields, plan.Field{Name: "scheme", Before: scheme(b.internal), After: scheme(d.c.Bastion.Internal)}), typeField
+		fields = append(fields, plan.Field{Name: "scheme", Before: scheme(b.internal), After: scheme(d.c.Bastion.Internal)})
+		specField = typeField
 	}
 	return fields, specField
 }
@@ -194,7 +200,8 @@ func (d *differ) replaceBalancer(b *balancer, subnets []subnet, fields []plan.Fi
 	change := plan.Change{
 		Subject: d.balancerResource().Part("as a whole"), Class: plan.Risky, Action: plan.Replace, Severity: finding.Medium,
 		SpecField: specField, Fields: fields, Op: deleteBalancer{arn: b.arn},
-		Summary: "Only a replacement can change this. SSH is down until the new load balancer, its rules, listener and DNS records are made, and its addresses change.",
+		Summary: "Only a replacement can change this. SSH is down until the new load balancer, its rules, " +
+			"listener and DNS records are made, and its addresses change.",
 		Effect: plan.Effect{Then: []finding.Resource{
 			{Type: balancerType, Name: base},
 			targetGroupResource(base), recordResource(d.c),
@@ -257,9 +264,11 @@ func (d *differ) foreignGroups() string {
 func partChange(resource finding.Resource, action plan.Action, what, member string) plan.Change {
 	change := plan.Change{Subject: resource.Part(what + " " + member), Action: action, Class: plan.Restore, Severity: finding.Medium}
 	if action == plan.Add {
-		change.Fields, change.Summary = []plan.Field{{Name: what, After: member}}, fmt.Sprintf("It lacks the %s %s.", what, member)
+		change.Fields = []plan.Field{{Name: what, After: member}}
+		change.Summary = fmt.Sprintf("It lacks the %s %s.", what, member)
 	} else {
-		change.Fields, change.Summary = []plan.Field{{Name: what, Before: member}}, fmt.Sprintf("It has the %s %s, which the spec does not give it.", what, member)
+		change.Fields = []plan.Field{{Name: what, Before: member}}
+		change.Summary = fmt.Sprintf("It has the %s %s, which the spec does not give it.", what, member)
 	}
 	return change
 }
@@ -386,11 +395,13 @@ func (d *differ) diffAddressType(b *balancer, wanted string) {
 		return
 	}
 	change := plan.Change{
-		Subject: d.balancerResource().Part("address type"), Class: plan.Restore, Action: plan.Update, Severity: finding.Medium, SpecField: subnetsField,
-		Summary: "It cannot be reached over IPv6.", Fields: []plan.Field{{Name: "ipAddressType", Before: b.addressType, After: wanted}},
+		Subject: d.balancerResource().Part("address type"), Class: plan.Restore, Action: plan.Update, Severity: finding.Medium,
+		SpecField: subnetsField,
+		Summary:   "It cannot be reached over IPv6.", Fields: []plan.Field{{Name: "ipAddressType", Before: b.addressType, After: wanted}},
 		Op:     setAddressType(wanted),
-		Effect: plan.Effect{Puts: puts, Takes: []plan.Item{found}, Causes: settingCauses(b.arn, addressSettings, addressSetting, b.addressType)},
+		Effect: plan.Effect{Puts: puts, Takes: []plan.Item{found}},
 	}
+	change.Causes = settingCauses(b.arn, addressSettings, addressSetting, b.addressType)
 	if wanted == ipv4 {
 		change.Class, change.Summary = plan.Risky, "It has IPv6 addresses, which the spec does not give it. People may rely on them."
 	}

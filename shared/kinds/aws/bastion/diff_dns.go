@@ -108,8 +108,9 @@ func (d *differ) diffAliases() {
 		answer := describeRecord(record)
 		puts := d.Put(answer == want, resource, d.live.zoneID, string(recordType), want)
 		change := plan.Change{
-			Subject: resource.Part(string(recordType)), Class: plan.Restore, Action: plan.Add, Severity: finding.Medium, SpecField: nameField,
-			Summary: "The record is missing.", Fields: []plan.Field{{Name: string(recordType), Before: answer, After: want}},
+			Subject: resource.Part(string(recordType)), Class: plan.Restore, Action: plan.Add, Severity: finding.Medium,
+			SpecField: nameField,
+			Summary:   "The record is missing.", Fields: []plan.Field{{Name: string(recordType), Before: answer, After: want}},
 			Op: putAlias(recordType), Effect: plan.Effect{Puts: puts, Needs: needs},
 		}
 		if answer == want {

@@ -46,7 +46,8 @@ func (d *differ) ruleSets(in layouts) ruleSets {
 	inUse := slices.Concat(ranges, d.live.grouplessRanges())
 	tolerated := slices.Concat(in.tolerated, []layout{in.current})
 	sets := ruleSets{
-		wanted: desiredGrants(d.c, ranges, in.current), tolerated: d.byID(d.c, inUse, tolerated), possible: d.byID(d.c, inUse, in.possible),
+		wanted: desiredGrants(d.c, ranges, in.current), tolerated: d.byID(d.c, inUse, tolerated),
+		possible:      d.byID(d.c, inUse, in.possible),
 		unknownSubnet: unknown != nil,
 	}
 	sets.unsure = grants{}
@@ -231,7 +232,8 @@ func (d *differ) surplusRules(key string, group *securityGroup, live map[rule][]
 			d.Want(d.ruleItem(key, r), true)
 		case d.live.isDeletedGroup(r.peer):
 			d.lost[r.peer.group] = d.live.earlier.ids[r.peer.group]
-		case sets.possible[g] || d.mayBeHealthCheck(key, r, sets) || d.live.failed.holders != nil && slices.Contains(unproven, r.peer.group):
+		case sets.possible[g], d.mayBeHealthCheck(key, r, sets),
+			d.live.failed.holders != nil && slices.Contains(unproven, r.peer.group):
 			d.doubt(groupResource(key))
 		case v.class == "":
 		case isOverride(d.c, group) && !d.c.Owns(group.tags):

@@ -42,8 +42,9 @@ func (d *differ) reportClaimants() {
 		d.Covered = append(d.Covered, resource)
 		d.Findings = append(d.Findings, finding.Finding{
 			Subject: resource.Part("claim"), Severity: finding.High, SpecField: bastionField,
-			Summary: "It is tagged or named as the bastion's load balancer, but its name, age and use do not show that kOps made it for that. " +
-				"fleetward does not write it. kOps goes by the tags, and may take it over or delete it: correct them before the next update.",
+			Summary: "It is tagged or named as the bastion's load balancer, but its name, age and use do not show " +
+				"that kOps made it for that. fleetward does not write it. " +
+				"kOps goes by the tags, and may take it over or delete it: correct them before the next update.",
 			Before: finding.State{"tags." + kops.NameTag: b.tags[kops.NameTag], "tags." + kops.RevisionTag: b.tags[kops.RevisionTag]},
 			Remedy: printable.Command("aws", "elbv2", "describe-tags", "--region", d.c.Region, "--resource-arns", b.arn),
 		})

@@ -91,7 +91,8 @@ func (d *differ) diffTargetGroup() {
 	d.Covered = append(d.Covered, resource)
 	if group == nil {
 		op := createTargetGroup{name: resource.Name, revision: revisionOf(d.c, d.live.current())}
-		change := d.Create(resource, d.c.BalancerName(""), bastionField, "The target group is missing.", op, d.wantedFixed().differences(nil)...)
+		change := d.Create(resource, d.c.BalancerName(""), bastionField, "The target group is missing.", op,
+			d.wantedFixed().differences(nil)...)
 		d.Add(d.making(change, deleted(targetGroupType, resource.Name)), d.foreignBalancer())
 		group = &targetGroup{health: wantedHealth} // It is made with these.
 	} else {
@@ -141,8 +142,10 @@ func (d *differ) diffTargetGroup() {
 
 func (d *differ) reportUnchangeable(resource finding.Resource, group *targetGroup) {
 	change := plan.Change{
-		Subject: resource.Part("as a whole"), Severity: finding.Medium, SpecField: bastionField, Fields: d.wantedFixed().differences(group.fixed),
-		Summary: "These settings cannot be changed. Delete the target group and any listener that uses it, and `fleetward apply` makes both anew.",
+		Subject: resource.Part("as a whole"), Severity: finding.Medium, SpecField: bastionField,
+		Fields: d.wantedFixed().differences(group.fixed),
+		Summary: "These settings cannot be changed. Delete the target group and any listener that uses it, " +
+			"and `fleetward apply` makes both anew.",
 	}
 	if f := change.Finding(); len(change.Fields) > 0 {
 		f.Remedy = printable.Command("aws", "elbv2", "describe-target-groups", "--region", d.c.Region, "--target-group-arns", group.arn)
@@ -159,7 +162,8 @@ func (d *differ) diffAttachment(name string, targets finding.Resource, arn strin
 	inPlace := slices.Contains(attached, arn)
 	puts := d.Put(inPlace, resource, "target group", targets.Name)
 	if !exists {
-		d.Notes = append(d.Notes, "There is no Auto Scaling group "+name+", so perhaps nothing is behind the load balancer. fleetward makes none.")
+		d.Notes = append(d.Notes, "There is no Auto Scaling group "+name+", so perhaps nothing is behind the load balancer. "+
+			"fleetward makes none.")
 		return
 	}
 	foreign := d.NotOurs(resource, group.tags)
@@ -172,7 +176,8 @@ func (d *differ) diffAttachment(name string, targets finding.Resource, arn strin
 	for _, old := range attached {
 		if oldName := targetGroupName(old); !d.live.targetGroupARNs[old] && (oldName == targets.Name || oldName == d.c.BalancerName("")) {
 			change := partChange(resource, plan.Remove, "deleted target group", old)
-			change.SpecField, change.Op, change.Needs = bastionField, detachTargets{group: name, arn: old}, []finding.Subject{targets.Part("")}
+			change.SpecField, change.Op = bastionField, detachTargets{group: name, arn: old}
+			change.Needs = []finding.Subject{targets.Part("")}
 			change.Takes = []plan.Item{plan.NewItem(resource, "deleted target group", old)}
 			change.Causes = []finding.Footprint{deleted(targetGroupType, oldName)}
 			d.Add(change, foreign)

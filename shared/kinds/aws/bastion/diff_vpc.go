@@ -26,8 +26,9 @@ func (d *differ) diffVPC() {
 	}
 	f := finding.Finding{
 		Subject: resource.Part("tag " + kops.NameTag), Severity: finding.Medium, SpecField: "metadata.name",
-		Summary: "The VPC " + d.live.vpc + " has lost the cluster's name. kOps finds it by that tag, so the next update would make another VPC.",
-		After:   finding.State{"tags." + kops.NameTag: d.c.Name},
+		Summary: "The VPC " + d.live.vpc + " has lost the cluster's name. kOps finds it by that tag, " +
+			"so the next update would make another VPC.",
+		After: finding.State{"tags." + kops.NameTag: d.c.Name},
 		Remedy: printable.Command("aws", "ec2", "create-tags", "--resources", d.live.vpc, "--region", d.c.Region,
 			"--tags", "Key="+kops.NameTag+",Value="+d.c.Name),
 	}

@@ -51,7 +51,8 @@ func revokeEvent(id string) engine.Hint {
 }
 
 func tagEvent(name, id, key, value string) engine.Hint {
-	return event(name, `{'resourcesSet': {'items': [{'resourceId': '%s'}]}, 'tagSet': {'items': [{'key': '%s', 'value': '%s'}]}}`, id, key, value)
+	return event(name, `{'resourcesSet': {'items': [{'resourceId': '%s'}]}, 'tagSet': {'items': [{'key': '%s', 'value': '%s'}]}}`, id,
+		key, value)
 }
 
 func recordEvent(action, address string) engine.Hint {
@@ -64,7 +65,8 @@ func groupsEvent(ids ...string) engine.Hint {
 }
 
 func listenEvent(port int) engine.Hint {
-	return event("CreateListener", `{'loadBalancerArn': '%s', 'protocol': 'TCP', 'port': %d, 'defaultActions': [{'targetGroupArn': '%s'}]}`,
+	return event("CreateListener", `{'loadBalancerArn': '%s', 'protocol': 'TCP', 'port': %d,
+		'defaultActions': [{'targetGroupArn': '%s'}]}`,
 		balancerARN, port, targetsARN)
 }
 
@@ -93,7 +95,8 @@ func TestADriftIsPutDownOnlyToACallThatCouldHaveMadeIt(t *testing.T) {
 			calls{
 				ruleEvent("Authorize", frontID, "0.0.0.0/0", ""),
 				event("AuthorizeSecurityGroupIngress", `{'groupId': '%s', 'omitted': true}`, frontID),
-				event("AuthorizeSecurityGroupIngress", `{'groupName': 'Bastion-ELB.c', 'ipProtocol': '6', 'fromPort': 22, 'toPort': 22, 'cidrIp': '0.0.0.0/0'}`),
+				event("AuthorizeSecurityGroupIngress",
+					`{'groupName': 'Bastion-ELB.c', 'ipProtocol': '6', 'fromPort': 22, 'toPort': 22, 'cidrIp': '0.0.0.0/0'}`),
 			},
 			calls{
 				ruleEvent("Authorize", frontID, "10.0.0.0/8", ""), ruleEvent("Authorize", "sg-nodes.c", "0.0.0.0/0", ""),
@@ -117,7 +120,8 @@ func TestADriftIsPutDownOnlyToACallThatCouldHaveMadeIt(t *testing.T) {
 		"a rule's label": {
 			func(w *world) { w.find(frontID, office).tags["team"] = "b" },
 			calls{tagEvent("CreateTags", officeID, "team", "b")},
-			calls{tagEvent("CreateTags", officeID, "team", "a"), tagEvent("DeleteTags", officeID, "team", ""), tagEvent("CreateTags", frontID, "team", "b")},
+			calls{tagEvent("CreateTags", officeID, "team", "a"), tagEvent("DeleteTags", officeID, "team", ""),
+				tagEvent("CreateTags", frontID, "team", "b")},
 		},
 		"ownership": {
 			func(w *world) { w.live.groups.find(frontID).tags = nil },
@@ -153,19 +157,23 @@ func TestADriftIsPutDownOnlyToACallThatCouldHaveMadeIt(t *testing.T) {
 		},
 		"an attribute": {
 			func(w *world) {
-				w.live.targetGroups[0].attributes = settings(kops.Merge(kops.Tags(wantedAttributes), kops.Tags{"deregistration_delay.timeout_seconds": "0"}))
+				w.live.targetGroups[0].attributes = settings(kops.Merge(kops.Tags(wantedAttributes),
+					kops.Tags{"deregistration_delay.timeout_seconds": "0"}))
 			},
 			calls{attribute("0")},
 			calls{attribute("30"), event("ModifyTargetGroup", `{'targetGroupArn': '%s'}`, targetsARN)},
 		},
 		"the bastions are detached": {
 			func(w *world) { w.live.scalingGroups["bastions.c"] = scalingGroup{tags: w.c.ClusterTags()} },
-			calls{event("DetachTrafficSources", `{'autoScalingGroupName': 'bastions.c', 'trafficSources': [{'identifier': '%s'}]}`, targetsARN)},
-			calls{event("AttachLoadBalancerTargetGroups", `{'autoScalingGroupName': 'bastions.c', 'targetGroupARNs': ['%s']}`, targetsARN)},
+			calls{event("DetachTrafficSources", `{'autoScalingGroupName': 'bastions.c', 'trafficSources': [{'identifier': '%s'}]}`,
+				targetsARN)},
+			calls{event("AttachLoadBalancerTargetGroups", `{'autoScalingGroupName': 'bastions.c', 'targetGroupARNs': ['%s']}`,
+				targetsARN)},
 		},
 		"another answer": {
 			func(w *world) {
-				w.live.records[0].AliasTarget, w.live.records[0].ResourceRecords = nil, []types.ResourceRecord{{Value: new("198.51.100.1")}}
+				w.live.records[0].AliasTarget, w.live.records[0].ResourceRecords = nil,
+					[]types.ResourceRecord{{Value: new("198.51.100.1")}}
 			},
 			calls{recordEvent("UPSERT", "198.51.100.1")},
 			calls{recordEvent("UPSERT", "198.51.100.2"), recordEvent("DELETE", "198.51.100.1")},
@@ -198,7 +206,8 @@ func TestADriftIsPutDownOnlyToACallThatCouldHaveMadeIt(t *testing.T) {
 
 func TestOpeningsThatAreClosedAgain(t *testing.T) {
 	kopsTags := func(source string) string {
-		return `, 'tagSpecificationSet': {'items': [{'resourceType': 'security-group-rule', 'tags': [{'key': 'KubernetesCluster', 'value': 'c'},
+		return `, 'tagSpecificationSet': {'items': [{'resourceType': 'security-group-rule',
+			'tags': [{'key': 'KubernetesCluster', 'value': 'c'},
 			{'key': 'Name', 'value': 'from-` + source + `-ingress-tcp-22to22-masters.c'}]}]}`
 	}
 	pending := func(c *kops.Cluster) {
@@ -215,10 +224,13 @@ func TestOpeningsThatAreClosedAgain(t *testing.T) {
 		alter      func(*kops.Cluster)
 		want       string
 	}{
-		"authorized":          {call: open, undo: ruleEvent("Revoke", frontID, "0.0.0.0/0", ""), want: "critical ingress tcp 22 from 0.0.0.0/0"},
-		"modified":            {call: modifyEvent(officeID, "0.0.0.0/0"), undo: modifyEvent(officeID, "192.0.2.0/24"), want: "critical ingress tcp 22 from 0.0.0.0/0"},
-		"a listener":          {call: listenEvent(2222), want: "high listener 2222"},
-		"a group":             {call: groupsEvent(frontID, "sg-stranger"), undo: groupsEvent(frontID), want: "high security group sg-stranger"},
+		"authorized": {call: open, undo: ruleEvent("Revoke", frontID, "0.0.0.0/0", ""),
+			want: "critical ingress tcp 22 from 0.0.0.0/0"},
+		"modified": {call: modifyEvent(officeID, "0.0.0.0/0"), undo: modifyEvent(officeID, "192.0.2.0/24"),
+			want: "critical ingress tcp 22 from 0.0.0.0/0"},
+		"a listener": {call: listenEvent(2222), want: "high listener 2222"},
+		"a group": {call: groupsEvent(frontID, "sg-stranger"), undo: groupsEvent(frontID),
+			want: "high security group sg-stranger"},
 		"an answer":           {call: recordEvent("UPSERT", "198.51.100.1"), undo: recordEvent("DELETE", "198.51.100.1"), want: "high A"},
 		"the placeholder":     {call: recordEvent("UPSERT", placeholders[0])},
 		"the spec's listener": {call: listenEvent(22)},
@@ -238,7 +250,8 @@ func TestOpeningsThatAreClosedAgain(t *testing.T) {
 		var got []string
 		for _, o := range openings(w.c, w.live, everything, []engine.Hint{row.call}) {
 			got = append(got, fmt.Sprint(o.Severity, " ", o.Part))
-			if finding.Overlap(o.UndoneBy, footprints(row.call)) || finding.Overlap(o.UndoneBy, footprints(row.undo)) != (row.undo.Actor != "") {
+			if finding.Overlap(o.UndoneBy, footprints(row.call)) ||
+				finding.Overlap(o.UndoneBy, footprints(row.undo)) != (row.undo.Actor != "") {
 				t.Errorf("%s: the wrong calls undo it", name)
 			}
 		}

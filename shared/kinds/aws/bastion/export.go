@@ -16,7 +16,8 @@ func export(c *kops.Cluster, r *desired.Resources) error {
 	if err != nil {
 		return err
 	}
-	if r.Network.VPC = (&desired.VPC{ID: c.NetworkID}); c.NetworkID == "" {
+	r.Network.VPC = &desired.VPC{ID: c.NetworkID}
+	if c.NetworkID == "" {
 		r.Network.VPC.NameTag = c.Name
 	}
 	exportGroups(c, candidates, r)
@@ -24,7 +25,8 @@ func export(c *kops.Cluster, r *desired.Resources) error {
 		return nil
 	}
 	if i := slices.IndexFunc(candidates, func(s kops.Subnet) bool { return s.Zone == "" }); i >= 0 && len(candidates) > 1 {
-		r.Notes = append(r.Notes, fmt.Sprintf("The subnet %s states no zone. A load balancer takes one subnet in each, so state the zones if two share one.", candidates[i].Name))
+		r.Notes = append(r.Notes, fmt.Sprintf("The subnet %s states no zone. A load balancer takes one subnet in each, "+
+			"so state the zones if two share one.", candidates[i].Name))
 	}
 	name := c.BalancerName("")
 	r.Bastion = &desired.Bastion{
@@ -41,7 +43,8 @@ func export(c *kops.Cluster, r *desired.Resources) error {
 	for _, s := range bestPerZone(c, candidates) {
 		r.Bastion.Subnets = append(r.Bastion.Subnets, referTo(c, s, r))
 	}
-	r.Notes = append(r.Notes, "The bastions' Auto Scaling groups are not defined. Attach them once they exist: Terraform does that at its next apply.")
+	r.Notes = append(r.Notes, "The bastions' Auto Scaling groups are not defined. Attach them once they exist: "+
+		"Terraform does that at its next apply.")
 	if hasRecords(c) {
 		r.Bastion.DNSName, r.Network.Zone = c.Bastion.PublicName, dnszone.Reference(c)
 	} else if c.Bastion.PublicName != "" {
@@ -69,13 +72,15 @@ func exportGroups(c *kops.Cluster, candidates []kops.Subnet, r *desired.Resource
 			ranges = append(ranges, cidrPeer(string(s.CIDR)))
 		} else if s.ID != "" { // Any other is IPv6 only.
 			for _, each := range []rule{sshFrom(peer{}), tooBigFrom(peer{})} {
-				lookedUp = append(lookedUp, desired.Rule{Direction: each.direction(), Protocol: each.protocol, FromPort: each.from, ToPort: each.to, Subnet: referTo(c, s, r)})
+				lookedUp = append(lookedUp, desired.Rule{Direction: each.direction(), Protocol: each.protocol, FromPort: each.from,
+					ToPort: each.to, Subnet: referTo(c, s, r)})
 			}
 		}
 	}
 	wanted := desiredGrants(c, ranges, layoutsOf(c, &live{}).current)
 	if made := slices.DeleteFunc(machineKeys(c), isOwnGroup); len(made) > 0 {
-		r.Notes = append(r.Notes, "The machines' security groups have only their rules for SSH and their egress. Add those that let the machines reach each other.")
+		r.Notes = append(r.Notes, "The machines' security groups have only their rules for SSH and their egress. "+
+			"Add those that let the machines reach each other.")
 		for _, key := range made {
 			wanted.add("", key, allEgress...) // Terraform would leave them none.
 		}

@@ -69,12 +69,13 @@ func (f focus) narrow(c *kops.Cluster, groups securityGroupSet) scope {
 	scope := nothing
 	for _, key := range guardedKeys(c) {
 		group := groups.find(key)
+		isNamed := func(name string) bool { return name == group.id || strings.EqualFold(name, group.name) }
 		switch {
 		case group == nil && key == c.BalancerGroupName():
 			scope = securityGroups // The older layout has none.
 		case group == nil:
 			return everything
-		case f.anyGroup || slices.ContainsFunc(f.names, func(name string) bool { return name == group.id || strings.EqualFold(name, group.name) }):
+		case f.anyGroup || slices.ContainsFunc(f.names, isNamed):
 			scope = securityGroups
 		}
 	}

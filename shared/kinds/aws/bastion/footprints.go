@@ -95,7 +95,8 @@ func listenerMade(balancer, what string) finding.Footprint {
 func detached(group, arn string) finding.Footprint { return footprint("detach", group, arn) }
 
 func recordSet(zone string, record types.ResourceRecordSet, answer string) finding.Footprint {
-	return footprint("set record", zone, kops.DNSName(aws.ToString(record.Name)), string(record.Type), aws.ToString(record.SetIdentifier), answer)
+	return footprint("set record", zone, kops.DNSName(aws.ToString(record.Name)), string(record.Type),
+		aws.ToString(record.SetIdentifier), answer)
 }
 
 func recordDeleted(zone, name string, recordType types.RRType) finding.Footprint {
@@ -223,7 +224,8 @@ func balancerFootprints(call engine.Hint) []finding.Footprint {
 			return about(name, created(name))
 		}
 		addresses[addressSetting] = cmp.Or(addresses[addressSetting], ipv4)
-		return slices.Concat(about(balancer, created(balancer)), groups, subnets, settingFootprints(call, balancer, addressSettings, addresses))
+		return slices.Concat(about(balancer, created(balancer)), groups, subnets,
+			settingFootprints(call, balancer, addressSettings, addresses))
 	case "SetSecurityGroups":
 		return groups
 	case "SetSubnets":

@@ -51,7 +51,8 @@ type failedReads struct {
 }
 
 func (f failedReads) join() error {
-	return errors.Join(f.groups, f.holders, f.subnets, f.balancers, f.classic, f.scalingGroups, f.targetGroups, f.listeners, f.attributes, f.records)
+	return errors.Join(f.groups, f.holders, f.subnets, f.balancers, f.classic, f.scalingGroups, f.targetGroups, f.listeners,
+		f.attributes, f.records)
 }
 
 type scalingGroup struct {

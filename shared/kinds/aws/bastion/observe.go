@@ -200,8 +200,9 @@ func (s *session) readRules(ctx context.Context, l *live) error {
 	for _, r := range rules {
 		if group := guarded[aws.ToString(r.GroupId)]; group != nil {
 			group.rules = append(group.rules, liveRule{
-				rule: newRule(aws.ToBool(r.IsEgress), aws.ToString(r.IpProtocol), aws.ToInt32(r.FromPort), aws.ToInt32(r.ToPort), peerOf(r)),
-				id:   aws.ToString(r.SecurityGroupRuleId), description: aws.ToString(r.Description), tags: account.Tags(r.Tags),
+				rule: newRule(aws.ToBool(r.IsEgress), aws.ToString(r.IpProtocol), aws.ToInt32(r.FromPort), aws.ToInt32(r.ToPort),
+					peerOf(r)),
+				id: aws.ToString(r.SecurityGroupRuleId), description: aws.ToString(r.Description), tags: account.Tags(r.Tags),
 			})
 		}
 	}
@@ -223,7 +224,8 @@ func peerOf(r types.SecurityGroupRule) peer {
 func (s *session) readHolders(ctx context.Context, l *live) error {
 	l.holders = map[string]string{}
 	for ids := range slices.Chunk(l.unprovenSources(s.site.Cluster), filterValues) {
-		input := &ec2.DescribeNetworkInterfacesInput{Filters: []types.Filter{account.Filter("group-id", ids...)}, MaxResults: new(ec2PageSize)}
+		input := &ec2.DescribeNetworkInterfacesInput{Filters: []types.Filter{account.Filter("group-id", ids...)},
+			MaxResults: new(ec2PageSize)}
 		interfaces, err := account.All(ctx, ec2.NewDescribeNetworkInterfacesPaginator(s.site.EC2, input),
 			func(page *ec2.DescribeNetworkInterfacesOutput) []types.NetworkInterface {
 				return page.NetworkInterfaces
@@ -279,7 +281,8 @@ func (s *session) readScalingGroups(ctx context.Context, l *live) error {
 	}
 	l.scalingGroups = map[string]scalingGroup{}
 	for _, group := range groups {
-		l.scalingGroups[aws.ToString(group.AutoScalingGroupName)] = scalingGroup{tags: account.GroupTags(group), targetGroups: group.TargetGroupARNs}
+		l.scalingGroups[aws.ToString(group.AutoScalingGroupName)] = scalingGroup{tags: account.GroupTags(group),
+			targetGroups: group.TargetGroupARNs}
 	}
 	return err
 }

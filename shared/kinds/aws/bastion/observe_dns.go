@@ -43,7 +43,8 @@ func (s *session) readRecords(ctx context.Context, l *live) error {
 			return fmt.Errorf("reading the DNS records: %w", err)
 		}
 		for _, record := range page.ResourceRecordSets {
-			if past = kops.DNSName(aws.ToString(record.Name)) != name; !past {
+			past = kops.DNSName(aws.ToString(record.Name)) != name
+			if !past {
 				l.records = append(l.records, record)
 			}
 		}

@@ -177,8 +177,10 @@ func (r replay) putRecords(call engine.Hint) {
 		switch {
 		case change.deletes, zone == "", change.zone != "" && change.zone != zone, *put.Name != r.c.Bastion.PublicName:
 			continue
-		case describeRecord(put) == "", put.AliasTarget != nil && r.c.MayNameBalancer(strings.TrimPrefix(describeRecord(put), aliasTo(""))):
-			continue // The latter may be the bastion's own load balancer, made anew since.
+		case describeRecord(put) == "":
+			continue
+		case put.AliasTarget != nil && r.c.MayNameBalancer(strings.TrimPrefix(describeRecord(put), aliasTo(""))):
+			continue // It may be the bastion's own load balancer, made anew since.
 		}
 		undo := missingRecordCauses(zone, *put.Name, put.Type)
 		isSame := func(record types.ResourceRecordSet) bool { return recordPart(record) == recordPart(put) }

@@ -46,7 +46,8 @@ func (d *differ) judgeOnMachines(r liveRule) verdict {
 	case byController && (public || r.peer.isPrefixList()):
 		return verdict{plan.Risky, " Its description is a Kubernetes controller's, but anyone can type that."}
 	case byController && holder != "":
-		return verdict{plan.Risky, fmt.Sprintf(" It looks like a Kubernetes controller's, but %s has that group, and is no load balancer.", holder)}
+		return verdict{plan.Risky, fmt.Sprintf(" It looks like a Kubernetes controller's, but %s has that group, "+
+			"and is no load balancer.", holder)}
 	case byController:
 		return verdict{}
 	case public || r.peer.isCIDR() && r.isSSH():
@@ -80,7 +81,8 @@ func (l *live) isKopsGroup(c *kops.Cluster, p peer) bool {
 	return isOverride(c, source) || slices.ContainsFunc(guardedKeys(c), isSource) || isRoles && c.Marks(source.tags)
 }
 
-// isFormerBastions reports whether the peer looks like the group that kOps leaves behind when the bastion goes. Anyone can make such a group.
+// isFormerBastions reports whether the peer looks like the group that kOps leaves behind when the bastion goes.
+// Anyone can make such a group.
 func (l *live) isFormerBastions(c *kops.Cluster, p peer) bool {
 	source := l.groups.of(p)
 	return source != nil && !hasBastion(c) && c.Marks(source.tags) && source == l.groups.find(c.SecurityGroupName(kops.Bastion))

@@ -26,8 +26,9 @@ var triggers = []trigger.Trigger{{
 	NameKeys: []string{"listenerArn", "loadBalancerArn", "resourceArns", "targetGroupArn"},
 	Foreign:  regexp.MustCompile(`:(loadbalancer|listener|listener-rule)/(app|net)/k8s-|:targetgroup/k8s-`),
 }, {
-	Service:  "autoscaling",
-	Calls:    []string{"AttachLoadBalancerTargetGroups", "AttachTrafficSources", "CreateAutoScalingGroup", "DetachLoadBalancerTargetGroups", "DetachTrafficSources"},
+	Service: "autoscaling",
+	Calls: []string{"AttachLoadBalancerTargetGroups", "AttachTrafficSources", "CreateAutoScalingGroup",
+		"DetachLoadBalancerTargetGroups", "DetachTrafficSources"},
 	NameKeys: []string{"autoScalingGroupName"},
 }, {
 	Service: "route53", Global: true,

@@ -67,7 +67,8 @@ func diff(c *kops.Cluster, want wanted, live *keyPair, ids map[string]finding.Re
 				"--public-key-material", "fileb://KEY.pub"),
 		}}
 	default:
-		survey.Notes = []string{fmt.Sprintf("The key pair %s exists. Its material was not compared: the spec holds no public key.", want.name)}
+		survey.Notes = []string{fmt.Sprintf("The key pair %s exists. Its material was not compared: the spec holds no public key.",
+			want.name)}
 		survey.Uncompared = []string{"the material of the key pair " + want.name}
 		survey.Want(materialItem(want, live), true)
 	}
@@ -106,7 +107,8 @@ func attribute(survey *plan.Survey, want wanted, live *keyPair, ids map[string]f
 
 func noKeyNote(c *kops.Cluster) string {
 	if c.Kops == nil && c.SSHKeyName == nil {
-		return "No key pair was checked: the manifest holds no public key. If the cluster has one, give it as sshPublicKey or --ssh-public-key."
+		return "No key pair was checked: the manifest holds no public key. If the cluster has one, " +
+			"give it as sshPublicKey or --ssh-public-key."
 	}
 	return "The spec asks for no key pair."
 }

@@ -59,7 +59,8 @@ func (s *session) Survey(ctx context.Context) (plan.Survey, error) {
 
 // readKeyPair returns nil if the key pair does not exist.
 func (s *session) readKeyPair(ctx context.Context) (*keyPair, error) {
-	reply, err := s.site.EC2.DescribeKeyPairs(ctx, &ec2.DescribeKeyPairsInput{KeyNames: []string{s.want.name}, IncludePublicKey: new(true)})
+	input := &ec2.DescribeKeyPairsInput{KeyNames: []string{s.want.name}, IncludePublicKey: new(true)}
+	reply, err := s.site.EC2.DescribeKeyPairs(ctx, input)
 	if awsapi.HasCode(err, "InvalidKeyPair.NotFound") {
 		return nil, nil
 	}
@@ -109,7 +110,8 @@ func (s *session) launchedSince(ctx context.Context, since time.Time) ([]string,
 		account.Filter("key-name", strings.ReplaceAll(s.want.name, `\`, "?")),
 		account.Filter("instance-state-name", "pending", "running", "stopping", "stopped"),
 	}}
-	ids, err := account.All(ctx, ec2.NewDescribeInstancesPaginator(s.site.EC2, input), func(page *ec2.DescribeInstancesOutput) (ids []string) {
+	pages := ec2.NewDescribeInstancesPaginator(s.site.EC2, input)
+	ids, err := account.All(ctx, pages, func(page *ec2.DescribeInstancesOutput) (ids []string) {
 		for _, reservation := range page.Reservations {
 			for _, instance := range reservation.Instances {
 				if s.usesKeyPair(instance) && !aws.ToTime(instance.LaunchTime).Before(since.Truncate(time.Second)) {
