@@ -7,12 +7,17 @@ import (
 	"strings"
 	"testing"
 
+	awshttp "github.com/aws/aws-sdk-go-v2/aws/transport/http"
+
 	. "github.com/fleetward/fleetward/scripts/localcloud/cloudtest"
+	"github.com/fleetward/fleetward/scripts/localcloud/fixture"
 	"github.com/fleetward/fleetward/shared/cloud/aws/account"
 	"github.com/fleetward/fleetward/shared/config"
 	"github.com/fleetward/fleetward/shared/engine"
 	"github.com/fleetward/fleetward/shared/finding"
 	"github.com/fleetward/fleetward/shared/kinds"
+	"github.com/fleetward/fleetward/shared/kops/store"
+	"github.com/fleetward/fleetward/shared/kops/store/s3store"
 )
 
 func exemptingNodes(keys string) string {
@@ -74,8 +79,11 @@ func TestAnExemptionWithoutEffectIsOneNote(t *testing.T) {
 // Ambiguity is judged from the spec alone, so that list of names must keep up with the kinds.
 func TestExemptionsKnowEveryResourceThatAKindCompares(t *testing.T) {
 	b := newBench(t)
-	g, entry := b.guardInProcess(engine.Kind{})
-	site := Must(account.Find(t.Context(), g.AWS, Must(g.Loader.Load(t.Context(), entry))(t), ""))(t)
+	aws := b.cloud.Config(operator)
+	aws.HTTPClient = awshttp.NewBuildableClient()
+	loader := store.NewLoader(map[string]store.Store{"s3": s3store.New(aws)})
+	spec := Must(loader.Load(t.Context(), config.Cluster{Name: b.Cluster, State: fixture.StateURL}))(t)
+	site := Must(account.Find(t.Context(), aws, spec, ""))(t)
 	var exemptions []string
 	for _, kind := range kinds.All {
 		for _, resource := range Must(kind.Open(site, engine.Known{}).Survey(t.Context()))(t).Covered {

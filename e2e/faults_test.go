@@ -16,7 +16,6 @@ import (
 	. "github.com/fleetward/fleetward/scripts/localcloud/cloudtest"
 	"github.com/fleetward/fleetward/shared/config"
 	"github.com/fleetward/fleetward/shared/finding"
-	"github.com/fleetward/fleetward/shared/ledger"
 )
 
 var everyFault = flag.Bool("every-fault", false, "inject each fault at each call, and not a sample")
@@ -57,7 +56,7 @@ func (b *bench) settle(kind config.Kind) (calls localcloud.Calls, findings []fin
 		b.stack.Hurry(ctx)
 		delivery, _ := b.stack.Drain(ctx) // A crash shows as a returned message.
 		// Every pass has ended, so a lease that is still there was left behind.
-		if lease, err := ledger.New(b.cloud.Config(localcloud.Setup), localcloud.Table, time.Now).Acquire(ctx, b.Cluster, string(kind)); err == nil {
+		if lease, err := b.ledger().Acquire(ctx, b.unit(kind)); err == nil {
 			lease.Release(ctx)
 		} else {
 			b.endLease(kind)

@@ -18,9 +18,11 @@ import (
 	"github.com/fleetward/fleetward/scripts/localcloud/fixture"
 	"github.com/fleetward/fleetward/shared/cloud/aws/trigger"
 	"github.com/fleetward/fleetward/shared/config"
-	"github.com/fleetward/fleetward/shared/deploy/deployment"
+	"github.com/fleetward/fleetward/shared/engine/plan"
+	"github.com/fleetward/fleetward/shared/finding"
 	"github.com/fleetward/fleetward/shared/kinds"
 	"github.com/fleetward/fleetward/shared/ledger"
+	"github.com/fleetward/fleetward/shared/ledger/dynamo"
 )
 
 // These tests are about what every kind shares. They use the simplest kind.
@@ -38,22 +40,39 @@ func (b *bench) setInLedger(kind config.Kind, sk, attribute, number string) {
 // endLease spares a test the wait for a dead writer's lease.
 func (b *bench) endLease(kind config.Kind) { b.setInLedger(kind, "lease", "expiresAt", "0") }
 
-// forgetRepairs keeps a test that mends one thing again and again from opening the breaker.
-func (b *bench) forgetRepairs(kind config.Kind) {
-	stack := deployment.Stack{AWS: b.cloud.Config(localcloud.Setup), Table: localcloud.Table}
-	_, _, err := stack.Resume(b.t.Context(), deployment.Guard{Cluster: b.Cluster, Kind: kind}, nil)
-	Check(b.t, err)
+func (b *bench) ledger() *ledger.Ledger {
+	return ledger.New(dynamo.New(b.cloud.Config(localcloud.Setup), localcloud.Table), time.Now)
 }
 
-// ageFindings makes every open finding older.
-func (b *bench) ageFindings(kind config.Kind, by time.Duration) {
+func (b *bench) unit(kind config.Kind) ledger.Unit {
+	return ledger.Unit{Cluster: b.Cluster, Kind: string(kind)}
+}
+
+func (b *bench) alterLedger(kind config.Kind, alter func(*ledger.Page, *ledger.Update)) {
 	ctx := b.t.Context()
-	lease := Must(ledger.New(b.cloud.Config(localcloud.Setup), localcloud.Table, time.Now).Acquire(ctx, b.Cluster, string(kind)))(b.t)
+	lease := Must(b.ledger().Acquire(ctx, b.unit(kind)))(b.t)
 	defer lease.Release(ctx)
-	for _, entry := range Must(lease.Read(ctx))(b.t).Entries {
-		entry.Since = entry.Since.Add(-by)
-		Check(b.t, lease.SaveEntry(ctx, entry))
-	}
+	page := Must(b.ledger().Read(ctx, b.unit(kind)))(b.t)
+	update := page.Unchanged()
+	update.Saved = map[string]finding.Tracked{}
+	alter(page, &update)
+	Check(b.t, lease.Commit(ctx, page, update))
+}
+
+// forgetRepairs keeps a test that mends one thing again and again from opening the breaker.
+func (b *bench) forgetRepairs(kind config.Kind) {
+	b.alterLedger(kind, func(_ *ledger.Page, u *ledger.Update) { u.Memory.Breakers = plan.Breakers{} })
+}
+
+// ageFindings makes every open finding older, and kOps's last work too.
+func (b *bench) ageFindings(kind config.Kind, by time.Duration) {
+	b.alterLedger(kind, func(page *ledger.Page, u *ledger.Update) {
+		u.Memory.Work.Began = u.Memory.Work.Began.Add(-by)
+		for id, tracked := range page.Findings {
+			tracked.Since = tracked.Since.Add(-by)
+			u.Saved[id] = tracked
+		}
+	})
 }
 
 func TestAFailedAnnouncementIsMadeOnTheRetry(t *testing.T) {
@@ -78,19 +97,19 @@ func TestAFailedAnnouncementIsMadeOnTheRetry(t *testing.T) {
 func TestWithoutTheLedgerNothingIsWritten(t *testing.T) {
 	b := guardKey(t, autoKey)
 	b.swapKey()
-	for _, fault := range []localcloud.Fault{{Call: "dynamodb:*"}, {Call: "dynamodb:Query"}, {Call: "dynamodb:PutItem", Skip: 1}} {
+	for _, fault := range []localcloud.Fault{{Call: "dynamodb:*"}, {Call: "dynamodb:Query"}, {Call: "dynamodb:TransactWriteItems"}} {
 		fault.Code = "ResourceNotFoundException"
 		remove := b.cloud.Inject(fault)
 		b.retry().comesBack().wrote().told()
 		remove()
 	}
-	held := Must(ledger.New(b.cloud.Config(localcloud.Setup), localcloud.Table, time.Now).Acquire(t.Context(), b.Cluster, "sshkey"))(t)
+	held := Must(b.ledger().Acquire(t.Context(), b.unit(config.SSHKey)))(t)
 	b.retry().comesBack().wrote().told()
 	held.Release(t.Context())
 
 	b.setInLedger(config.SSHKey, "memory", "formatVersion", "99")
 	b.retry().comesBack().wrote().told()
-	b.setInLedger(config.SSHKey, "memory", "formatVersion", "1")
+	b.setInLedger(config.SSHKey, "memory", "formatVersion", "2")
 
 	b.retry().done().wrote(deleteKey, importKey).told(repaired)
 	b.wantRestored()
@@ -103,10 +122,10 @@ func TestAFailedReadNeitherRepairsNorCloses(t *testing.T) {
 	b.ageFindings(config.SSHKey, 2*time.Hour)
 	for _, call := range []string{"s3:ListObjectsV2", "ec2:DescribeVpcs", "ec2:DescribeKeyPairs", "autoscaling:DescribeAutoScalingGroups"} {
 		remove := b.cloud.Inject(localcloud.Fault{Call: call, Status: 403, Code: "AccessDenied"})
-		b.sweep().comesBack().wrote().told()
+		b.sweep().done().wrote().told()
 		remove()
 	}
-	b.retry().done().wrote(importKey).told(repaired)
+	b.sweep().done().wrote(importKey).told(repaired)
 	b.wantRestored()
 }
 
@@ -133,16 +152,9 @@ func TestOneClustersFailureDoesNotStopAnothersRepair(t *testing.T) {
 - {name: edge, eks: {region: us-west-2}}
 - {name: demo.example.com, state: "s3://kops-state", `+autoKey+`}`)
 	b.deployAsConfigured(config.SSHKey)
-	b.sweep().comesBack().told()
+	b.sweep().done().told()
 	b.swapKey()
-	time.Sleep(time.Second) // Event times have whole seconds.
-	b.deliver().comesBack().wrote(deleteKey, importKey).told(repaired)
-
-	// The intruder's messages come back for the other cluster's sake, and are not to blame for later drift.
-	Check(t, b.quiet.SwapKeyPair(t.Context(), fixture.KeyPair, fixture.StrangersKey))
-	if f := b.retry().told(repaired); f.Actor != "" {
-		t.Errorf("blamed %s", f.Actor)
-	}
+	b.deliver().done().wrote(deleteKey, importKey).told(repaired)
 	b.wantRestored("--name", fixture.Cluster)
 }
 

@@ -53,12 +53,13 @@ const (
 	TargetGroup     ResourceType = "target group"
 	ScalingGroup    ResourceType = "Auto Scaling group"
 	DNSRecord       ResourceType = "DNS record"
+	VPC             ResourceType = "VPC"
 	// SpecField stands for what a field refers to, where the account lacks that.
 	SpecField ResourceType = "spec field"
 )
 
 // ResourceTypes lists them.
-var ResourceTypes = []ResourceType{KeyPair, Role, InstanceProfile, SecurityGroup, LoadBalancer, TargetGroup, ScalingGroup, DNSRecord, SpecField}
+var ResourceTypes = []ResourceType{KeyPair, Role, InstanceProfile, SecurityGroup, LoadBalancer, TargetGroup, ScalingGroup, DNSRecord, VPC, SpecField}
 
 // UnmarshalText checks the spelling.
 func (t *ResourceType) UnmarshalText(text []byte) (err error) {

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"maps"
 	"slices"
 	"time"
 
@@ -207,15 +208,19 @@ func (c *conclusion) addEndings() {
 	}
 }
 
-// addUndone adds the openings that calls made, and that are neither there now nor anything that was allowed.
+// addUndone adds the openings that calls made, apart from those that a spec or an exemption allowed.
 func (c *conclusion) addUndone() {
 	covers, memory := c.survey.Coverage(), c.pass.page.Memory
 	exemptions := plan.Facts{Now: c.Now, Exemptions: c.exemptions(c.Now).inForce()}
+	unreported := maps.Clone(c.standing)
+	for _, o := range c.Observed {
+		delete(unreported, o.Finding.ID)
+	}
 	for _, opening := range c.survey.Openings {
 		f := c.describe(opening.Finding())
 		wasWanted := len(opening.Takes) > 0 && !slices.ContainsFunc(opening.Takes, func(item plan.Item) bool { return !memory.HasSeen(item) })
 		isAllowed := wasWanted || opening.Disputed || memory.IsLeftover(opening.Change) || exemptions.Exemption(f.Resource, opening.Source) != nil
-		if covers(f.Resource) && !c.standing[f.ID] && !isAllowed {
+		if covers(f.Resource) && !unreported[f.ID] && !isAllowed {
 			c.Undone = append(c.Undone, finding.Opening{Finding: f, Causes: opening.Causes, UndoneBy: opening.UndoneBy})
 		}
 	}

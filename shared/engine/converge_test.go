@@ -56,6 +56,11 @@ func (w *world) wait(context.Context) bool {
 	return w.waits >= 0
 }
 
+func convergeFromStart(ctx context.Context, session Session, d driver) (plan.Survey, []Outcome, error) {
+	survey, _ := surveyOf(ctx, session)
+	return converge(ctx, session, survey, d)
+}
+
 func TestConverge(t *testing.T) {
 	refused := errors.New("refused")
 	onGrant := func(grant func(*world) error) func(*world, string) error {
@@ -94,7 +99,7 @@ func TestConverge(t *testing.T) {
 		"or waited for":                     {slow, 1, "grant other grant revoke", "other applied, grant applied, revoke applied"},
 	} {
 		w := &world{drift: []plan.Change{change("revoke", "grant"), change("grant"), change("other")}, apply: row.apply, waits: row.waits}
-		_, outcomes, err := converge(t.Context(), w, w)
+		_, outcomes, err := convergeFromStart(t.Context(), w, w)
 		result := describeOutcomes(outcomes)
 		if err != nil || strings.Join(w.writes, " ") != row.writes || result != row.result {
 			t.Errorf("%s: wrote %v, with %q, %v", name, w.writes, result, err)
@@ -107,7 +112,7 @@ func TestEndlessNewDriftEndsThePass(t *testing.T) {
 		w.drift = []plan.Change{change(name + "x")}
 		return nil
 	}}
-	_, outcomes, err := converge(t.Context(), w, w)
+	_, outcomes, err := convergeFromStart(t.Context(), w, w)
 	if err != nil || len(w.writes) != maxRounds || outcomes[len(outcomes)-1].Status == Applied {
 		t.Errorf("%d writes, %v", len(w.writes), err)
 	}
@@ -128,7 +133,7 @@ func TestAPanicInOneChangeStopsNoOther(t *testing.T) {
 		}
 		return w.mend(name)
 	}}
-	_, outcomes, err := converge(t.Context(), w, w)
+	_, outcomes, err := convergeFromStart(t.Context(), w, w)
 	if got := describeOutcomes(outcomes); err != nil || got != "other applied, odd failed" {
 		t.Errorf("got %q, %v", got, err)
 	}

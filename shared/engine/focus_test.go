@@ -57,7 +57,7 @@ func TestAFindingWritesExactlyWhatItNeedsOrNothing(t *testing.T) {
 			want = nil
 		}
 		slices.Sort(want)
-		_, _, err := converge(t.Context(), w, focusedOn(asked, w))
+		_, _, err := convergeFromStart(t.Context(), w, focusedOn(asked, w))
 		slices.Sort(w.writes)
 		if err != nil || !slices.Equal(w.writes, slices.Compact(want)) {
 			t.Fatalf("wrote %v, want %v (%v)", w.writes, want, err)
@@ -75,7 +75,7 @@ func TestOnlyWhatFinishesAReplacementFollowsIt(t *testing.T) {
 		}
 		return w.mend(name)
 	}}
-	_, _, err := converge(t.Context(), w, focusedOn("replace", w))
+	_, _, err := convergeFromStart(t.Context(), w, focusedOn("replace", w))
 	if got := strings.Join(w.writes, " "); err != nil || got != "replace missing needed new" {
 		t.Errorf("wrote %s (%v)", got, err)
 	}

@@ -24,7 +24,7 @@ func (d describer) describeLeftovers(changes []plan.Change) finding.Finding {
 			part = change.Part
 		}
 		parts, f.Before[part] = append(parts, part), "still in place"
-		if !change.Harmless {
+		if change.Severity != finding.Low { // As ICMP alone is.
 			f.Severity = finding.Medium
 		}
 		if change.Class == plan.Risky {

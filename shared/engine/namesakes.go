@@ -35,6 +35,7 @@ func namesakes(c *kops.Cluster, name string) []namesake {
 		}
 		add(config.Bastion, config.SecurityGroup, string(group.GroupOverride))
 	}
+	add(config.Bastion, config.VPC, c.Name)
 	bastions := c.GroupsOf(kops.Bastion)
 	if len(bastions) == 0 {
 		return found
@@ -46,6 +47,9 @@ func namesakes(c *kops.Cluster, name string) []namesake {
 	add(config.Bastion, config.DNSRecord, c.Bastion.PublicName)
 	add(config.Bastion, config.SpecField, "spec.dnsZone")
 	add(config.Bastion, config.SpecField, "spec.subnets")
+	for _, subnet := range c.Subnets {
+		add(config.Bastion, config.SpecField, "spec.subnets["+subnet.Name+"]")
+	}
 	for _, group := range bastions {
 		add(config.Bastion, config.ScalingGroup, c.AutoScalingGroupName(group))
 	}

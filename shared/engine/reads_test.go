@@ -40,7 +40,7 @@ func TestAFailedReadConfirmsNoRepair(t *testing.T) {
 	} {
 		w := &world{apply: (*world).mend, waits: 5}
 		w.drift = []plan.Change{change("revoke", "grant"), change("grant"), change("other"), change("later", "other")}
-		_, outcomes, err := converge(t.Context(), dim{w, row.before, row.after}, w)
+		_, outcomes, err := convergeFromStart(t.Context(), dim{w, row.before, row.after}, w)
 		if got := describeOutcomes(outcomes); err != nil || got != row.want || w.waits != 5 {
 			t.Errorf("%v: wrote %v, with %q, %d waits left, %v", row, w.writes, got, w.waits, err)
 		}

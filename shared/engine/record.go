@@ -85,6 +85,7 @@ func (p *pass) rememberWhatWasTold(survey plan.Survey) {
 	pins := map[string]string{}
 	maps.Copy(pins, p.memory.Pins)
 	maps.Copy(pins, survey.Pins)
+	maps.DeleteFunc(pins, func(_, pin string) bool { return pin == "" })
 	p.memory.Pins = pins
 	if p.kops == nil {
 		return

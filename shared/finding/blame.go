@@ -14,6 +14,8 @@ const (
 	clockSkew = time.Second
 	// mostAccounted is more calls than one subject gets before their duplicates have stopped coming.
 	mostAccounted = 50
+	// mostOtherActors keeps a finding small, whoever joins in.
+	mostOtherActors = 10
 )
 
 // Call is an API call that an event told of.
@@ -58,22 +60,38 @@ func (t *Tracked) suspects(calls []Call) []Call {
 	return suspects
 }
 
-// blameLatest names the last call that could have made the present state, and reports whether there is one.
-func (t *Tracked) blameLatest(calls []Call) bool {
-	suspects := t.suspects(calls)
-	for _, call := range suspects {
+// blameLatest names the last call that could have made the present state as the actor's, and the rest as others'.
+func (t *Tracked) blameLatest(calls []Call) {
+	for _, call := range slices.Backward(t.suspects(calls)) {
 		t.blame(call)
 	}
-	return len(suspects) > 0
 }
 
-func (t *Tracked) blame(call Call) {
-	t.Finding.Actor, t.Finding.Event = call.Actor, &call.Event
-	t.Blamed = slices.DeleteFunc(slices.Clone(t.Causes), func(cause Footprint) bool { return !slices.Contains(call.Footprints, cause) })
+// blame puts the present state down to a call, and reports whether that names someone new.
+func (t *Tracked) blame(call Call) bool {
 	t.account(call)
+	f := &t.Finding
+	switch {
+	case f.Actor == "":
+		f.Actor, f.Event = call.Actor, &call.Event
+		t.Blamed = slices.DeleteFunc(slices.Clone(t.Causes), func(cause Footprint) bool { return !slices.Contains(call.Footprints, cause) })
+	case f.Actor == call.Actor || slices.Contains(f.OtherActors, call.Actor) || len(f.OtherActors) == mostOtherActors:
+		return false
+	default:
+		f.OtherActors = slices.Concat(f.OtherActors, []string{call.Actor})
+	}
+	return true
 }
 
 func (t *Tracked) account(call Call) {
 	kept := t.Accounted[max(len(t.Accounted)+1-mostAccounted, 0):]
 	t.Accounted = slices.Concat(kept, []string{call.key()})
+}
+
+// actors counts those whom the finding names.
+func (f Finding) actors() int {
+	if f.Actor == "" {
+		return 0
+	}
+	return 1 + len(f.OtherActors)
 }

@@ -31,6 +31,8 @@ type Finding struct {
 	MoreInstances int    `json:"moreInstances,omitempty"`
 	Actor         string `json:"actor,omitempty"`
 	Event         *Event `json:"event,omitempty"`
+	// OtherActors made the same change too, or a part of it.
+	OtherActors []string `json:"otherActors,omitempty"`
 	// Reason says why an open finding has not been repaired, or how a closed one ended.
 	Reason   string    `json:"reason,omitempty"`
 	Remedy   string    `json:"remedy"`

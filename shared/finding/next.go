@@ -28,6 +28,9 @@ func Next(tracked map[string]Tracked, result Result) Step {
 	for _, o := range result.Observed {
 		s.observed[o.Finding.ID] = true
 	}
+	for _, record := range result.Records {
+		s.observed[record.Finding.ID] = true
+	}
 
 	s.nameLateActors()
 	for _, record := range result.Records {
@@ -117,14 +120,11 @@ func (s *stepper) nameLateActors() {
 	}
 }
 
+// nameLate tells people who heard of a finding that someone else had a hand in it.
 func (s *stepper) nameLate(t *Tracked, call Call) {
-	if t.Finding.Actor != "" && (!t.Joint || t.Finding.Actor == call.Actor) {
-		t.account(call)
-		return
-	}
-	t.blame(call)
 	_, ends := s.Ended[t.Finding.ID]
-	if t.Finding.Sequence > 0 && !ends {
+	isNews := t.blame(call)
+	if isNews && t.Finding.Sequence > 0 && (!ends || t.IsClosed()) {
 		s.emit(t, false)
 	}
 }
@@ -141,17 +141,11 @@ func (s *stepper) record(r Record) {
 		s.begin(t, f, s.Now.UnixNano())
 	}
 	t.Finding.Status, t.Finding.ClosedAt = Resolved, inSeconds(s.Now)
-	t.Causes, t.Joint = r.Causes, true
+	t.Causes = r.Causes
+	t.blameLatest(s.Calls)
 
-	suspects := t.suspects(s.Calls)
-	if len(suspects) > 0 {
-		t.blame(suspects[0])
-	}
-	sameHands := t.Finding.Actor != "" && t.Finding.Actor == last.Finding.Actor
+	sameHands := t.Finding.actors() == 1 && t.Finding.Actor == last.Finding.Actor
 	s.emit(t, continues && sameHands && !f.Severity.Exceeds(last.Finding.Severity))
-	for _, call := range t.suspects(s.Calls) {
-		s.nameLate(t, call)
-	}
 	if continues {
 		t.Causes = slices.Concat(last.Causes, r.Causes)
 	}
@@ -160,7 +154,7 @@ func (s *stepper) record(r Record) {
 func (s *stepper) observe(o Observation) {
 	f := o.Finding.Bounded()
 	t := s.get(f.ID)
-	named := t.Finding.Actor
+	named := t.Finding.actors()
 	if t.Finding.Status == Open {
 		s.update(t, o, f)
 	} else {
@@ -175,7 +169,7 @@ func (s *stepper) observe(o Observation) {
 	s.followRepair(t, o)
 
 	fingerprint := Fingerprint(t.Finding, o.Stage == Failing)
-	learntActor := named == "" && t.Finding.Actor != ""
+	learntActor := t.Finding.actors() > named
 	if !o.Quiet && (fingerprint != t.Announced || learntActor) {
 		t.Announced = fingerprint
 		s.emit(t, false)
@@ -193,16 +187,15 @@ func (s *stepper) update(t *Tracked, o Observation, f Finding) {
 	f.Instances = slices.Compact(slices.Sorted(slices.Values(slices.Concat(old.Instances, f.Instances))))
 	f.MoreInstances = max(f.MoreInstances, old.MoreInstances)
 	if !changed || s.Slow && Overlap(t.Blamed, o.Causes) {
-		f.Actor, f.Event = old.Actor, old.Event
+		f.Actor, f.Event, f.OtherActors = old.Actor, old.Event, old.OtherActors
 	}
 	t.Finding, t.Causes = f.Bounded(), o.Causes
-	switch {
-	case changed:
-		t.Announced, t.NotBefore, t.SeenAt = "", s.notBefore(t.SeenAt), s.Now
-		t.blameLatest(s.freshCalls())
-	case f.Actor == "":
+	if !changed {
 		t.blameLatest(s.Calls)
+		return
 	}
+	t.Announced, t.NotBefore, t.SeenAt = "", s.notBefore(t.SeenAt), s.Now
+	t.blameLatest(s.freshCalls())
 }
 
 func (s *stepper) followRepair(t *Tracked, o Observation) {

@@ -23,8 +23,6 @@ type Tracked struct {
 	// Unconfirmed is set while only an event tells of it, and the read that did not show it may have been stale.
 	Unconfirmed bool        `json:"unconfirmed,omitempty"`
 	UndoneBy    []Footprint `json:"undoneBy,omitempty"`
-	// Joint is set for a record that several people's calls can have a part in.
-	Joint bool `json:"joint,omitempty"`
 }
 
 // Sighting is one state of a finding, with what it takes to tell who made it.

@@ -9,25 +9,55 @@ import (
 // ConfirmAfter is how old a call must be before a read that does not show it means that it was undone.
 const ConfirmAfter = 15 * time.Second
 
-// reportUndone gives an occurrence to each call that opened something which was closed again before anyone looked.
+// reportUndone accounts for each call that opened something, and that no finding has been put down to.
 func (s *stepper) reportUndone() {
 	for _, call := range s.Calls {
 		for _, opening := range s.Undone {
-			t := s.get(opening.Finding.ID)
-			if t.IsOpen() || !t.isNew(call, opening.Causes) {
-				continue
+			if t := s.get(opening.Finding.ID); t.isNew(call, opening.Causes) {
+				s.takeOpening(t, opening, call)
 			}
-			if t.Unconfirmed { // It could be opened again, so it had been closed.
-				s.closeUndone(t)
-			}
-			s.begin(t, opening.Finding.Bounded(), call.key())
-			t.Causes, t.UndoneBy, t.Unconfirmed = opening.Causes, opening.UndoneBy, true
-			t.blame(call)
-			if !call.Event.Time.IsZero() {
-				t.Finding.OpenedAt = inSeconds(call.Event.Time)
-			}
-			s.confirmUndone(t)
 		}
+	}
+}
+
+func (s *stepper) takeOpening(t *Tracked, opening Opening, call Call) {
+	at := call.Event.Time
+	isRecent := !at.Before(t.NotBefore) && t.Causes != nil
+	switch {
+	case t.Unconfirmed: // It could be opened again, so it had been closed.
+		s.closeUndone(t)
+		s.beginUndone(t, opening, call)
+	case isRecent && t.IsOpen() && Overlap(call.Footprints, t.Causes): // It made what stands, once more.
+		s.nameLate(t, call)
+	case isRecent && t.Finding.Actor == call.Actor && at.Before(t.SeenAt) && !at.After(t.Finding.Event.Time): // A step towards what was found.
+		t.account(call)
+	case t.IsOpen():
+		s.tellBeside(t, opening, call)
+	default:
+		s.beginUndone(t, opening, call)
+	}
+}
+
+func (s *stepper) beginUndone(t *Tracked, opening Opening, call Call) {
+	s.begin(t, opening.Finding.Bounded(), call.key())
+	t.Causes, t.UndoneBy, t.Unconfirmed = opening.Causes, opening.UndoneBy, true
+	t.blame(call)
+	if !call.Event.Time.IsZero() {
+		t.Finding.OpenedAt = inSeconds(call.Event.Time)
+	}
+	s.confirmUndone(t)
+}
+
+// tellBeside tells of an opening that is over, while another of the same subject stands. The last word is that one's.
+func (s *stepper) tellBeside(standing *Tracked, opening Opening, call Call) {
+	var over Tracked
+	s.beginUndone(&over, opening, call)
+	if over.Unconfirmed {
+		s.closeUndone(&over)
+	}
+	standing.account(call)
+	if standing.Announced != "" {
+		s.emit(standing, false)
 	}
 }
 

@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/google/go-cmp/cmp"
+	"github.com/google/go-cmp/cmp/cmpopts"
 	"pgregory.net/rapid"
 
 	"github.com/fleetward/fleetward/events/aws/awsevent"
@@ -51,8 +52,9 @@ func TestASampleDecodesWhole(t *testing.T) {
 			Name: "DeleteKeyPair", ID: "91ab1f52-3b6e-4c19-9a44-5e2f8b7c6d03", SourceIP: "198.51.100.23", Time: time.Date(2026, 11, 3, 9, 41, 7, 0, time.UTC),
 		},
 	}
+	withoutParameters := cmpopts.IgnoreFields(engine.Hint{}, "Request", "Response") // The names come from those.
 	for name, want := range map[string]engine.Hint{"sshkey/ec2-DeleteKeyPair": want, "sweep": {}} {
-		if diff := cmp.Diff(want, Must(keys.Decode([]byte(sample(t, name))))(t)); diff != "" {
+		if diff := cmp.Diff(want, Must(keys.Decode([]byte(sample(t, name))))(t), withoutParameters); diff != "" {
 			t.Errorf("%s: %s", name, diff)
 		}
 	}

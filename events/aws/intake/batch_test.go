@@ -4,7 +4,7 @@ import (
 	"context"
 	"errors"
 	"log/slog"
-	"sync/atomic"
+	"slices"
 	"testing"
 	"time"
 
@@ -13,18 +13,15 @@ import (
 
 	"github.com/fleetward/fleetward/events/aws/awsevent"
 	"github.com/fleetward/fleetward/events/aws/intake"
-	"github.com/fleetward/fleetward/shared/config"
+	"github.com/fleetward/fleetward/events/route"
 	"github.com/fleetward/fleetward/shared/engine"
 )
 
-func TestABatchIsOnePassPerCluster(t *testing.T) {
+const sweep = `{"detail-type": "Scheduled Event"}`
+
+func TestWhenMessagesComeBack(t *testing.T) {
 	now, broken := time.Now(), errors.New("broken")
-	type result struct {
-		wait time.Duration
-		err  error
-	}
 	type delays = map[string]time.Duration
-	const sweep = `{"detail-type": "Scheduled Event"}`
 	batch := lambdaevents.SQSEvent{Records: []lambdaevents.SQSMessage{
 		{MessageId: "junk", Body: "}{"},
 		{MessageId: "new", Body: sweep},
@@ -34,31 +31,25 @@ func TestABatchIsOnePassPerCluster(t *testing.T) {
 		{MessageId: "old", Body: sweep, Attributes: map[string]string{"ApproximateReceiveCount": "20"}},
 	}}
 	for name, row := range map[string]struct {
-		a, b result
+		fate route.Fate
 		want delays
 	}{
-		"all done":                        {want: delays{}},
-		"a failure backs off":             {a: result{err: broken}, want: delays{"new": 10 * time.Second, "old": 5 * time.Minute, "worn": 5 * time.Minute, "stale": 10 * time.Second}},
-		"the shorter wait decides":        {result{wait: time.Minute}, result{wait: 2 * time.Minute}, delays{"new": 61 * time.Second, "old": 61 * time.Second}},
-		"a failure does not delay a wait": {result{wait: time.Minute}, result{err: broken}, delays{"new": 10 * time.Second, "old": 61 * time.Second, "worn": 5 * time.Minute, "stale": 10 * time.Second}},
-		"a long wait is left to sweeps":   {a: result{wait: time.Hour}, want: delays{}},
+		"all done":            {want: delays{}},
+		"a failure backs off": {route.Fate{Failed: true}, delays{"new": 10 * time.Second, "old": 5 * time.Minute, "worn": 5 * time.Minute, "stale": 10 * time.Second}},
+		"a wait is kept to":   {route.Fate{Again: now.Add(time.Minute)}, delays{"new": 61 * time.Second, "old": 61 * time.Second}},
+		"a failure does not delay a wait": {
+			route.Fate{Failed: true, Again: now.Add(time.Minute)},
+			delays{"new": 10 * time.Second, "old": 61 * time.Second, "worn": 5 * time.Minute, "stale": 10 * time.Second},
+		},
+		"a long wait is left to sweeps": {route.Fate{Again: now.Add(time.Hour)}, delays{}},
 	} {
-		var passes atomic.Int32
 		delayed := delays{}
-		check := func(_ context.Context, cluster config.Cluster, hints []engine.Hint) (summary engine.Summary, _ error) {
-			if len(hints) == 4 {
-				passes.Add(1)
-			}
-			r := map[string]result{"a": row.a, "b": row.b}[cluster.Name]
-			if r.wait > 0 {
-				summary.Again = engine.Again{"": now.Add(r.wait)}
-			}
-			return summary, r.err
-		}
 		handler := intake.Handler{
-			Clusters: []config.Cluster{{Name: "a"}, {Name: "b"}}, Now: func() time.Time { return now }, Log: slog.New(slog.DiscardHandler),
-			Measure:  func(awsevent.Metrics) {},
-			NewCheck: func() intake.Check { return check },
+			Now: func() time.Time { return now }, Log: slog.New(slog.DiscardHandler),
+			Measure: func(awsevent.Metrics) {},
+			Dispatch: func(_ context.Context, hints []engine.Hint) ([]route.Unit, []route.Fate) {
+				return nil, slices.Repeat([]route.Fate{row.fate}, len(hints))
+			},
 			Delay: func(_ context.Context, message lambdaevents.SQSMessage, delay time.Duration) error {
 				delayed[message.MessageId] = delay
 				return broken // The message must come back all the same.
@@ -69,8 +60,8 @@ func TestABatchIsOnePassPerCluster(t *testing.T) {
 		for _, failure := range response.BatchItemFailures {
 			returned[failure.ItemIdentifier] = delayed[failure.ItemIdentifier]
 		}
-		if diff := cmp.Diff(row.want, returned); err != nil || diff != "" || passes.Load() != 2 {
-			t.Errorf("%s: %d passes, %v\n%s", name, passes.Load(), err, diff)
+		if diff := cmp.Diff(row.want, returned); err != nil || diff != "" {
+			t.Errorf("%s: %v\n%s", name, err, diff)
 		}
 	}
 }
@@ -81,24 +72,20 @@ func TestABareEventIsNotMistakenForAnEmptyBatch(t *testing.T) {
 	}
 }
 
-func TestAPanicFailsOnlyItsOwnClustersPass(t *testing.T) {
-	var passes atomic.Int32
-	check := func(ctx context.Context, cluster config.Cluster, _ []engine.Hint) (engine.Summary, error) {
-		if cluster.Name == "a" {
-			panic("an empty reply")
-		}
-		passes.Add(1)
-		return engine.Summary{Done: true}, ctx.Err()
-	}
+func TestTheMetricsFlowBesideAFailingCluster(t *testing.T) {
+	var got awsevent.Metrics
 	handler := intake.Handler{
-		Clusters: []config.Cluster{{Name: "a"}, {Name: "b"}}, Now: time.Now, Log: slog.New(slog.DiscardHandler),
-		Measure:  func(awsevent.Metrics) {},
-		NewCheck: func() intake.Check { return check },
-		Delay:    func(context.Context, lambdaevents.SQSMessage, time.Duration) error { return nil },
+		Now: time.Now, Log: slog.New(slog.DiscardHandler), Measure: func(metrics awsevent.Metrics) { got = metrics },
+		Dispatch: func(context.Context, []engine.Hint) ([]route.Unit, []route.Fate) {
+			return []route.Unit{
+				{Report: engine.Report{Tally: engine.Tally{Done: true, Counted: true, Open: 2, Repairs: 1}}},
+				{Report: engine.Report{Tally: engine.Tally{Counted: true, Open: 1}}, Err: errors.New("it is gone")},
+			}, make([]route.Fate, 1)
+		},
 	}
-	sweep := lambdaevents.SQSMessage{Body: `{"detail-type": "Scheduled Event"}`}
-	response, err := handler.Handle(t.Context(), lambdaevents.SQSEvent{Records: []lambdaevents.SQSMessage{sweep}})
-	if err != nil || passes.Load() != 1 || len(response.BatchItemFailures) != 1 {
-		t.Errorf("%d passes, %+v, %v", passes.Load(), response, err)
+	_, err := handler.Handle(t.Context(), lambdaevents.SQSEvent{Records: []lambdaevents.SQSMessage{{Body: sweep}}})
+	want := awsevent.Metrics{awsevent.Sweeps: {1}, awsevent.FailedPasses: {1}, awsevent.OpenFindings: {3}, awsevent.OpenBreakers: {0}, awsevent.Repairs: {1}}
+	if diff := cmp.Diff(want, got); err != nil || diff != "" {
+		t.Errorf("%v\n%s", err, diff)
 	}
 }

@@ -57,8 +57,6 @@ type Effect struct {
 	Takes []Item
 	// LeftByKops marks the removal of something that kOps itself makes and leaves, though the spec does not want it.
 	LeftByKops bool
-	// Harmless marks the removal of something that lets nobody in, such as ICMP.
-	Harmless bool
 	// Causes are the footprints of the calls that could have made this very drift.
 	Causes []finding.Footprint
 	// Labels are the cloud labels to put on what the change makes. A label

@@ -15,7 +15,7 @@ type Survey struct {
 	// Notes are worth knowing, and are not wrong.
 	Notes []string
 
-	// Pins are texts to store in the ledger, by name, for later surveys to compare with.
+	// Pins are texts to store in the ledger, by name, for later surveys to compare with. An empty one is forgotten.
 	Pins map[string]string
 	// Notices tell of a pin that has moved with the spec. They become part of the record of that change.
 	Notices []finding.Finding

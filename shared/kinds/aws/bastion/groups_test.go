@@ -2,7 +2,9 @@ package bastion
 
 import (
 	"context"
+	"errors"
 	"fmt"
+	"log/slog"
 	"maps"
 	"net/netip"
 	"slices"
@@ -13,7 +15,6 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/fleetward/fleetward/scripts/property"
-	"github.com/fleetward/fleetward/shared/cloud/aws/account"
 	"github.com/fleetward/fleetward/shared/config"
 	"github.com/fleetward/fleetward/shared/engine"
 	"github.com/fleetward/fleetward/shared/engine/plan"
@@ -85,22 +86,33 @@ func (w *world) Apply(_ context.Context, change plan.Change) error {
 	return nil
 }
 
-func (*world) Applying(plan.Change)              {}
-func (*world) Wait(context.Context, string) bool { return false }
+func (w *world) Locate(context.Context, config.Cluster, *kops.Cluster, string) (engine.Site, error) {
+	return w, nil
+}
+func (w *world) Open(*kops.Cluster, engine.Known) engine.Session { return w }
+func (*world) Network() string                                   { return "" }
+func (*world) ScalingGroups(context.Context) (map[string]bool, error) {
+	return nil, errors.ErrUnsupported
+}
+func (*world) Resolve(context.Context, []engine.Hint) (engine.Resolution, error) {
+	return engine.Resolution{}, errors.ErrUnsupported
+}
 
-// apply plans and applies with --force, and returns what a second plan holds.
+// apply applies with --force, and returns what a plan then holds.
 func (w *world) apply(ctx context.Context) ([]engine.Outcome, error) {
-	review := engine.Review{
-		Kind: engine.Kind{Open: func(*account.Site, engine.Known) engine.Session { return w }},
-		Site: &account.Site{Cluster: w.c}, Request: engine.Request{Force: true}, Now: time.Now,
-	}
-	report, err := review.Plan(ctx)
+	e := &engine.Engine{Now: time.Now, Log: slog.New(slog.DiscardHandler)}
+	person := &engine.Person{OwnCredentials: true, Force: true}
+	request := engine.Request{Kind: engine.Kind{Provider: w.c.Provider, Cloud: w}, Spec: w.c, Person: person}
+	shown, err := e.Run(ctx, request)
 	if err == nil {
-		_, err = review.Apply(ctx, report, w)
+		person.Apply, person.Approved = true, &shown
+		_, err = e.Run(ctx, request)
 	}
-	if err == nil {
-		report, err = review.Plan(ctx)
+	if err != nil {
+		return nil, err
 	}
+	person.Apply, person.Approved = false, nil
+	report, err := e.Run(ctx, request)
 	return report.Outcomes, err
 }
 

@@ -147,7 +147,7 @@ func TestNoEditOfTheSpecGrantsAnythingUnattended(t *testing.T) {
 		applied, _ := diff(c, l, engine.Known{})
 		draw()
 		edited, _ := diff(c, l, engine.Known{})
-		facts := plan.Facts{Now: now, Mode: config.Auto, Kops: &plan.KopsFacts{Seen: edited.Remember(applied.Remember(nil))}}
+		facts := plan.Facts{Now: now, Mode: config.Auto, Kops: &plan.KopsFacts{Memory: plan.Memory{}.After(applied).After(edited)}}
 		for _, decision := range plan.Decide(edited.Changes, facts) {
 			grants := true
 			switch op := decision.Op.(type) {

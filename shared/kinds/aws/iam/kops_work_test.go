@@ -80,7 +80,7 @@ func TestEachStepOfAnUpdateIsExplained(t *testing.T) {
 	} {
 		c, l, known := furnished(t)
 		before, asked := look(t, c, l, known), intents(c)
-		seen := before.Remember(nil)
+		seen := plan.Memory{}.After(before).Seen
 		edit(c)
 		if slices.Equal(asked, intents(c)) {
 			t.Errorf("%s: the intents are the same", name)
