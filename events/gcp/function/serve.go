@@ -28,9 +28,14 @@ const largestRequest = 16 << 20
 func New() http.HandlerFunc {
 	// With this set, the framework prints empty lines after each request. Only the first generation of functions needed them.
 	_ = os.Unsetenv("K_SERVICE")
-	log := slog.New(slog.NewJSONHandler(printable.JSONLines{To: os.Stdout}, &slog.HandlerOptions{ReplaceAttr: forCloudLogging}))
+	log := newLogger(slog.LevelInfo)
 	slog.SetDefault(log)
 	return (&server{log: log}).serve
+}
+
+func newLogger(level slog.Level) *slog.Logger {
+	options := &slog.HandlerOptions{Level: level, ReplaceAttr: forCloudLogging}
+	return slog.New(slog.NewJSONHandler(printable.JSONLines{To: os.Stdout}, options))
 }
 
 // server connects on its first message, and again after a failure.

@@ -8,14 +8,9 @@ import (
 
 func projectPath(project string) string { return "projects/" + project }
 
-// names sends an entry to every cluster of its project, since any instance there may claim any of them.
-func names(c *kops.Cluster) []string {
-	project, err := ProjectOf(c)
-	if err != nil { // A sweep reports that.
-		return nil
-	}
-	return []string{projectPath(project)}
-}
+// concernsEveryCluster leaves it to each session to drop another project's entries. A function is deployed for one
+// project, any instance there may claim any of its clusters, and a cold one has no index to route by.
+func concernsEveryCluster(_, _ string) bool { return true }
 
 // narrowestName returns the path of the resource that a hint is about, else that of its project, else "".
 func narrowestName(hint engine.Hint) (narrowest string) {

@@ -34,6 +34,7 @@ func (s *session) Survey(ctx context.Context) (plan.Survey, error) {
 	counts := map[node.Verdict]int{}
 	for _, hint := range hints {
 		if len(hint.Names) > 0 && !slices.Contains(hint.Names, projectPath(s.Project)) {
+			s.log.InfoContext(ctx, "ignoring an event", "cluster", s.Cluster.Name, "reason", "it is about "+narrowestName(hint))
 			continue
 		}
 		results, err := s.look(ctx, recorder, hint)
