@@ -2,6 +2,8 @@
 CONFIG ?= fleetward.yaml
 FUZZTIME ?= 3m
 CLUSTERS ?=
+# One more than there are cores, since tests also wait. Each has a moto of its own.
+WORKERS ?= $(shell expr $$(getconf _NPROCESSORS_ONLN) + 1)
 .PHONY: help build dist gcf-source demo local test conformance recordings faults fuzz bench lint
 
 help: ## List the targets
@@ -26,7 +28,7 @@ local: .tools/bin/demo build ## Leave the local cloud running, to break things b
 test: ## Run every test
 	@scripts/tools.sh gotestsum
 	-@scripts/tools.sh moto rie cdk kubernetes tofu
-	.tools/bin/gotestsum --format-hide-empty-pkg -- -count=1 -timeout=60m ./...
+	.tools/bin/gotestsum --format-hide-empty-pkg -- -count=1 -timeout=60m -parallel=$(WORKERS) ./...
 
 # Modules are fetched first, since nothing is in reach afterwards. KOPS_VERSION picks another release.
 conformance: ## Have real kOps build clusters, and judge each repair

@@ -42,6 +42,8 @@ type bench struct {
 	wrapper         []string // a command that runs the CLI
 	stack           *localcloud.Stack
 	original        snapshot
+	// quietOnFailure leaves out the functions' logs, where they would bury the test's own report.
+	quietOnFailure bool
 }
 
 // newBench loads the example, after any alterations.
@@ -214,7 +216,7 @@ func (b *bench) deployAsConfigured(named ...config.Kind) {
 			b.t.Error(denial)
 		}
 		for _, function := range b.stack.Functions {
-			if b.t.Failed() {
+			if b.t.Failed() && !b.quietOnFailure {
 				b.t.Log(function.Log())
 			}
 		}

@@ -58,6 +58,7 @@ func (a app) try(args ...string) (string, error) {
 		append(args, "--output", string(a.assembly()), "-c", "config="+filepath.Join(a.dir, config.DefaultPath))...)
 	cmd.Dir = a.root
 	cmd.Env = append(a.cloud.Env("deployer"), "CDK_DISABLE_CLI_TELEMETRY=true", "CDK_DISABLE_VERSION_CHECK=true", "CDK_HOME="+a.dir,
+		"JSII_NODE="+Must(filepath.Abs("testdata/node"))(a.t),
 		"AWS_ENDPOINT_URL="+strings.Replace(a.cloud.URL, "127.0.0.1", "localhost", 1)) // moto cannot parse a template's URL otherwise.
 	output, err := cmd.CombinedOutput()
 	return string(output), err

@@ -55,6 +55,7 @@ type Cloud struct {
 
 	watcher      atomic.Pointer[func(Call)]
 	eventWatcher atomic.Pointer[func(Call, []byte)]
+	pacer        atomic.Pointer[pacer]
 	roles        sync.Map // Caller → []permission.Statement
 	invokable    sync.Map // function name → func(context.Context) (*Function, error)
 
@@ -101,6 +102,7 @@ func (c *Cloud) Reset(ctx context.Context) error {
 	c.mu.Unlock()
 	c.watcher.Store(nil)
 	c.eventWatcher.Store(nil)
+	c.pacer.Store(nil)
 	for _, kept := range []*sync.Map{&c.roles, &c.invokable, &c.descriptions, &c.detached, &c.subnetAttributes, &c.leavingZones, &c.launches} {
 		kept.Clear()
 	}

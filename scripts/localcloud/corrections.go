@@ -21,7 +21,9 @@ import (
 // corrections answer the calls where moto differs from AWS, by service:Action or service:*.
 type corrections map[string]func(*exchange) (reply, error)
 
-var allCorrections = []corrections{instanceCorrections, iamCorrections, balancingCorrections, launchCorrections, networkCorrections, otherCorrections}
+var allCorrections = []corrections{
+	instanceCorrections, iamCorrections, balancingCorrections, launchCorrections, networkCorrections, deletionCorrections, otherCorrections,
+}
 
 var otherCorrections = corrections{
 	"ec2:AuthorizeSecurityGroupIngress": rememberDescription,

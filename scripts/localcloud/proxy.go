@@ -23,6 +23,7 @@ func (c *Cloud) serve(w http.ResponseWriter, request *http.Request) {
 		return
 	}
 	call := identify(request, body)
+	release := c.takeTurn(call)
 	fault := c.record(call)
 	if fault.Before != nil {
 		fault.Before()
@@ -48,6 +49,7 @@ func (c *Cloud) serve(w http.ResponseWriter, request *http.Request) {
 	if fault.After != nil {
 		fault.After()
 	}
+	release()
 	switch {
 	case fault.LoseReply:
 		panic(http.ErrAbortHandler)

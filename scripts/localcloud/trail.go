@@ -22,9 +22,13 @@ import (
 // trailed lists the services whose writes become events, as under a CloudTrail trail.
 var trailed = []string{"autoscaling", "ec2", "eks", "elasticloadbalancing", "iam", "route53", "ssm"}
 
+func (c Call) isTrailed() bool {
+	return c.Caller != Setup && c.Writes() && (slices.Contains(trailed, c.Service) || c.String() == "sns:TagResource")
+}
+
 // emit puts a call on the bus, whatever the rules are: matching is left to moto.
 func (c *Cloud) emit(ctx context.Context, call Call, answer reply) error {
-	if call.Caller == Setup || !call.Writes() || !slices.Contains(trailed, call.Service) && call.String() != "sns:TagResource" {
+	if !call.isTrailed() {
 		return nil
 	}
 	detail, err := json.Marshal(trailRecord(call, answer))

@@ -26,7 +26,8 @@ func Clusters() (names []string) {
 
 type fields = map[string]any
 
-type cluster struct {
+// Cluster is a manifest that can be edited.
+type Cluster struct {
 	Name        string
 	NoPublicKey bool `yaml:"noPublicKey"`
 	Spec        fields
@@ -34,11 +35,12 @@ type cluster struct {
 	Groups     map[string]fields
 	EveryGroup fields `yaml:"everyGroup"`
 
-	manifest string
+	owner *owner
 }
 
-func readCluster(which string) (*cluster, error) {
-	c := &cluster{}
+// ReadCluster returns one of the Clusters.
+func ReadCluster(which string) (*Cluster, error) {
+	c := &Cluster{}
 	for _, file := range []string{"defaults.yaml", "clusters/" + which + ".yaml"} {
 		data, err := files.ReadFile(file)
 		if err != nil {
@@ -50,23 +52,25 @@ func readCluster(which string) (*cluster, error) {
 		}
 	}
 	c.Spec["configBase"] = "s3://kops-state/" + c.Name
+	return c, nil
+}
 
+func (c *Cluster) manifest() (string, error) {
 	var text strings.Builder
 	encoder := yaml.NewEncoder(&text)
 	write := func(kind string, metadata, spec fields) error {
 		return encoder.Encode(fields{"apiVersion": "kops.k8s.io/v1alpha2", "kind": kind, "metadata": metadata, "spec": spec})
 	}
 	if err := write("Cluster", fields{"name": c.Name}, c.Spec); err != nil {
-		return nil, err
+		return "", err
 	}
 	for _, name := range slices.Sorted(maps.Keys(c.Groups)) {
 		spec := maps.Clone(c.EveryGroup)
 		maps.Copy(spec, c.Groups[name])
 		if err := write("InstanceGroup", fields{"name": name, "labels": fields{"kops.k8s.io/cluster": c.Name}}, spec); err != nil {
-			return nil, err
+			return "", err
 		}
 	}
 	err := encoder.Close()
-	c.manifest = text.String()
-	return c, err
+	return text.String(), err
 }

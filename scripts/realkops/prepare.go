@@ -26,8 +26,7 @@ type owner struct {
 }
 
 // prepare makes each resource that a manifest refers to, as in ${subnet us-east-1a 10.0.0.0/24}, and fills in its id.
-func prepare(ctx context.Context, clients fixture.Clients, manifest string) (string, error) {
-	o := &owner{Clients: clients, made: map[string]string{}}
+func (o *owner) prepare(ctx context.Context, manifest string) (string, error) {
 	o.id(ctx, "bucket "+fixture.Bucket)
 	manifest = os.Expand(manifest, func(reference string) string { return o.id(ctx, reference) })
 	return manifest, errors.Join(o.failures...)

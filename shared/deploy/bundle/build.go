@@ -5,9 +5,11 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"net/url"
 	"os"
 	"os/exec"
 	"path/filepath"
+	"runtime/debug"
 	"strings"
 )
 
@@ -31,11 +33,7 @@ func BuildFunctions(ctx context.Context, architecture string, functions ...strin
 	}
 	build := exec.CommandContext(ctx, "go", args...) //nolint:gosec // The names are ours.
 	build.Env = append(os.Environ(), "GOOS=linux", "GOARCH="+architecture, "CGO_ENABLED=0")
-	cache, err := os.UserCacheDir()
-	if err != nil {
-		cache = dir
-	}
-	if err := Link(build, filepath.Join(cache, "fleetward", "linux-"+architecture), paths...); err != nil {
+	if err := Link(build, filepath.Join(cacheDir(dir), "linux-"+architecture), paths...); err != nil {
 		return nil, err
 	}
 
@@ -47,6 +45,16 @@ func BuildFunctions(ctx context.Context, architecture string, functions ...strin
 		}
 	}
 	return programs, nil
+}
+
+// cacheDir has a folder for each module that builds the functions, since their programs differ.
+func cacheDir(otherwise string) string {
+	cache, err := os.UserCacheDir()
+	info, known := debug.ReadBuildInfo()
+	if err != nil || !known {
+		return otherwise
+	}
+	return filepath.Join(cache, "fleetward", url.PathEscape(info.Main.Path))
 }
 
 // Link runs a go build that writes the programs, and keeps a copy of each in cache.
