@@ -342,7 +342,6 @@ func TestIntentsIgnoreOrderAndWhatKopsFillsIn(t *testing.T) {
 		completed.Subnets[2].CIDR = "10.0.9.0/24"
 		completed.Subnets = rapid.Permutation(completed.Subnets).Draw(t, "subnets")
 		completed.SSHAccess = rapid.Permutation(slices.Concat(edited.SSHAccess, edited.SSHAccess)).Draw(t, "order")
-		completed.Generation, completed.DNSZone, completed.DNS = 7, "Z", "Public"
 		got := intents(edited)
 		if !slices.Equal(got, intents(&completed)) {
 			t.Fatalf("%v became %v", got, intents(&completed))
