@@ -8,7 +8,6 @@ import (
 	"slices"
 	"strings"
 	"testing"
-	"time"
 
 	"github.com/aws/aws-sdk-go-v2/service/cloudformation"
 	"github.com/aws/aws-sdk-go-v2/service/ec2"
@@ -20,7 +19,6 @@ import (
 	. "github.com/fleetward/fleetward/scripts/localcloud/cloudtest"
 	"github.com/fleetward/fleetward/scripts/localcloud/fixture"
 	"github.com/fleetward/fleetward/shared/config"
-	"github.com/fleetward/fleetward/shared/ledger"
 )
 
 // failsInOneLine checks that an error is one line, and that no result was printed beside it.
@@ -204,7 +202,7 @@ func TestApplyTakesTheLeaseOfADeployedStack(t *testing.T) {
 	wantWrites(t, b.cloud.TakeCalls())
 	remove()
 
-	held := Must(ledger.New(setup, localcloud.Table, time.Now).Acquire(t.Context(), fixture.Cluster, "sshkey"))(t)
+	held := Must(b.ledger().Acquire(t.Context(), b.unit(config.SSHKey)))(t)
 	b.cloud.Inject(localcloud.Fault{Call: "dynamodb:PutItem", Times: 1, After: func() { held.Release(t.Context()) }})
 	b.cli(0, "apply", "--yes").says("Waiting for another writer")
 	b.wantRestored()

@@ -64,7 +64,7 @@ func TestPlanShowsASwappedKeyAndApplyReplacesIt(t *testing.T) {
 	b.cloud.TakeCalls()
 	text := b.cli(2, "plan").says(
 		"key pair "+fixture.KeyPair, "± replace  [tighten, from pki/ssh/public/admin]", tainted,
-		"= ssh-ed25519 SHA256:y4Aa+CJHt401", "= ssh-ed25519 SHA256:Ziuew+L8eaVp", "Plan: 1 change (1 tighten).")
+		"= ssh-ed25519 SHA256:y4Aa+CJHt401", "= ssh-ed25519 SHA256:Ziuew+L8eaVp", "Plan: 1 change (1 tighten), 3 things not compared.")
 	if strings.Contains(text.stdout, "\x1b") || strings.Contains(text.stdout, "Reading") {
 		t.Errorf("colour or progress in a pipe:\n%q", text.stdout)
 	}
