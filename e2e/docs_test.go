@@ -84,7 +84,7 @@ func TestTheManualsExamplesWork(t *testing.T) {
 					linked = readText(t, filepath.Join(filepath.Dir(page), target[1]))
 				}
 				for _, title := range heading.FindAllStringSubmatch(linked, -1) {
-					anchors += strings.NewReplacer(" ", "-", ",", "", "`", "").Replace(strings.ToLower(title[1])) + " "
+					anchors += strings.NewReplacer(" ", "-", ",", "", "'", "", "`", "").Replace(strings.ToLower(title[1])) + " "
 				}
 				if target[2] != "" && !strings.Contains(anchors, " "+target[2]+" ") {
 					t.Errorf("%s leads nowhere", target[0])
