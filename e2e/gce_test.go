@@ -210,7 +210,7 @@ func TestFromAnAuditLogEntryToAFinding(t *testing.T) {
 	if findings := g.push(resize, true); len(findings) != 1 || findings[0].Name != member.ProviderID || findings[0].Actor != "" {
 		t.Errorf("got %+v", findings)
 	}
-	member.NetworkInterfaces[0].NetworkIP, member.ServiceAccounts[0].Email, member.Member.CurrentAction = "10.50.0.2", "theirs", "VERIFYING"
+	g.member(func(n gce.Node) { n.ServiceAccounts[0].Email, n.Member.CurrentAction = "theirs", "VERIFYING" })
 	if findings := g.push(gcp.Sweep, true); len(findings) != 1 || findings[0].Severity != finding.Medium {
 		t.Errorf("a lasting doubt gave %+v", findings)
 	}

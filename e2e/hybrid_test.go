@@ -97,7 +97,6 @@ func (b *bench) apiCall(service, name, response string) {
 func TestHybridNodesFromTheFirstDeployOn(t *testing.T) {
 	b, k := newEdge(t)
 	wantText(t, b.sweep().told(open).Remedy, "kubectl --context arn:aws:eks:us-east-1:123456789012:cluster/edge apply -f "+hybridnode.Manifest)
-	b.retry().done().told()
 	b.cli(3, "verify").says("does not allow it", "needs an access entry")
 	k.applyManifest(b)
 	b.sweep().done().told(resolved)
@@ -138,7 +137,7 @@ func TestHybridNodesFromTheFirstDeployOn(t *testing.T) {
 		Check(t, k.nodes.Delete(t.Context(), name, metav1.DeleteOptions{}))
 	}
 	Must(ssm.NewFromConfig(b.cloud.Config(intruder)).DeregisterManagedInstance(t.Context(), &ssm.DeregisterManagedInstanceInput{InstanceId: &stray}))(t)
-	b.deliver().done().told(resolved, resolved)
+	wantText(t, b.deliver().done().told(resolved, resolved).After["state"], "gone")
 
 	// An update is followed until it has ended, though the cluster's status does not show it.
 	const update = "0b6d3c1e-77aa-3f02-9c4d-81e5a2f6b390"
@@ -146,20 +145,24 @@ func TestHybridNodesFromTheFirstDeployOn(t *testing.T) {
 	b.apiCall("eks", "UpdateClusterConfig", `{"name": "edge", "update": {"id": "`+update+`"}}`)
 	b.deliver().comesBack().told()
 	b.cloud.SetUpdate(update, "Successful")
+	denied := b.cloud.Inject(localcloud.Fault{Call: "eks:DescribeUpdate", Status: 403, Code: "AccessDeniedException"})
+	b.retry().comesBack().told()
+	denied()
 	b.setRanges("10.0.0.0/16")
-	if f := b.retry().done().told(open); f.Name != edge {
+	if f := b.retry().done().told(open); f.Name != edge || f.Actor != intruder.ARN() {
 		t.Errorf("got %+v", f)
 	}
 
 	// No failure closes a finding, or passes in silence.
 	remove := b.cloud.Inject(localcloud.Fault{Call: "ssm:*", Code: "AccessDeniedException"})
-	b.sweep().comesBack().told()
+	b.sweep().done().told()
+	wantText(t, b.stack.Functions[config.Hybrid].Log(), "reading SSM's managed nodes")
 	remove()
 	b.cloud.ServeEKS("edge", strings.Replace(b.cloud.URL, "http:", "https:", 1), k.Config.CAData)
-	wantText(t, b.retry().told(open).Summary, "unreachable", "eks.subnets")
+	wantText(t, b.sweep().told(open).Summary, "unreachable", "eks.subnets")
 	b.cloud.ServeEKS("edge", k.Config.Host, k.Config.CAData)
 	b.setRanges("10.0.0.0/16", "192.168.0.0/16")
-	b.retry().done().told(resolved, resolved)
+	b.deliver().done().told(resolved, resolved)
 
 	b.env = b.cloud.Env(intruder)
 	b.cli(3, "verify").says("does not accept the credentials")

@@ -20,6 +20,7 @@ import (
 	. "github.com/fleetward/fleetward/scripts/localcloud/cloudtest"
 	"github.com/fleetward/fleetward/scripts/localcloud/fixture"
 	"github.com/fleetward/fleetward/shared/cloud/aws/awsapi"
+	"github.com/fleetward/fleetward/shared/config"
 	"github.com/fleetward/fleetward/shared/node"
 )
 
@@ -48,9 +49,10 @@ func TestAnEmptyListOfInstancesIsNoAllClear(t *testing.T) {
 	b.deliver().done().told(open)
 	remove := b.cloud.Inject(emptyReplyTo("ec2:DescribeInstances"))
 	b.cli(3, "verify").says("no instance")
-	b.sweep().comesBack().told()
+	b.sweep().done().told()
+	wantText(t, b.stack.Functions[config.Instance].Log(), "has members in service")
 	remove()
-	b.retry().done().told()
+	b.sweep().done().told()
 }
 
 func TestAnEmptyInstanceProfileCostsOnlyItsInstance(t *testing.T) {

@@ -236,7 +236,7 @@ func TestAYoungInstanceWaitsOnTheQueueForItsVerdict(t *testing.T) {
 	b.sweep().told()
 
 	remove := b.cloud.Inject(localcloud.Fault{Call: "autoscaling:*", Status: 403, Code: "AccessDenied"})
-	b.sweep().comesBack().told()
+	b.sweep().done().told()
 	remove()
 	b.terminate(impostor)
 	wantText(t, b.deliver().done().told(resolved).After["state"], "gone")
@@ -273,6 +273,7 @@ func TestAProfileThatHoldsTheClustersRoleLeadsAnEventToIt(t *testing.T) {
 	unrelated(input)
 	id := Must(b.quiet.Join(ctx, "", input))(t)
 	b.cloud.Age(id, time.Hour)
+	b.stateChange(id)
 	b.deliver().done().told()
 
 	Must(b.intruder.EC2.AssociateIamInstanceProfile(ctx, &ec2.AssociateIamInstanceProfileInput{
@@ -301,7 +302,7 @@ func TestASweepStopsAtMoreInstancesThanItsMemoryHolds(t *testing.T) {
 		strings.Repeat("<item><instanceId>i-0123456789abcdef0</instanceId></item>", 500) + "</instancesSet></item></reservationSet></DescribeInstancesResponse>"
 	var pages atomic.Int32
 	b.cloud.Inject(localcloud.Fault{Call: "ec2:DescribeInstances", Times: 10, Answer: func(localcloud.Call) []byte { return fmt.Appendf(nil, page, pages.Add(1)) }})
-	if returned := send(t, small, sweepEvent); returned != 1 || pages.Load() != 3 {
+	if returned := send(t, small, sweepEvent); returned != 0 || pages.Load() != 3 {
 		t.Errorf("%d messages came back, after %d pages", returned, pages.Load())
 	}
 	wantText(t, small.Log(), "more than 1000 instances")

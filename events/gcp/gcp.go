@@ -121,7 +121,9 @@ func (e entry) hint() engine.Hint {
 	when, _ := time.Parse(time.RFC3339, e.Timestamp)
 	hint := engine.Hint{
 		Service: "compute", Names: e.names(), Actor: clip(audit.AuthenticationInfo.PrincipalEmail),
-		Event: finding.Event{Name: clip(audit.MethodName), ID: clip(e.InsertID), Time: when.UTC(), SourceIP: clip(audit.RequestMetadata.CallerIP)},
+		Event: finding.Event{
+			Name: clip(audit.MethodName), ID: clip(e.InsertID), Time: when.UTC(), SourceIP: clip(audit.RequestMetadata.CallerIP),
+		},
 	}
 	if id := e.Resource.Labels.Instance; id != "" { // In decimal, as text: it can be above 2^53.
 		hint.Response = map[string]any{"instanceId": id}

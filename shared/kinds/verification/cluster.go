@@ -72,16 +72,21 @@ func (r Run) verifierFor(ctx context.Context, c *kops.Cluster) (node.Verifier, e
 }
 
 // judgeNamed calls the cluster's cloud only for the nodes that are named as being in it.
-func judgeNamed(name string, refs []node.Ref, isHere func(node.Ref) bool, verify func([]node.Ref) ([]node.Result, error)) (Verdicts, error) {
+func judgeNamed(
+	name string, refs []node.Ref, isHere func(node.Ref) bool, verify func([]node.Ref) ([]node.Result, error),
+) (Verdicts, error) {
 	var judged []node.Result
-	if here := slices.DeleteFunc(slices.Clone(refs), func(ref node.Ref) bool { return !isHere(ref) }); len(here) > 0 {
-		var err error
-		if judged, err = verify(here); err != nil {
-			if err = awsapi.AsDoubt(err); !node.IsDoubt(err) {
-				return Verdicts{}, err
-			}
-			judged = unread(name, here, err)
-		}
+	var err error
+	here := slices.DeleteFunc(slices.Clone(refs), func(ref node.Ref) bool { return !isHere(ref) })
+	if len(here) > 0 {
+		judged, err = verify(here)
+	}
+	err = awsapi.AsDoubt(err)
+	switch {
+	case node.IsDoubt(err):
+		judged = unread(name, here, err)
+	case err != nil:
+		return Verdicts{}, err
 	}
 	results := make([]node.Result, len(refs))
 	for i, ref := range refs {
@@ -107,7 +112,8 @@ func (r Run) judgeNodes(ctx context.Context, c *kops.Cluster) (Verdicts, error) 
 		return Verdicts{}, err
 	}
 	results, findings, err := kube.Check(ctx, c, verifier, listing, r.Now)
-	return Verdicts{Results: results, Findings: in(findings, c.Name, "node")}, cmp.Or(err, doubtIfEmpty(results, listing.Server+" lists no Node"))
+	err = cmp.Or(err, doubtIfEmpty(results, listing.Server+" lists no Node"))
+	return Verdicts{Results: results, Findings: in(findings, c.Name, "node")}, err
 }
 
 func in(findings []finding.Finding, cluster string, kind config.Kind) []finding.Finding {
@@ -135,7 +141,8 @@ func (r Run) judgeHybrid(ctx context.Context, entry config.Cluster) (Verdicts, e
 	}
 	found := hybridnode.Verify(ctx, c, entry.EKS.NodeRoles, listing, r.Now)
 	if len(found.Results) == 0 && !c.Serves(listing) { // Through a tunnel, only its Nodes show which cluster it is.
-		return Verdicts{}, fmt.Errorf("%s is not the cluster's endpoint, and has no hybrid Node: check the kubeconfig's context", listing.Server)
+		return Verdicts{}, fmt.Errorf("%s is not the cluster's endpoint, and has no hybrid Node: check the kubeconfig's context",
+			listing.Server)
 	}
 	return Verdicts{found.Results, in(found.Findings, c.Name, config.Hybrid), in(found.Warnings, c.Name, config.Hybrid)}, found.Err
 }

@@ -53,7 +53,8 @@ func (r Run) Verify(ctx context.Context, entries []config.Cluster, names []strin
 		name := cmp.Or(entry.Name, entry.Manifest)
 		r.Progress("Reading %s…", name)
 		found, err := r.judge(ctx, entry, refs)
-		switch err = awsapi.AsDoubt(err); {
+		err = awsapi.AsDoubt(err)
+		switch {
 		case err == nil:
 		case !node.IsDoubt(err):
 			mistakes = append(mistakes, fmt.Errorf("%s: %w", name, err))

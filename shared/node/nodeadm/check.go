@@ -77,7 +77,8 @@ func Check(ctx context.Context, c Config, host Host, ranges node.Answer[nodeip.R
 		r.CheckRemoteAddresses(time.Time{}, []netip.Addr{address}, ranges.Value)
 	}
 	report := Report{
-		Cluster: c.Cluster, Verdict: r.Verdict, Address: address, Rule: rule, Reasons: r.Reasons, Ranges: append(nodeip.Ranges{}, ranges.Value...),
+		Cluster: c.Cluster, Verdict: r.Verdict, Address: address, Rule: rule, Reasons: r.Reasons,
+		Ranges: append(nodeip.Ranges{}, ranges.Value...),
 		Alternatives: slices.DeleteFunc(append([]netip.Addr{}, local...), func(other netip.Addr) bool {
 			return other == address || !isUsable(other) || !ranges.Value.Contain(other)
 		}),

@@ -109,7 +109,8 @@ func nodeIP(flags []string) (netip.Addr, error) {
 			return netip.Addr{}, errors.New("write --node-ip=ADDRESS, or --node-ip ADDRESS")
 		case name != "--node-ip":
 		case isArgument(i+1) && (joined || isArgument(i+2)): // As when YAML has split a list at its comma.
-			return netip.Addr{}, errors.New("--node-ip is followed by a second value: that is a list, or a stray space, and a hybrid node has one IPv4 address")
+			return netip.Addr{}, errors.New("--node-ip is followed by a second value: that is a list, or a stray space, " +
+				"and a hybrid node has one IPv4 address")
 		case joined:
 			last = value
 		case !isArgument(i + 1):

@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 	"slices"
-	"time"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
 	asgtypes "github.com/aws/aws-sdk-go-v2/service/autoscaling/types"
@@ -40,7 +39,7 @@ func (s *session) recordEmpty(survey *plan.Survey, c *kops.Cluster) {
 	case !slices.ContainsFunc(c.Groups, func(g kops.InstanceGroup) bool { return !g.MayBeEmpty }):
 		survey.Notes = append(survey.Notes, "The cluster has no instance, and none of its instance groups needs one.")
 	case !isOpen && c.Kops != nil && s.Now.Sub(c.Kops.AppliedAt) < node.LaunchGrace:
-		survey.Again[""] = s.Now.Add(time.Minute)
+		survey.Notes = append(survey.Notes, "The cluster has no instance yet, and kOps has only just applied its spec.")
 	default:
 		survey.Findings = append(survey.Findings, finding.Finding{
 			Subject: allInstances(c), Severity: finding.Medium, SpecField: "minSize of the instance groups",

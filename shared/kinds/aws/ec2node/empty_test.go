@@ -10,7 +10,7 @@ import (
 func TestAClusterWithoutInstancesIsAFindingUnlessItIsMeantToBe(t *testing.T) {
 	for name, row := range map[string]struct {
 		alter           func(x *trial)
-		findings, waits int
+		findings, notes int
 	}{
 		"it should have some": {func(*trial) {}, 1, 0},
 		"kOps is building it": {func(x *trial) { x.c.Kops.AppliedAt = now.Add(-time.Minute) }, 0, 1},
@@ -18,12 +18,12 @@ func TestAClusterWithoutInstancesIsAFindingUnlessItIsMeantToBe(t *testing.T) {
 			for n := range x.c.Groups {
 				x.c.Groups[n].MayBeEmpty = true
 			}
-		}, 0, 0},
+		}, 0, 1},
 	} {
-		x, survey := newTrial(), plan.Survey{Again: map[string]time.Time{}}
+		x, survey := newTrial(), plan.Survey{}
 		row.alter(x)
 		(&session{Verifier: Verifier{Now: now}}).recordEmpty(&survey, x.c)
-		if len(survey.Findings) != row.findings || len(survey.Again) != row.waits {
+		if len(survey.Findings) != row.findings || len(survey.Notes) != row.notes {
 			t.Errorf("%s: got %+v", name, survey)
 		}
 	}

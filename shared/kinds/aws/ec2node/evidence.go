@@ -67,7 +67,10 @@ func newTemplateRef(spec *asgtypes.LaunchTemplateSpecification) templateRef {
 	if spec == nil {
 		return templateRef{}
 	}
-	return templateRef{id: cmp.Or(aws.ToString(spec.LaunchTemplateId), aws.ToString(spec.LaunchTemplateName)), version: cmp.Or(aws.ToString(spec.Version), "$Default")}
+	return templateRef{
+		id:      cmp.Or(aws.ToString(spec.LaunchTemplateId), aws.ToString(spec.LaunchTemplateName)),
+		version: cmp.Or(aws.ToString(spec.Version), "$Default"),
+	}
 }
 
 // gather reads what judging the instances takes, and no more: a healthy member costs no call of its own.
@@ -133,7 +136,8 @@ func (e *evidence) readGroups(ctx context.Context, site *account.Site) {
 		}
 		e.groups.Value[name] = group
 		for _, listed := range found.Instances {
-			e.members[aws.ToString(listed.InstanceId)] = answer[member]{Value: member{name, string(listed.LifecycleState), newTemplateRef(listed.LaunchTemplate)}}
+			place := member{name, string(listed.LifecycleState), newTemplateRef(listed.LaunchTemplate)}
+			e.members[aws.ToString(listed.InstanceId)] = answer[member]{Value: place}
 		}
 	}
 }
@@ -148,7 +152,8 @@ func (e *evidence) readOtherMembers(ctx context.Context, client *autoscaling.Cli
 		}
 	}
 	for some := range slices.Chunk(ids, idsPerCall) {
-		found, err := account.All(ctx, autoscaling.NewDescribeAutoScalingInstancesPaginator(client, &autoscaling.DescribeAutoScalingInstancesInput{InstanceIds: some}),
+		input := &autoscaling.DescribeAutoScalingInstancesInput{InstanceIds: some}
+		found, err := account.All(ctx, autoscaling.NewDescribeAutoScalingInstancesPaginator(client, input),
 			func(page *autoscaling.DescribeAutoScalingInstancesOutput) []asgtypes.AutoScalingInstanceDetails {
 				return page.AutoScalingInstances
 			})
@@ -158,9 +163,8 @@ func (e *evidence) readOtherMembers(ctx context.Context, client *autoscaling.Cli
 			}
 		}
 		for _, listed := range found {
-			e.members[aws.ToString(listed.InstanceId)] = answer[member]{
-				Value: member{aws.ToString(listed.AutoScalingGroupName), aws.ToString(listed.LifecycleState), newTemplateRef(listed.LaunchTemplate)},
-			}
+			group, lifecycle := aws.ToString(listed.AutoScalingGroupName), aws.ToString(listed.LifecycleState)
+			e.members[aws.ToString(listed.InstanceId)] = answer[member]{Value: member{group, lifecycle, newTemplateRef(listed.LaunchTemplate)}}
 		}
 	}
 }
@@ -180,7 +184,8 @@ func (e *evidence) groupOf(i *instance) string {
 // instanceGroupOf leaves out Karpenter's instance groups: their Auto Scaling group's name is free for anyone to take.
 func (e *evidence) instanceGroupOf(c *kops.Cluster, i *instance) (kops.InstanceGroup, bool) {
 	name := e.groupOf(i)
-	if index := slices.IndexFunc(c.Groups, func(g kops.InstanceGroup) bool { return !g.Karpenter && c.AutoScalingGroupName(g) == name }); index >= 0 {
+	index := slices.IndexFunc(c.Groups, func(g kops.InstanceGroup) bool { return !g.Karpenter && c.AutoScalingGroupName(g) == name })
+	if index >= 0 {
 		return c.Groups[index], true
 	}
 	return kops.InstanceGroup{}, false
@@ -226,7 +231,8 @@ func readTemplate(ctx context.Context, site *account.Site, ref string) (template
 	}
 	reply, err := site.EC2.DescribeLaunchTemplateVersions(ctx, input)
 	switch {
-	case awsapi.HasCode(err, "InvalidLaunchTemplateId.NotFound", "InvalidLaunchTemplateId.VersionNotFound", "InvalidLaunchTemplateName.NotFoundException"):
+	case awsapi.HasCode(err, "InvalidLaunchTemplateId.NotFound", "InvalidLaunchTemplateId.VersionNotFound",
+		"InvalidLaunchTemplateName.NotFoundException"):
 		return template{}, nil
 	case err != nil:
 		return template{}, fmt.Errorf("reading the launch template %s: %w", id, err)
@@ -253,9 +259,11 @@ func readTemplate(ctx context.Context, site *account.Site, ref string) (template
 // readDetached reads a group's activities, which AWS keeps for six weeks.
 func readDetached(ctx context.Context, client *autoscaling.Client, group string) ([]string, error) {
 	input := &autoscaling.DescribeScalingActivitiesInput{AutoScalingGroupName: &group, MaxRecords: new(int32(100))}
-	ids, err := account.All(ctx, autoscaling.NewDescribeScalingActivitiesPaginator(client, input), func(page *autoscaling.DescribeScalingActivitiesOutput) (ids []string) {
+	pages := autoscaling.NewDescribeScalingActivitiesPaginator(client, input)
+	ids, err := account.All(ctx, pages, func(page *autoscaling.DescribeScalingActivitiesOutput) (ids []string) {
 		for _, activity := range page.Activities {
-			failed := activity.StatusCode == asgtypes.ScalingActivityStatusCodeFailed || activity.StatusCode == asgtypes.ScalingActivityStatusCodeCancelled
+			failed := activity.StatusCode == asgtypes.ScalingActivityStatusCodeFailed ||
+				activity.StatusCode == asgtypes.ScalingActivityStatusCodeCancelled
 			if id, ok := strings.CutPrefix(aws.ToString(activity.Description), "Detaching EC2 instance: "); ok && !failed {
 				ids = append(ids, strings.TrimSpace(id))
 			}

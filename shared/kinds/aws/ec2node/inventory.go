@@ -119,7 +119,8 @@ func (v *Inventory) list(ctx context.Context, config aws.Config, filter types.Fi
 			}
 		}
 		if most := v.MemoryMB * InstancesPerMB; most > 0 && len(all) > most {
-			return nil, fmt.Errorf("%s has more than %d instances, which is all that %d MB can hold: run `fleetward verify` in place of this sweep",
+			return nil, fmt.Errorf("%s has more than %d instances, which is all that %d MB can hold: "+
+				"run `fleetward verify` in place of this sweep",
 				config.Region, most, v.MemoryMB)
 		}
 		if v.Progress != nil && pages.HasMorePages() {

@@ -156,7 +156,8 @@ func (j *judgement) checkProfile(group kops.InstanceGroup) {
 		return
 	}
 	if held, _ := rolesHeld(j.c, profile, j.e.roles); len(held) > 0 && !slices.Contains(held, group.Role) { // No template excuses this.
-		j.Reject(codeOtherRole, "It has the profile %s, which is for the role %s, and %s is a %s group.", profile, held[0], group.Name, group.Role)
+		j.Reject(codeOtherRole, "It has the profile %s, which is for the role %s, and %s is a %s group.",
+			profile, held[0], group.Name, group.Role)
 		return
 	}
 	switch from, ok := j.template(group); {

@@ -6,7 +6,6 @@ import (
 	"errors"
 	"maps"
 	"slices"
-	"time"
 
 	"github.com/fleetward/fleetward/shared/engine"
 	"github.com/fleetward/fleetward/shared/engine/plan"
@@ -23,7 +22,7 @@ func (*session) Apply(context.Context, plan.Change) error { return errors.ErrUns
 
 // Survey judges the instances that the hints name, and in a sweep all that claim the cluster.
 func (s *session) Survey(ctx context.Context) (plan.Survey, error) {
-	survey := plan.Survey{Partial: true, Again: map[string]time.Time{}}
+	survey := plan.Survey{Partial: true}
 	recorder := node.Recorder{Survey: &survey, ResourceType: ResourceType, Open: s.known.Open, Now: s.Now}
 
 	expected, interfaces := namedBy(s.known.Hints)

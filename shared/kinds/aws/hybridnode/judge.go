@@ -54,7 +54,8 @@ var isManaged = regexp.MustCompile(`^mi-[0-9a-f]{17}$`).MatchString
 
 // claims reports whether a Node presents itself as a hybrid one in any way.
 func claims(kubeNode kube.Node) bool {
-	return kubeNode.ComputeType == "hybrid" || isManaged(kubeNode.Name) || strings.HasPrefix(strings.ToLower(kubeNode.ProviderID), string(node.Hybrid))
+	return kubeNode.ComputeType == "hybrid" || isManaged(kubeNode.Name) ||
+		strings.HasPrefix(strings.ToLower(kubeNode.ProviderID), string(node.Hybrid))
 }
 
 func (e *evidence) isNodeRole(role string) bool {
@@ -168,7 +169,8 @@ func checkOtherAddresses(r *node.Result, kubeNode kube.Node) {
 // checkRoleLabels relies on EKS running the control plane itself, on no Node.
 func checkRoleLabels(r *node.Result, kubeNode kube.Node) {
 	if index := slices.IndexFunc(kubeNode.RoleLabels, func(label kube.RoleLabel) bool { return label.Role != kops.Node }); index >= 0 {
-		r.Reject(node.CodeWrongRoleLabel, "It has the label %s, and no hybrid node is part of the control plane.", kubeNode.RoleLabels[index].Key)
+		r.Reject(node.CodeWrongRoleLabel, "It has the label %s, and no hybrid node is part of the control plane.",
+			kubeNode.RoleLabels[index].Key)
 	}
 }
 

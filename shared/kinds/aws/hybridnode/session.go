@@ -97,7 +97,7 @@ func (s *session) recordNoAccess(survey *plan.Survey, c *ekscluster.Cluster, lis
 	}
 	f.Reason, f.Before = err.Error(), finding.State{"problem": f.Summary}
 	survey.Findings = append(survey.Findings, f)
-	if slices.ContainsFunc(s.known.Hints, func(hint engine.Hint) bool { return !hint.Repeated }) {
+	if slices.ContainsFunc(s.known.Hints, func(hint engine.Hint) bool { return !hint.IsSweep() && !hint.Repeated }) {
 		survey.Again[""] = s.known.Now.Add(pollInterval) // Once; then the sweeps see when it is over.
 	}
 	return nil

@@ -32,6 +32,7 @@ func recordGaps(survey *plan.Survey, c *kops.Cluster, open map[finding.Subject]f
 	cluster := finding.Resource{Type: "cluster", Name: c.Name}
 	survey.Covered = append(survey.Covered, cluster)
 	if claimants == 0 {
-		report(cluster, "No running instance claims the cluster, so nothing was verified. Is it being created or deleted, or in another project?")
+		report(cluster, "No running instance claims the cluster, so nothing was verified. "+
+			"Is it being created or deleted, or in another project?")
 	}
 }

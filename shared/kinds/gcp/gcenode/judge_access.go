@@ -97,7 +97,8 @@ func (j *judgement) bootedTemplate(intended template) (template, error) {
 func (j *judgement) rejectAccount(m membership) {
 	j.wrong = append(j.wrong, accountSetting)
 	if m.action != noAction {
-		j.doubtWhileChanging(codeWrongAccount, "Its service account is neither the spec's nor its template's, and its group is %s it.", m.action)
+		j.doubtWhileChanging(codeWrongAccount, "Its service account is neither the spec's nor its template's, and its group is %s it.",
+			m.action)
 		return
 	}
 	j.Reject(codeWrongAccount, "Its service account is %s, and the spec gives its role %s.",

@@ -11,6 +11,7 @@ import (
 
 	"github.com/fleetward/fleetward/shared/engine"
 	"github.com/fleetward/fleetward/shared/engine/plan"
+	"github.com/fleetward/fleetward/shared/finding"
 	"github.com/fleetward/fleetward/shared/node"
 )
 
@@ -50,9 +51,21 @@ func (s *session) Survey(ctx context.Context) (plan.Survey, error) {
 			}
 		}
 	}
+	slices.SortStableFunc(survey.Findings, gravestFirst)
 	s.log.InfoContext(ctx, "verdicts", "cluster", s.Cluster.Name,
 		"verified", counts[node.Verified], "rejected", counts[node.Rejected], "unknown", counts[node.Unknown])
 	return survey, nil
+}
+
+func gravestFirst(a, b finding.Finding) int {
+	switch {
+	case a.Severity.Exceeds(b.Severity):
+		return -1
+	case b.Severity.Exceeds(a.Severity):
+		return 1
+	default:
+		return 0
+	}
 }
 
 func count(counts map[node.Verdict]int, result node.Result) {
