@@ -370,9 +370,10 @@ func TestAMistakeInTheConfigStopsTheSynth(t *testing.T) {
 func TestDeploy(t *testing.T) {
 	a := newApp(t, example+"  repair: {sshkey: auto}\n")
 	a.cdk("bootstrap")
-	a.cdk("deploy", "--all", "--require-approval=never")
-	a.cdk("destroy", "--all", "--force")
-	a.cdk("deploy", "--all", "--require-approval=never", "--method=direct") // moto gives no outputs after a change set.
+	synthesised := "--app=" + string(a.assembly()) // The bootstrap has run the app.
+	a.cdk("deploy", synthesised, "--all", "--require-approval=never")
+	a.cdk("destroy", synthesised, "--all", "--force")
+	a.cdk("deploy", synthesised, "--all", "--require-approval=never", "--method=direct") // moto gives no outputs after a change set.
 
 	aws := a.cloud.Config(localcloud.Setup)
 	found := Must(deployment.Find(t.Context(), aws))(t)
