@@ -57,7 +57,10 @@ var lifeSteps = []lifeStep{
 	}},
 	{name: "change additionalPolicies", do: func(l *life) {
 		const policy = `[{"Effect": "Allow", "Action": ["sqs:%s"], "Resource": ["arn:aws:sqs:us-east-1:123456789012:invoices"]}]`
-		l.cluster.Spec["additionalPolicies"] = fields{"node": fmt.Sprintf(policy, "SendMessage"), "master": fmt.Sprintf(policy, "GetQueueUrl")}
+		l.cluster.Spec["additionalPolicies"] = fields{
+			"node":   fmt.Sprintf(policy, "SendMessage"),
+			"master": fmt.Sprintf(policy, "GetQueueUrl"),
+		}
 		l.replace()
 		l.update()
 	}},

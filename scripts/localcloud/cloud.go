@@ -103,7 +103,9 @@ func (c *Cloud) Reset(ctx context.Context) error {
 	c.watcher.Store(nil)
 	c.eventWatcher.Store(nil)
 	c.pacer.Store(nil)
-	for _, kept := range []*sync.Map{&c.roles, &c.invokable, &c.descriptions, &c.detached, &c.subnetAttributes, &c.leavingZones, &c.launches} {
+	for _, kept := range []*sync.Map{
+		&c.roles, &c.invokable, &c.descriptions, &c.detached, &c.subnetAttributes, &c.leavingZones, &c.launches,
+	} {
 		kept.Clear()
 	}
 	c.serial.Lock()

@@ -53,7 +53,8 @@ func (c *Cloud) forward(request *http.Request, body []byte) (reply, error) {
 	}
 	key := strings.Join([]string{
 		call.Service, call.Region, request.Method, request.URL.RequestURI(), string(body),
-		request.Header.Get("If-None-Match"), request.Header.Get("If-Match"), request.Header.Get("If-Modified-Since"), request.Header.Get("Range"),
+		request.Header.Get("If-None-Match"), request.Header.Get("If-Match"),
+		request.Header.Get("If-Modified-Since"), request.Header.Get("Range"),
 	}, "\n")
 	if call.Writes() {
 		defer c.reads.forget(store)
@@ -71,7 +72,9 @@ func (c *Cloud) forward(request *http.Request, body []byte) (reply, error) {
 
 var (
 	// storeOf groups the services whose reads are remembered by the state that they share in moto.
-	storeOf = map[string]string{"autoscaling": "ec2", "ec2": "ec2", "elasticloadbalancing": "ec2", "iam": "iam", "route53": "route53", "s3": "s3"}
+	storeOf = map[string]string{
+		"autoscaling": "ec2", "ec2": "ec2", "elasticloadbalancing": "ec2", "iam": "iam", "route53": "route53", "s3": "s3",
+	}
 	// apart are the services that change none of those.
 	apart = []string{"dynamodb", "eks", "events", "sns", "sqs", "ssm", "sts"}
 )

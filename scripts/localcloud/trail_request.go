@@ -79,8 +79,10 @@ func fromForm(form url.Values) any {
 }
 
 var (
-	numericField = regexp.MustCompile(`(?i)^((from|to)?port|ttl|code|order|weight)$|(size|count|seconds|duration|index|capacity|period|cooldown)$`)
-	textField    = regexp.MustCompile(`(?i)^(key|value|\d+)$|(name|description|comment)$`)
+	numericField = regexp.MustCompile(
+		`(?i)^((from|to)?port|ttl|code|order|weight)$|(size|count|seconds|duration|index|capacity|period|cooldown)$`,
+	)
+	textField = regexp.MustCompile(`(?i)^(key|value|\d+)$|(name|description|comment)$`)
 )
 
 // typed gives back the type that a form or XML has lost.

@@ -88,12 +88,14 @@ func TestEventsAreSpeltAsCloudTrailSpellsThem(t *testing.T) {
 	key, _, _, _, err := ssh.ParseAuthorizedKey([]byte(fixture.StrangersKey))
 	Check(t, err)
 	for name, texts := range map[string][]string{
-		"AuthorizeSecurityGroupIngress": {`"ipv6Ranges":{}`, `"tags":[{"key":"team","value":"true"}]`, `"cidrIpv4":"0.0.0.0/0"`, `"isEgress":false`},
-		"RevokeSecurityGroupEgress":     {`"revokedSecurityGroupRuleSet":{"items":[{"cidrIpv4":"0.0.0.0/0","fromPort":22,`},
-		"ModifySecurityGroupRules":      {`"tag":1`},
-		"ImportKeyPair":                 {`"keyFingerprint":"` + strings.TrimPrefix(ssh.FingerprintSHA256(key), "SHA256:") + `="`},
-		"PutRolePolicy":                 {`"ResponseElements":null`},
-		"RunInstances":                  {`"instancesSet":{"items":[{"imageId":"ami-`, `"groupSet":{"items":[{"groupId":"sg-`},
+		"AuthorizeSecurityGroupIngress": {
+			`"ipv6Ranges":{}`, `"tags":[{"key":"team","value":"true"}]`, `"cidrIpv4":"0.0.0.0/0"`, `"isEgress":false`,
+		},
+		"RevokeSecurityGroupEgress": {`"revokedSecurityGroupRuleSet":{"items":[{"cidrIpv4":"0.0.0.0/0","fromPort":22,`},
+		"ModifySecurityGroupRules":  {`"tag":1`},
+		"ImportKeyPair":             {`"keyFingerprint":"` + strings.TrimPrefix(ssh.FingerprintSHA256(key), "SHA256:") + `="`},
+		"PutRolePolicy":             {`"ResponseElements":null`},
+		"RunInstances":              {`"instancesSet":{"items":[{"imageId":"ami-`, `"groupSet":{"items":[{"groupId":"sg-`},
 	} {
 		got := string(Must(json.Marshal(made[name]))(t))
 		for _, text := range texts {
@@ -154,19 +156,30 @@ type caller struct {
 
 func (c caller) callEC2() {
 	ctx, name := c.t.Context(), new("probe")
-	group := Must(c.EC2.CreateSecurityGroup(ctx, &ec2.CreateSecurityGroupInput{GroupName: name, Description: name, VpcId: c.Vpcs[0].VpcId}))(c.t).GroupId
+	group := Must(c.EC2.CreateSecurityGroup(ctx, &ec2.CreateSecurityGroupInput{
+		GroupName: name, Description: name, VpcId: c.Vpcs[0].VpcId,
+	}))(c.t).GroupId
 	port, tags := new(int32(22)), []types.Tag{{Key: new("team"), Value: new("true")}}
-	open := []types.IpPermission{{IpProtocol: new("tcp"), FromPort: port, ToPort: port, IpRanges: []types.IpRange{{CidrIp: new("0.0.0.0/0")}}}}
+	open := []types.IpPermission{
+		{IpProtocol: new("tcp"), FromPort: port, ToPort: port, IpRanges: []types.IpRange{{CidrIp: new("0.0.0.0/0")}}},
+	}
 	rule := Must(c.EC2.AuthorizeSecurityGroupIngress(ctx, &ec2.AuthorizeSecurityGroupIngressInput{
 		GroupId: group, IpPermissions: open, TagSpecifications: []types.TagSpecification{{ResourceType: "security-group-rule", Tags: tags}},
 	}))(c.t).SecurityGroupRules[0].SecurityGroupRuleId
 	_, _ = c.EC2.AuthorizeSecurityGroupEgress(ctx, &ec2.AuthorizeSecurityGroupEgressInput{GroupId: group, IpPermissions: open})
-	_, _ = c.EC2.ModifySecurityGroupRules(ctx, &ec2.ModifySecurityGroupRulesInput{GroupId: group, SecurityGroupRules: []types.SecurityGroupRuleUpdate{{
-		SecurityGroupRuleId: rule,
-		SecurityGroupRule:   &types.SecurityGroupRuleRequest{IpProtocol: new("tcp"), FromPort: port, ToPort: port, CidrIpv4: new("0.0.0.0/0")},
-	}}})
-	_, _ = c.EC2.UpdateSecurityGroupRuleDescriptionsIngress(ctx, &ec2.UpdateSecurityGroupRuleDescriptionsIngressInput{GroupId: group, IpPermissions: open})
-	_, _ = c.EC2.UpdateSecurityGroupRuleDescriptionsEgress(ctx, &ec2.UpdateSecurityGroupRuleDescriptionsEgressInput{GroupId: group, IpPermissions: open})
+	_, _ = c.EC2.ModifySecurityGroupRules(ctx, &ec2.ModifySecurityGroupRulesInput{GroupId: group,
+		SecurityGroupRules: []types.SecurityGroupRuleUpdate{{
+			SecurityGroupRuleId: rule,
+			SecurityGroupRule: &types.SecurityGroupRuleRequest{
+				IpProtocol: new("tcp"), FromPort: port, ToPort: port, CidrIpv4: new("0.0.0.0/0"),
+			},
+		}}})
+	_, _ = c.EC2.UpdateSecurityGroupRuleDescriptionsIngress(ctx, &ec2.UpdateSecurityGroupRuleDescriptionsIngressInput{
+		GroupId: group, IpPermissions: open,
+	})
+	_, _ = c.EC2.UpdateSecurityGroupRuleDescriptionsEgress(ctx, &ec2.UpdateSecurityGroupRuleDescriptionsEgressInput{
+		GroupId: group, IpPermissions: open,
+	})
 	_, _ = c.EC2.RevokeSecurityGroupEgress(ctx, &ec2.RevokeSecurityGroupEgressInput{GroupId: group, IpPermissions: open})
 	_, _ = c.EC2.RevokeSecurityGroupIngress(ctx, &ec2.RevokeSecurityGroupIngressInput{GroupId: group, GroupName: name, IpPermissions: open})
 	_, _ = c.EC2.CreateTags(ctx, &ec2.CreateTagsInput{Resources: []string{*group}, Tags: tags})
@@ -183,18 +196,26 @@ func (c caller) callInstances() {
 	profile, groups := input.IamInstanceProfile, input.SecurityGroupIds
 	input.IamInstanceProfile = nil
 	id := Must(c.EC2.RunInstances(ctx, input))(c.t).Instances[0].InstanceId
-	associated := Must(c.EC2.AssociateIamInstanceProfile(ctx, &ec2.AssociateIamInstanceProfileInput{InstanceId: id, IamInstanceProfile: profile}))(c.t)
+	associated := Must(c.EC2.AssociateIamInstanceProfile(ctx, &ec2.AssociateIamInstanceProfileInput{
+		InstanceId: id, IamInstanceProfile: profile,
+	}))(c.t)
 	replaced := Must(c.EC2.ReplaceIamInstanceProfileAssociation(ctx, &ec2.ReplaceIamInstanceProfileAssociationInput{
 		AssociationId: associated.IamInstanceProfileAssociation.AssociationId, IamInstanceProfile: profile,
 	}))(c.t).IamInstanceProfileAssociation
 	_, _ = c.EC2.DisassociateIamInstanceProfile(ctx, &ec2.DisassociateIamInstanceProfileInput{AssociationId: replaced.AssociationId})
 	_, _ = c.EC2.ModifyInstanceAttribute(ctx, &ec2.ModifyInstanceAttributeInput{InstanceId: id, Groups: groups})
-	second := Must(c.EC2.CreateNetworkInterface(ctx, &ec2.CreateNetworkInterfaceInput{SubnetId: input.SubnetId}))(c.t).NetworkInterface.NetworkInterfaceId
-	_, _ = c.EC2.AttachNetworkInterface(ctx, &ec2.AttachNetworkInterfaceInput{NetworkInterfaceId: second, InstanceId: id, DeviceIndex: new(int32(1))})
+	second := Must(c.EC2.CreateNetworkInterface(ctx, &ec2.CreateNetworkInterfaceInput{
+		SubnetId: input.SubnetId,
+	}))(c.t).NetworkInterface.NetworkInterfaceId
+	_, _ = c.EC2.AttachNetworkInterface(ctx, &ec2.AttachNetworkInterfaceInput{
+		NetworkInterfaceId: second, InstanceId: id, DeviceIndex: new(int32(1)),
+	})
 	_, _ = c.EC2.ModifyNetworkInterfaceAttribute(ctx, &ec2.ModifyNetworkInterfaceAttributeInput{NetworkInterfaceId: second, Groups: groups})
 
 	template := Must(c.EC2.CreateLaunchTemplate(ctx, &ec2.CreateLaunchTemplateInput{
-		LaunchTemplateName: new("probe"), LaunchTemplateData: &types.RequestLaunchTemplateData{ImageId: input.ImageId, InstanceType: "t3.micro"},
+		LaunchTemplateName: new("probe"), LaunchTemplateData: &types.RequestLaunchTemplateData{
+			ImageId: input.ImageId, InstanceType: "t3.micro",
+		},
 	}))(c.t).LaunchTemplate.LaunchTemplateId
 	_, _ = c.EC2.CreateFleet(ctx, &ec2.CreateFleetInput{
 		Type: "instant",
@@ -221,24 +242,36 @@ func (c caller) callBalancing() {
 		Name: name, Protocol: "TCP", Port: port, VpcId: c.Vpcs[0].VpcId,
 	}))(c.t).TargetGroups[0].TargetGroupArn
 	listener := Must(c.ELB.CreateListener(ctx, &elb.CreateListenerInput{
-		LoadBalancerArn: balancer, Protocol: "TCP", Port: port, DefaultActions: []elbtypes.Action{{Type: "forward", TargetGroupArn: targets}},
+		LoadBalancerArn: balancer, Protocol: "TCP", Port: port, DefaultActions: []elbtypes.Action{
+			{Type: "forward", TargetGroupArn: targets},
+		},
 	}))(c.t).Listeners[0].ListenerArn
 	_, _ = c.ELB.AddTags(ctx, &elb.AddTagsInput{ResourceArns: []string{*balancer}, Tags: []elbtypes.Tag{{Key: name, Value: name}}})
 	_, _ = c.ELB.RemoveTags(ctx, &elb.RemoveTagsInput{ResourceArns: []string{*balancer}, TagKeys: []string{*name}})
 	_, _ = c.ELB.ModifyListener(ctx, &elb.ModifyListenerInput{ListenerArn: listener, Port: new(int32(2222))})
 	_, _ = c.ELB.ModifyTargetGroup(ctx, &elb.ModifyTargetGroupInput{TargetGroupArn: targets, HealthCheckIntervalSeconds: new(int32(30))})
 	_, _ = c.ELB.ModifyTargetGroupAttributes(ctx, &elb.ModifyTargetGroupAttributesInput{
-		TargetGroupArn: targets, Attributes: []elbtypes.TargetGroupAttribute{{Key: new("deregistration_delay.timeout_seconds"), Value: new("0")}},
+		TargetGroupArn: targets, Attributes: []elbtypes.TargetGroupAttribute{
+			{Key: new("deregistration_delay.timeout_seconds"), Value: new("0")},
+		},
 	})
 	_, _ = c.ELB.SetIpAddressType(ctx, &elb.SetIpAddressTypeInput{LoadBalancerArn: balancer, IpAddressType: "ipv4"})
 	_, _ = c.ELB.SetSecurityGroups(ctx, &elb.SetSecurityGroupsInput{LoadBalancerArn: balancer, SecurityGroups: groups})
 	_, _ = c.ELB.SetSubnets(ctx, &elb.SetSubnetsInput{LoadBalancerArn: balancer, Subnets: subnets})
 
 	arns, sources := []string{*targets}, []scaling.TrafficSourceIdentifier{{Identifier: targets}}
-	_, _ = c.AutoScaling.AttachLoadBalancerTargetGroups(ctx, &autoscaling.AttachLoadBalancerTargetGroupsInput{AutoScalingGroupName: name, TargetGroupARNs: arns})
-	_, _ = c.AutoScaling.DetachLoadBalancerTargetGroups(ctx, &autoscaling.DetachLoadBalancerTargetGroupsInput{AutoScalingGroupName: name, TargetGroupARNs: arns})
-	_, _ = c.AutoScaling.AttachTrafficSources(ctx, &autoscaling.AttachTrafficSourcesInput{AutoScalingGroupName: name, TrafficSources: sources})
-	_, _ = c.AutoScaling.DetachTrafficSources(ctx, &autoscaling.DetachTrafficSourcesInput{AutoScalingGroupName: name, TrafficSources: sources})
+	_, _ = c.AutoScaling.AttachLoadBalancerTargetGroups(ctx, &autoscaling.AttachLoadBalancerTargetGroupsInput{
+		AutoScalingGroupName: name, TargetGroupARNs: arns,
+	})
+	_, _ = c.AutoScaling.DetachLoadBalancerTargetGroups(ctx, &autoscaling.DetachLoadBalancerTargetGroupsInput{
+		AutoScalingGroupName: name, TargetGroupARNs: arns,
+	})
+	_, _ = c.AutoScaling.AttachTrafficSources(ctx, &autoscaling.AttachTrafficSourcesInput{
+		AutoScalingGroupName: name, TrafficSources: sources,
+	})
+	_, _ = c.AutoScaling.DetachTrafficSources(ctx, &autoscaling.DetachTrafficSourcesInput{
+		AutoScalingGroupName: name, TrafficSources: sources,
+	})
 
 	_, _ = c.ELB.DeleteListener(ctx, &elb.DeleteListenerInput{ListenerArn: listener})
 	_, _ = c.ELB.DeleteLoadBalancer(ctx, &elb.DeleteLoadBalancerInput{LoadBalancerArn: balancer})
@@ -278,9 +311,12 @@ func (c caller) callOthers() {
 	ctx, config := c.t.Context(), c.cloud.Config("someone")
 	_, _ = c.DNS.ChangeResourceRecordSets(ctx, &route53.ChangeResourceRecordSetsInput{
 		HostedZoneId: &c.HostedZones[0].ID,
-		ChangeBatch: &dns.ChangeBatch{Comment: new("probe"), Changes: []dns.Change{{Action: "UPSERT", ResourceRecordSet: &dns.ResourceRecordSet{
-			Name: new("probe.example.com."), Type: "A", TTL: new(int64(60)), ResourceRecords: []dns.ResourceRecord{{Value: new("192.0.2.1")}},
-		}}}},
+		ChangeBatch: &dns.ChangeBatch{Comment: new("probe"),
+			Changes: []dns.Change{{Action: "UPSERT", ResourceRecordSet: &dns.ResourceRecordSet{
+				Name: new("probe.example.com."), Type: "A", TTL: new(int64(60)), ResourceRecords: []dns.ResourceRecord{
+					{Value: new("192.0.2.1")},
+				},
+			}}}},
 	})
 
 	node, managed := c.cloud.Register("hybrid", "10.80.0.1"), ssm.NewFromConfig(config)
@@ -293,7 +329,9 @@ func (c caller) callOthers() {
 		ResourcesVpcConfig: &ekstypes.VpcConfigRequest{SubnetIds: []string{*c.Subnets[0].SubnetId}},
 	}))(c.t)
 	_, _ = clusters.UpdateClusterConfig(ctx, &eks.UpdateClusterConfigInput{
-		Name:                new("edge"),
-		RemoteNetworkConfig: &ekstypes.RemoteNetworkConfigRequest{RemoteNodeNetworks: []ekstypes.RemoteNodeNetwork{{Cidrs: []string{"10.80.0.0/16"}}}},
+		Name: new("edge"),
+		RemoteNetworkConfig: &ekstypes.RemoteNetworkConfigRequest{
+			RemoteNodeNetworks: []ekstypes.RemoteNodeNetwork{{Cidrs: []string{"10.80.0.0/16"}}},
+		},
 	})
 }
