@@ -106,7 +106,7 @@ func TestKopsIsNotFoughtOverTheBastion(t *testing.T) {
 		b.kopsEdit("  - 192.0.2.0/24\n", "  - 192.0.2.0/24\n  - 198.51.100.0/24\n")
 		b.allow(front, "tcp", 22, 22, "198.51.100.0/24") // As `kops update --phase security` would.
 		b.revoke("nodes", "tcp 22 ")
-		b.deliver().done().wrote().told(open, open)
+		wantText(t, b.deliver().done().wrote(authorize).told(resolved, repaired).Summary, "Access gained", "198.51.100.0/24")
 		b.allow(front, "tcp", 22, 22, world)
 		b.deliver().done().wrote(revoke).told(repaired)
 		b.rules(front, "198.51.100.0/24")

@@ -53,10 +53,10 @@ func TestAFindingStaysOpenWhileWhatItRestsOnCannotBeRead(t *testing.T) {
 	b.deliver().done().told(open, open, open, open)
 	for _, call := range []string{"autoscaling:*", "elasticloadbalancing:*", "elasticloadbalancing:DescribeListeners", "route53:*"} {
 		remove := b.cloud.Inject(localcloud.Fault{Call: call, Status: 403, Code: "AccessDenied"})
-		b.sweep().comesBack().told()
+		b.sweep().done().told()
 		remove()
 	}
-	b.retry().done().told()
+	b.sweep().done().told()
 }
 
 func TestWhatTheAccountLacksIsAFindingThatNamesTheField(t *testing.T) {

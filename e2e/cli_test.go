@@ -177,7 +177,7 @@ func TestApplyMakesOnlyWhatWasShown(t *testing.T) {
 	b := newBench(t, namedKey)
 	b.deleteKey()
 	for _, meanwhile := range []string{fixture.StrangersKey, readText(t, "../shared/text/publickey/testdata/rsa.pub")} {
-		b.cloud.Inject(localcloud.Fault{Call: "cloudformation:DescribeStacks", Times: 1, Before: func() {
+		b.cloud.Inject(localcloud.Fault{Call: "ec2:DescribeKeyPairs", Skip: 1, Times: 1, Before: func() {
 			_ = b.quiet.SwapKeyPair(t.Context(), "admin", meanwhile)
 		}})
 		b.cloud.TakeCalls()

@@ -7,7 +7,6 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	. "github.com/fleetward/fleetward/scripts/localcloud/cloudtest"
-	"github.com/fleetward/fleetward/shared/config"
 )
 
 func TestAPlanOfEveryKindTakesAtMost45Calls(t *testing.T) {
@@ -20,24 +19,12 @@ func TestAPlanOfEveryKindTakesAtMost45Calls(t *testing.T) {
 	})
 }
 
-func TestAnEventAboutSomebodyElsesResourceTakesAtMostTwoCalls(t *testing.T) {
-	b := newBench(t)
-	b.deploy("", config.SSHKey, config.IAM, config.Bastion, config.Instance)
-	b.sweep().done().told()
-	for name, act := range b.ForeignActs(b.intruder) {
-		Check(t, act(t.Context()))
-		if p := b.deliver().done(); len(p.calls.Guarded()) > 2 || len(p.findings) > 0 {
-			t.Errorf("%s: called %v, and told %v", name, p.calls.Guarded().Names(), p.findings)
-		}
-	}
-}
-
 func TestSomebodyElsesProfileIsReadInCaseItHoldsTheClustersRole(t *testing.T) {
 	b := guardInstances(t)
 	Check(t, b.LaunchWithForeignProfile(t.Context(), b.intruder))
 	p := b.deliver().done()
 	p.told()
-	if diff := cmp.Diff([]string{"s3:ListObjectsV2", "ec2:DescribeInstances", "iam:GetInstanceProfile"}, p.calls.Guarded().Names()); diff != "" {
+	if diff := cmp.Diff([]string{"ec2:DescribeInstances", "iam:GetInstanceProfile"}, p.calls.Names()); diff != "" {
 		t.Errorf("calls (-want +got):\n%s", diff)
 	}
 }

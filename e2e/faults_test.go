@@ -18,7 +18,10 @@ import (
 	"github.com/fleetward/fleetward/shared/finding"
 )
 
-var everyFault = flag.Bool("every-fault", false, "inject each fault at each call, and not a sample")
+var (
+	everyFault = flag.Bool("every-fault", false, "inject each fault at each call, and not a sample")
+	faultSeed  = flag.Uint64("fault-seed", uint64(time.Now().Unix()/(24*60*60)), "picks the sample of faults; by default, another each day")
+)
 
 // repairs are the drifts that take most writes to mend, with those writes in their only safe order.
 var repairs = map[config.Kind]struct {
@@ -82,7 +85,7 @@ func TestAFaultAtAnyCallIsSurvived(t *testing.T) {
 				undisturbed = b.deliver().done().wrote(repair.writes...)
 			}
 			calls := undisturbed.calls.FirstPass()
-			cases := rand.New(rand.NewPCG(1, 2)).Perm(len(calls) * len(faults))
+			cases := rand.New(rand.NewPCG(*faultSeed, 0)).Perm(len(calls) * len(faults))
 			if !*everyFault {
 				cases = cases[:5]
 			}
@@ -121,7 +124,7 @@ func TestAFaultAtAnyCallIsSurvived(t *testing.T) {
 					}
 				}
 				if b.wantRestored(only); t.Failed() {
-					t.Fatalf("call %d of %d, %s, %s", at, len(calls), calls[at], fault.name)
+					t.Fatalf("with -fault-seed=%d: call %d of %d, %s, %s", *faultSeed, at, len(calls), calls[at], fault.name)
 				}
 			}
 			t.Logf("%d cases, of %d calls", len(cases), len(calls))
@@ -168,7 +171,8 @@ func TestTwoCopiesWithJumbledEventsAreOneWriter(t *testing.T) {
 	}
 	copies.Wait()
 	wantWrites(t, b.cloud.TakeCalls(), deleteKey, importKey)
-	b.deliver().done().wrote().told(repaired)
+	// The sample is of another swap, which is long over, and the real events then name the actor.
+	b.deliver().done().wrote().told(repaired, resolved, repaired)
 	b.wantRestored()
 }
 
@@ -183,7 +187,7 @@ func TestAHolderThatHasRunPastItsLeaseWritesNoMore(t *testing.T) {
 		time.Sleep(3 * time.Second) // Long enough that it must renew.
 	}})
 	b.deliver().comesBack().wrote(deleteKey, importKey).told(repaired)
-	b.retry().done().wrote().told()
+	wantText(t, b.retry().done().wrote().told(repaired).Actor, intruder.ARN()) // The successor's sweep knew of nobody.
 	b.wantRestored()
 }
 

@@ -33,9 +33,12 @@ func TestALongChangeToAMainPolicyIsAnnouncedWhole(t *testing.T) {
 	wantText(t, fmt.Sprint(b.deliver().done().told(open).Before), "harmless000", "harmless099", "s3:*")
 
 	// JSON spells this character with six, and the condition holds for every resource.
-	condition := `"Condition": {"StringEquals": {"aws:userid": "` + strings.Repeat("<", 9_800) + `"}}`
-	b.putPolicy(main, main, `{"Effect": "Allow", "Action": "s3:*", "Resource": "*", `+condition+`}`)
-	wantText(t, fmt.Sprint(b.deliver().done().told(open).Before), strings.Repeat("<", 9_800))
+	for _, last := range []string{"a", "b"} {
+		value := strings.Repeat("<", 9_800) + last
+		b.putPolicy(main, main, `{"Effect": "Allow", "Action": "s3:*", "Resource": "*", "Condition": {"StringEquals": {"aws:userid": "`+value+`"}}}`)
+		wantText(t, fmt.Sprint(b.deliver().done().told(open).Before), "<<<… [cut: ")
+		b.cli(2, "plan", onlyIAM).says(value)
+	}
 }
 
 func TestAWayToAdministratorIsCriticalAndRemoved(t *testing.T) {

@@ -14,6 +14,8 @@ import (
 	. "github.com/fleetward/fleetward/scripts/localcloud/cloudtest"
 	"github.com/fleetward/fleetward/scripts/localcloud/fixture"
 	"github.com/fleetward/fleetward/shared/config"
+	"github.com/fleetward/fleetward/shared/engine/plan"
+	"github.com/fleetward/fleetward/shared/finding"
 )
 
 const (
@@ -239,7 +241,11 @@ func TestAnEditOfTheStateStoreGrantsNothing(t *testing.T) {
 	} {
 		b.putState(b.Cluster+"/config", replaced(whole, edit[0], edit[1]))
 		b.kopsUpdateBegins()
-		wantText(t, b.sweep().done().wrote().findings[0].Reason, "never seen")
+		wantText(t, b.sweep().done().wrote().findings[0].Summary, "Access gained")
+		b.ageFindings(config.IAM, plan.WorkTime)
+		if late := b.sweep().done().wrote().findings; !slices.ContainsFunc(late, func(f finding.Finding) bool { return f.Status == open }) {
+			t.Errorf("after kOps's time, told %+v", late)
+		}
 	}
 }
 
@@ -286,9 +292,9 @@ func TestKopsMayChangeTheMainPolicyAndThatIsAnnounced(t *testing.T) {
 	remove := b.cloud.Inject(localcloud.Fault{Call: "sns:Publish", Status: 403, Code: "AuthorizationError"})
 	b.deliver().comesBack()
 	remove()
-	if f := b.retry().done().wrote().told(resolved); f.After["statement 1"] != "Allow s3:getobject on *" || !strings.Contains(f.Before["statement 1"], "s3:get*") {
-		t.Errorf("got %+v", f)
-	}
+	record := b.retry().done().wrote().told(resolved)
+	wantText(t, fmt.Sprint(record.Severity, record.Actor, record.After), "medium", intruder.ARN(), "Allow s3:getobject on *")
+	wantText(t, fmt.Sprint(record.Before), "s3:get*")
 	b.sweep().told()
 	b.putPolicy(b.named("masters"), b.named("masters"), admin)
 	b.deliver().done().wrote().told(open, open)
@@ -319,6 +325,7 @@ func TestFromAManifestApplyCreatesEveryRole(t *testing.T) {
 func TestAnotherRolesEventCostsNoCallToIAM(t *testing.T) {
 	b := newBench(t)
 	b.deploy(autoIAM, config.IAM)
+	b.sweep().done()
 	Must(b.intruder.IAM.CreateRole(t.Context(), &iam.CreateRoleInput{RoleName: new("app"), AssumeRolePolicyDocument: document(trustsThem)}))(t)
 	b.attach(new("app"), b.managed("admin", admin))
 	if calls := b.deliver().done().calls.Names(); strings.Contains(fmt.Sprint(calls), "iam:") {

@@ -29,13 +29,13 @@ func TestLargeInstanceGroupsFitAFunctionOrAreRefused(t *testing.T) {
 	b.sweep().done().told()
 
 	putGroup(0, strings.Repeat("  ?\n", size/4)) // An empty key with an empty value takes the most memory for its length.
-	if send(t, function, sweepEvent) != 1 || !strings.Contains(function.Log(), "large-0: ") {
+	if send(t, function, sweepEvent) != 0 || !strings.Contains(function.Log(), "large-0: ") {
 		t.Error("a file of a million keys was not refused by name")
 	}
 
 	putGroup(0, asset)
 	putGroup(8, asset)
-	if send(t, function, sweepEvent) != 1 || !strings.Contains(function.Log(), "limit of 32 MiB") {
+	if send(t, function, sweepEvent) != 0 || !strings.Contains(function.Log(), "limit of 32 MiB") {
 		t.Error("34 MiB of instance groups were not refused")
 	}
 

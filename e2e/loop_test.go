@@ -12,6 +12,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/dynamodb"
 	"github.com/aws/aws-sdk-go-v2/service/dynamodb/types"
 	"github.com/aws/aws-sdk-go-v2/service/ec2"
+	"github.com/google/go-cmp/cmp"
 
 	"github.com/fleetward/fleetward/scripts/localcloud"
 	. "github.com/fleetward/fleetward/scripts/localcloud/cloudtest"
@@ -214,4 +215,38 @@ func TestTheRulesPassEverySampleAndNoReadOrFailedCall(t *testing.T) {
 			}
 		})
 	}
+}
+
+func TestAFinishedReplacementIsNotTakenForAnInterruptedOne(t *testing.T) {
+	b := operate(t, autoKey+", settle: 0s", config.SSHKey)
+	b.swapKey()
+	remove := b.cloud.Inject(localcloud.Fault{Call: "ec2:DescribeKeyPairs", Skip: 1, Status: 403, Code: "UnauthorizedOperation"})
+	b.deliver().comesBack().wrote(deleteKey, importKey)
+	remove()
+	b.cli(0, "pause")
+	b.deleteKey()
+	b.retry().wrote()
+	b.cli(0, "resume")
+	b.sweep().wrote(importKey)
+	b.wantRestored()
+}
+
+func TestApplyIsRecordedInThePersonsName(t *testing.T) {
+	b := operate(t, "", config.SSHKey)
+	b.swapKey()
+	opened := b.deliver().done().told(open)
+	b.cli(0, "apply", "--yes")
+	closed := b.deliver().done().told(resolved)
+	if closed.Occurrence != opened.Occurrence || closed.Actor != intruder.ARN() || closed.ClosedBy != operator.ARN() {
+		t.Errorf("%+v closes %+v", closed, opened)
+	}
+	var history []finding.Finding
+	Check(t, b.ledger().History(t.Context(), b.unit(config.SSHKey), time.Time{}, func(f finding.Finding) error {
+		history = append(history, f)
+		return nil
+	}))
+	if diff := cmp.Diff([]finding.Finding{opened, closed}, history); diff != "" {
+		t.Errorf("(-announced +history):\n%s", diff)
+	}
+	b.wantRestored()
 }

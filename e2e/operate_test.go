@@ -76,7 +76,7 @@ func TestALoopThatReopensSSHOpensTheBreaker(t *testing.T) {
 	}
 }
 
-func TestALoopThatDeletesEachImportIsStoppedToo(t *testing.T) {
+func TestAKeyThatStaysMissingAfterItsImportIsNotImportedAgainAtOnce(t *testing.T) {
 	b := guardKey(t, autoKey+", settle: 0s")
 	b.swapKey()
 	b.cloud.Inject(localcloud.Fault{Call: importKey, After: func() {
@@ -86,7 +86,7 @@ func TestALoopThatDeletesEachImportIsStoppedToo(t *testing.T) {
 	for range 6 {
 		calls = append(calls, b.sweep().calls...)
 	}
-	wantWrites(t, calls, deleteKey, importKey, importKey, importKey)
+	wantWrites(t, calls, deleteKey, importKey) // No event tells of the deletion, so the reads may be stale.
 }
 
 func TestAPauseLetsAReplacementEnd(t *testing.T) {
@@ -122,12 +122,14 @@ func TestAPausedGuardReportsAndAPersonCanStillRepair(t *testing.T) {
 	b.cli(1, "pause", "soon").failsInOneLine("such as 30m")
 	b.cli(0, "pause", "--reason", "upgrade\x1b[2J").says("demo.example.com sshkey: paused until `fleetward resume`")
 	b.swapKey()
-	wantText(t, b.deliver().done().wrote().told(open).Reason, "paused", "upgrade")
+	paused := b.deliver().done().wrote()
+	wantText(t, paused.told(resolved, open).Actor, operator.ARN())
+	wantText(t, paused.findings[1].Reason, "paused", "upgrade")
 	if text := b.cli(2, "status").says("paused", "key pair").stdout; strings.Contains(text, "\x1b") {
 		t.Error("the reason reached the terminal as it is")
 	}
 	b.cli(0, "invoke", "apply", "--yes", "--only", "sshkey").says("✓ replace key pair", "1 change applied and confirmed")
-	b.deliver().done().wrote().told(repaired)
+	wantText(t, b.deliver().done().wrote().told(repaired).ClosedBy, operator.ARN(), "as claimed")
 
 	b.swapKey()
 	b.deliver().wrote().told(open)
@@ -136,14 +138,14 @@ func TestAPausedGuardReportsAndAPersonCanStillRepair(t *testing.T) {
 
 	b.cli(0, "pause", "1ms")
 	b.swapKey()
-	b.deliver().done().wrote(deleteKey, importKey).told(repaired)
+	b.deliver().done().wrote(deleteKey, importKey).told(resolved, repaired)
 	b.wantRestored()
 }
 
 func TestAnExemptionRunsOut(t *testing.T) {
 	b := guardKey(t, autoKey+", exemptions: [{resource: '"+fixture.KeyPair+"', until: 2020-01-01}]")
 	b.swapKey()
-	b.deliver().done().wrote(deleteKey, importKey).told(repaired)
+	b.deliver().done().wrote(deleteKey, importKey).told(resolved, repaired)
 	b.wantRestored()
 }
 
@@ -163,6 +165,8 @@ func TestOnlyAPolicyAsItWasAnnouncedIsAccepted(t *testing.T) {
 	b.retry()
 	b.cli(1, "accept", "nodes").says("out of " + *main)
 	b.cli(0, "accept", *main, "--yes").says("+ statement 1 = Allow s3:getobject on *")
+	accepted := Must(b.stack.TakeFindings(t.Context()))(t)
+	wantText(t, fmt.Sprint(accepted[0].Status, accepted[0].Reason, accepted[0].After), "resolved", "accepted by "+operator.ARN(), "s3:getobject")
 	b.sweep().done().wrote().told(resolved)
 	b.cli(0, "invoke", "plan", onlyIAM).says("iam is in order")
 }

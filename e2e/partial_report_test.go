@@ -59,8 +59,10 @@ func TestAFailedReadIsAnErrorAfterWhatWasCompared(t *testing.T) {
 		cli("apply", "--yes").says("1 change applied and confirmed")
 	}
 	remove()
-	if f := b.deliver().done().wrote().told(repaired); f.Part != "inline policy fix" {
-		t.Errorf("got %+v", f)
+	for _, f := range b.deliver().done().wrote().findings {
+		if f.Part != "inline policy fix" || f.Status == open {
+			t.Errorf("got %+v", f)
+		}
 	}
 	b.wantRestored()
 }

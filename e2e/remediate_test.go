@@ -21,7 +21,7 @@ func TestRemediateWritesOnlyWhatIsManualOrAutoAndSaysSo(t *testing.T) {
 	b.deleteBalancer()
 	opened := b.deliver().done().wrote().findings
 
-	if out := Must(b.remediate(`{"action": "plan", "only": ["sshkey"]}`))(t); len(out.Changes) != 1 || out.Changes[0].Status != "planned" {
+	if out := Must(b.remediate(`{"action": "plan", "only": ["sshkey"]}`))(t); len(out.Changes) != 1 || out.Changes[0].Status != "held" {
 		t.Errorf("got %+v", out)
 	}
 	wantWrites(t, b.cloud.TakeCalls())

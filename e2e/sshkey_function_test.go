@@ -15,6 +15,7 @@ import (
 	. "github.com/fleetward/fleetward/scripts/localcloud/cloudtest"
 	"github.com/fleetward/fleetward/scripts/localcloud/fixture"
 	"github.com/fleetward/fleetward/shared/config"
+	"github.com/fleetward/fleetward/shared/engine/plan"
 	"github.com/fleetward/fleetward/shared/finding"
 )
 
@@ -88,23 +89,25 @@ func TestAKeyThatWasNeverSeenInPlaceIsNotImported(t *testing.T) {
 	t.Run("a new key in the state store", func(t *testing.T) {
 		b := guardKey(t, autoKey+", settle: 0s")
 		b.putState(fixture.KeyFile, fixture.StrangersKey)
-		wantText(t, b.sweep().done().wrote().told(open).Reason, "never seen")
-		b.sweep().wrote().told()
+		b.sweep().done().wrote().told()
+		wantText(t, b.stack.Functions[config.SSHKey].Log(), "an edit that kOps has not applied")
 	})
 	t.Run("new material under a name that was seen", func(t *testing.T) {
 		b := guardKey(t, autoKey+", settle: 0s", namedKey)
 		b.putState(fixture.KeyFile, fixture.StrangersKey)
 		b.deleteKey()
-		wantText(t, b.deliver().done().wrote().told(open).Reason, "never seen")
+		b.deliver().done().wrote().told(resolved)
+		b.ageFindings(config.SSHKey, plan.WorkTime)
+		wantText(t, b.sweep().done().wrote().told(open).Reason, "never seen")
 	})
 	t.Run("a key that the spec dropped and wants again", func(t *testing.T) {
 		b := guardKey(t, autoKey+", settle: 0s")
 		key := b.State[fixture.KeyFile]
 		Must(b.quiet.S3.DeleteObject(t.Context(), &s3.DeleteObjectInput{Bucket: new(fixture.Bucket), Key: new(fixture.KeyFile)}))(t)
 		b.deleteKey()
-		b.deliver().done().wrote().told()
+		wantText(t, b.deliver().done().wrote().told(resolved).Summary, "Access lost")
 		b.putState(fixture.KeyFile, key)
-		b.sweep().wrote().told(open)
+		b.sweep().wrote().told()
 	})
 	t.Run("a swap before the first deploy", func(t *testing.T) {
 		b := newBench(t)
@@ -119,7 +122,9 @@ func TestALabelThatKopsNeverAppliedIsNotPutOn(t *testing.T) {
 	b.kopsEdit("    team:", "    admin: \"true\"\n    team:")
 	b.kopsUpdateBegins()
 	b.swapKey()
-	wantText(t, b.deliver().done().wrote(deleteKey, importKey).told(open, repaired).Summary, "The tag admin is missing")
+	b.deliver().done().wrote(deleteKey, importKey).told(resolved, repaired)
+	b.ageFindings(config.SSHKey, plan.WorkTime)
+	wantText(t, b.sweep().wrote().told(open).Summary, "The tag admin is missing")
 	b.kopsEdit("    admin: \"true\"\n", "")
 	b.putState(fixture.Cluster+"/config", strings.ReplaceAll(b.State[fixture.Cluster+"/config"], "  generation: 1\n", ""))
 	b.kopsUpdateBegins()
@@ -147,15 +152,15 @@ func TestKopsIsNotFought(t *testing.T) {
 		b := guardKey(t, autoKey+", settle: 0s")
 		b.kopsDeleteBegins()
 		b.deleteKey()
-		wantText(t, b.deliver().done().wrote().told(open).Reason, "no live Auto Scaling group")
+		wantText(t, b.deliver().done().wrote().told(open).Summary, "no live Auto Scaling group")
 	})
 	t.Run("between kops edit and kops update", func(t *testing.T) {
 		b := guardKey(t, autoKey+", settle: 0s")
 		b.kopsEdit("spec:\n", "spec:\n  secretStore: s3://elsewhere/secrets\n")
 		b.deleteKey()
-		wantText(t, b.deliver().done().wrote().told(open).Reason, "has not applied the edit")
+		b.deliver().done().wrote(importKey).told(repaired) // The edit asks nothing else of the key pair.
 		b.kopsUpdateBegins()
-		b.sweep().wrote(importKey).told(repaired)
+		b.sweep().wrote().told()
 		b.wantRestored()
 	})
 }
@@ -266,11 +271,11 @@ func TestAFindingThatClosesUnmendedSaysWhy(t *testing.T) {
 	b.swapKey()
 	b.deliver().told(open)
 	Must(b.quiet.S3.DeleteObject(t.Context(), &s3.DeleteObjectInput{Bucket: new(fixture.Bucket), Key: new(fixture.KeyFile)}))(t)
-	wantText(t, b.sweep().told(resolved).Reason, "the spec has stopped naming it")
+	wantText(t, b.sweep().findings[0].Reason, "the spec has stopped naming it")
 	b.cli(0, "plan").says("sshkey was not checked")
 
 	b.putState(fixture.KeyFile, b.State[fixture.KeyFile])
-	b.sweep().told(open)
+	b.sweep().told(open, resolved)
 	b.configure("exemptions: [{resource: '" + fixture.KeyPair + "', until: 2999-01-01}]")
 	b.stack.Functions[config.SSHKey].Kill()
 	wantText(t, b.sweep().told(resolved).Reason, "the drift remains, and is exempt")

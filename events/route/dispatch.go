@@ -92,10 +92,15 @@ func (r *Router) log(ctx context.Context, unit Unit) {
 	}
 }
 
-// fate brings an event back only for a unit that it concerns. A sweep never comes back: the next one is its retry.
+// fate brings an event back only for a unit that it concerns. A sweep
+// never comes back for one cluster's sake, since the next one is its retry; only if it had time for none.
 func (d destination) fate(units []Unit) Fate {
 	fate := Fate{Again: d.again}
 	if d.hint.IsSweep() {
+		hadTime := slices.ContainsFunc(units, func(unit Unit) bool { return !unit.Report.OutOfTime })
+		if len(units) > 0 && !hadTime {
+			fate.Again = units[0].Report.Again[""]
+		}
 		return fate
 	}
 	for _, unit := range units {

@@ -110,7 +110,7 @@ func (r *Router) placeByLookup(ctx context.Context, kind engine.Kind, clusters [
 			aliases = append(aliases, resolution.Aliases[name]...)
 		}
 		d.owners, d.again = r.index.owners(kind, clusters, aliases), resolution.Again.For(d.hint)
-		if len(d.owners) == 0 {
+		if len(d.owners) == 0 && !d.hint.Started {
 			foreign = append(foreign, d)
 		}
 	}

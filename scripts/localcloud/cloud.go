@@ -121,7 +121,7 @@ func (c *Cloud) Reset(ctx context.Context) error {
 // Config returns an SDK configuration for the caller. It reads nothing from the machine.
 func (c *Cloud) Config(caller Caller) aws.Config {
 	return aws.Config{
-		Region: Region, BaseEndpoint: &c.URL,
+		Region: Region, BaseEndpoint: &c.URL, AppID: "localcloud",
 		Credentials: credentials.NewStaticCredentialsProvider(string(caller), "local", ""),
 	}
 }

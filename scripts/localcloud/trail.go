@@ -75,7 +75,7 @@ func trailRecord(call Call, answer reply) map[string]any {
 	record := map[string]any{
 		"eventVersion": "1.10", "eventID": strings.ToLower(rand.Text()), "eventTime": time.Now().UTC().Format(time.RFC3339),
 		"eventSource": call.Service + ".amazonaws.com", "eventName": call.Action, "eventType": "AwsApiCall",
-		"awsRegion": call.Region, "recipientAccountId": AccountID, "sourceIPAddress": "127.0.0.1", "readOnly": false,
+		"awsRegion": call.Region, "recipientAccountId": AccountID, "sourceIPAddress": "127.0.0.1", "userAgent": call.UserAgent, "readOnly": false,
 		"userIdentity": call.Caller.identity(), "requestParameters": requestParameters(call), "responseElements": nil,
 	}
 	switch {

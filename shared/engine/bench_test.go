@@ -52,6 +52,7 @@ type bench struct {
 	vpc          string
 	notices      []finding.Finding
 	made         int
+	afterWrite   func()
 	// fail holds what is down: topic, read, part (of a read), confirm (a read after a write), write, panic.
 	fail map[string]bool
 
@@ -224,6 +225,9 @@ func (s *session) Apply(_ context.Context, change plan.Change) error {
 	verb := map[plan.Action]string{plan.Add: "open", plan.Remove: "close"}[change.Action]
 	s.hasWritten, s.writes = true, append(s.writes, verb+" "+change.Part)
 	s.does("", verb, change.Part)
+	if s.afterWrite != nil {
+		s.afterWrite()
+	}
 	return nil
 }
 
@@ -238,7 +242,7 @@ func (b *bench) does(actor, verb, source string) *bench {
 	}
 	if actor != "" {
 		event := finding.Event{Name: verb, ID: fmt.Sprint("event-", b.made), Time: b.now}
-		b.queue = append(b.queue, engine.Hint{Service: "ec2", Names: []string{group.Name}, Actor: actor, Event: event, Request: source})
+		b.queue = append(b.queue, engine.Hint{Service: "ec2", Names: []string{group.Name}, Actor: actor, Event: event, Request: source, MayBeKops: actor == "kops"})
 	}
 	return b.after(2 * time.Second)
 }

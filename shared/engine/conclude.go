@@ -86,11 +86,26 @@ func (c *conclusion) addOutcome(outcome Outcome) {
 		c.exempt[outcome.Subject] = "the drift remains, and is " + outcome.Hold.Reason
 	case outcome.IsHeld(plan.KopsAtWork), outcome.IsHeld(plan.StaleRead), c.isAmongLeftovers(outcome):
 		c.standing[id] = true
-	case outcome.Status == Held && outcome.IsMissingPart() && c.isDeleting():
-		c.standing[id] = true
-		c.missing = append(c.missing, outcome.Title())
+	case outcome.Status == Held && outcome.IsMissingPart():
+		c.addMissingPart(c.pass.observationOf(outcome))
 	default:
 		c.add(c.pass.observationOf(outcome))
+	}
+}
+
+// addMissingPart keeps the deletion of a cluster from being a message for each of its parts.
+func (c *conclusion) addMissingPart(o finding.Observation) {
+	id := o.Finding.ID
+	known := c.pass.page.Findings[id]
+	if !c.isDeleting() {
+		o.Quiet = c.pass.awaitsDeletion(known).After(c.Now)
+		c.add(o)
+		return
+	}
+	c.standing[id] = true
+	c.missing = append(c.missing, o.Finding.Title())
+	if known.IsOpen() && known.Finding.Sequence == 0 {
+		c.Ended[id] = finding.Closing{UnlessAnnounced: true}
 	}
 }
 
@@ -134,15 +149,15 @@ func (c *conclusion) addLeftovers(outcomes []Outcome) {
 func (c *conclusion) addFindings() {
 	findings, _ := c.describeFindings(c.survey, c.Now)
 	for _, f := range findings {
+		o := finding.Observation{Finding: f, Causes: c.survey.Causes[f.Subject]}
 		isCloudsOwn := c.pass.kops != nil && f.Type != exemptionType
 		switch {
 		case isCloudsOwn && c.pass.kops.owes(f):
 			c.standing[f.ID] = true
-		case isCloudsOwn && plan.IsMissingPart(f) && c.isDeleting():
-			c.standing[f.ID] = true
-			c.missing = append(c.missing, f.Title())
+		case isCloudsOwn && plan.IsMissingPart(f):
+			c.addMissingPart(o)
 		default:
-			c.add(finding.Observation{Finding: f, Causes: c.survey.Causes[f.Subject]})
+			c.add(o)
 		}
 	}
 }

@@ -26,6 +26,7 @@ func (p *pass) decide(ctx context.Context, survey plan.Survey) []plan.Decision {
 	}
 
 	p.watchLifecycle(ctx, survey)
+	p.countUndoneRepairs(survey.Changes)
 	decisions := plan.Decide(survey.Changes, p.facts(survey.Changes))
 	trips := p.memory.Breakers.Test(decisions, p.Now())
 	if len(trips) == 0 {
@@ -33,6 +34,17 @@ func (p *pass) decide(ctx context.Context, survey plan.Survey) []plan.Decision {
 	}
 	p.memory.Breakers.Trips = slices.Concat(p.memory.Breakers.Trips, trips)
 	return plan.Decide(survey.Changes, p.facts(survey.Changes))
+}
+
+// countUndoneRepairs counts the repairs that were undone before the read which was to confirm them. A read that cannot be stale tells.
+func (p *pass) countUndoneRepairs(changes []plan.Change) {
+	for _, change := range changes {
+		known := p.earlier[p.idOf(change.Subject)]
+		awaited := known.IsOpen() && known.Attempt != nil && known.LastWrite != nil && !known.LastWrite.At.Before(known.Attempt.Began)
+		if awaited && !p.mayBeStale(known, change) {
+			p.memory.Breakers = p.memory.Breakers.Count([]finding.Subject{change.Subject}, known.LastWrite.At)
+		}
+	}
 }
 
 func (p *pass) facts(changes []plan.Change) plan.Facts {
@@ -51,15 +63,15 @@ func (p *pass) facts(changes []plan.Change) plan.Facts {
 		return facts
 	}
 	for _, change := range changes {
-		facts.Drift[change.Subject] = p.driftOf(change)
+		facts.Drift[change.Subject] = p.driftOf(change, facts.Now)
 	}
 	return facts
 }
 
 // driftOf returns what the ledger knows about a change.
-func (p *pass) driftOf(change plan.Change) plan.Drift {
+func (p *pass) driftOf(change plan.Change, now time.Time) plan.Drift {
 	known := p.tracked(change.Subject)
-	drift := plan.Drift{Since: p.Now(), Stale: p.mayBeStale(known, change), Interrupted: p.isInterrupted(known, change)}
+	drift := plan.Drift{Since: now, Stale: p.mayBeStale(known, change), Interrupted: p.isInterrupted(known, change)}
 	if known.IsOpen() && known.Class == string(change.Class) {
 		drift.Since = known.Since
 	}

@@ -69,9 +69,11 @@ func exemptNote(f finding.Finding, hold *plan.Hold) string {
 	return fmt.Sprintf("%s: %s It is %s.", f.Title(), f.Summary, hold.Reason)
 }
 
+const clusterType = "cluster"
+
 // clusterSubject is what the finding for a cluster that cannot be checked is about.
 func clusterSubject(cluster string) finding.Subject {
-	return finding.Resource{Type: "cluster", Name: cluster}.Part("")
+	return finding.Resource{Type: clusterType, Name: cluster}.Part("")
 }
 
 func (d describer) describeUnchecked(cause error) finding.Finding {

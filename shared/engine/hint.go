@@ -18,8 +18,10 @@ type Hint struct {
 	Event finding.Event
 	// Request and Response are the call's, as decoded JSON. An audit log leaves out those that are too large.
 	Request, Response any
-	// Ended is set when the event says that what it names is on its way out.
-	Ended bool
+	// MayBeKops is set when the caller's user agent is one that kOps sends. Anyone can send it.
+	MayBeKops bool
+	// Started and Ended are set when the event says that what it names is on its way in, or out.
+	Started, Ended bool
 	// Repeated is set when the queue has delivered the event before.
 	Repeated bool
 }

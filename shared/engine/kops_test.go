@@ -4,6 +4,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/fleetward/fleetward/shared/config"
 	"github.com/fleetward/fleetward/shared/engine/plan"
 	"github.com/fleetward/fleetward/shared/finding"
 	"github.com/fleetward/fleetward/shared/kops"
@@ -57,6 +58,11 @@ func TestAChangeToTheSpec(t *testing.T) {
 			b.edit(office, vpn).does("kops", "open", vpn).deliver().told(record)
 			b.alter(func(c *kops.Cluster) { c.Kops.Edit = nil }).sweep().told(record)
 			b.after(plan.WorkTime).sweep().wrote().told("open medium leftovers")
+		},
+		"to an instance group has begun once something old is gone": func(b *bench) {
+			b.editGroup(vpn).sweep().told()
+			b.does("eve", "close", office).deliver().told(record)
+			b.after(plan.WorkTime).sweep().wrote().told("open medium " + vpn)
 		},
 		"to an instance group waits for kOps as long as it takes": func(b *bench) {
 			b.editGroup(office, vpn).sweep().after(48 * time.Hour).sweep().told()
@@ -143,7 +149,19 @@ func TestDeletion(t *testing.T) {
 			b.groups, b.vpc = nil, ""
 			b.sweep().after(time.Hour).sweep().wrote().told()
 		},
-		"or gone": func(b *bench) {
+		"is one record even if the groups go second": func(b *bench) {
+			b.entry.Settle = nil
+			b.does("kops", "close", office).deliver().sweep().told()
+			b.groups = nil
+			b.after(config.DefaultSettle).sweep().wrote().told("open " + deletion)
+		},
+		"that does not follow hides nothing for longer than settle": func(b *bench) {
+			b.reportOnly().entry.Settle = nil
+			b.does("kops", "close", office).deliver().told()
+			b.now = b.last.Again[""]
+			b.echo().told("open medium " + office + " by kops")
+		},
+		"nor once one is gone": func(b *bench) {
 			delete(b.groups, "spot."+cluster)
 			b.does("kops", "close", office).deliver().wrote().told("open " + deletion)
 			b.groups["spot."+cluster] = false

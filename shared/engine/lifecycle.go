@@ -5,8 +5,10 @@ import (
 	"errors"
 	"maps"
 	"slices"
+	"time"
 
 	"github.com/fleetward/fleetward/shared/engine/plan"
+	"github.com/fleetward/fleetward/shared/finding"
 	"github.com/fleetward/fleetward/shared/kops"
 	"github.com/fleetward/fleetward/shared/kops/store"
 )
@@ -28,6 +30,20 @@ func (p *pass) arrive(network string) {
 }
 
 func (p *pass) isBeingDeleted() bool { return p.tracked(deletionSubject(p.Entry.Name)).IsOpen() }
+
+// awaitsDeletion returns until when a missing part goes unannounced, in case kOps has taken it and will delete the groups next.
+func (p *pass) awaitsDeletion(known finding.Tracked) time.Time {
+	switch {
+	case p.kops == nil || p.Kind.Name.Verifies():
+		return time.Time{}
+	case known.IsOpen() && known.Finding.Sequence == 0 && known.Attempt == nil && known.Finding.Type != clusterType:
+		return known.Since.Add(p.Entry.SettleTime())
+	case !known.IsOpen() && slices.ContainsFunc(p.Hints, func(hint Hint) bool { return hint.MayBeKops }):
+		return p.began.Add(p.Entry.SettleTime())
+	default:
+		return time.Time{}
+	}
+}
 
 // isAnotherCluster reports whether a new cluster has taken the name of one that was deleted.
 func (p *pass) isAnotherCluster(network string) bool {

@@ -214,7 +214,7 @@ func (p *pass) observe(ctx context.Context) (Session, plan.Survey, error) {
 		return session, survey, nil
 	}
 	editedSession, editedSurvey, err := p.survey(ctx, edited, append(slices.Clone(p.Hints), Hint{}))
-	if err != nil || !isInOrderUnder(editedSurvey, news) {
+	if err != nil || !p.kops.showsTraceOf(edited, editedSurvey, news, p.memory) {
 		return session, survey, err
 	}
 	p.kops.followEdit(edited)
@@ -232,15 +232,15 @@ func (p *pass) survey(ctx context.Context, spec *kops.Cluster, hints []Hint) (Se
 	return session, survey, err
 }
 
-// newDifferences returns the subjects of the changes that are not open findings already.
-func (p *pass) newDifferences(survey plan.Survey) (subjects []finding.Subject) {
+// newDifferences returns the changes that are not open findings already.
+func (p *pass) newDifferences(survey plan.Survey) (changes []plan.Change) {
 	for _, change := range survey.Changes {
 		known := p.tracked(change.Subject)
 		if !known.IsOpen() || !maps.Equal(known.Finding.Before, change.Finding().Bounded().Before) {
-			subjects = append(subjects, change.Subject)
+			changes = append(changes, change)
 		}
 	}
-	return subjects
+	return changes
 }
 
 func planned(decisions []plan.Decision) (outcomes []Outcome) {

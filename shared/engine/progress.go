@@ -105,7 +105,7 @@ func (p *progress) owes(f finding.Finding) bool {
 	return work != nil && work.Owes(f.Resource, f.Severity)
 }
 
-// lookForTrace begins pending work if the cloud holds something new, or if nothing of it is left to do.
+// lookForTrace begins pending work if the cloud holds something new, has lost something old, or has nothing left to do.
 func (p *progress) lookForTrace(survey plan.Survey, before plan.Memory) {
 	if !p.pending {
 		return
@@ -114,7 +114,12 @@ func (p *progress) lookForTrace(survey plan.Survey, before plan.Memory) {
 	isNew := func(item plan.Item) bool { return !before.HasSeen(item) }
 	isToDo := func(change plan.Change) bool { return work.Explains(change, after) }
 	isDone := !survey.Partial && !slices.ContainsFunc(survey.Changes, isToDo) && !slices.ContainsFunc(survey.Findings, p.owes)
-	if isDone || slices.ContainsFunc(after.Seen, isNew) {
+	_, went := plan.CompareIntents(p.work.Intents, p.intents)
+	isGone := func(intent plan.Intent) bool {
+		isLeft := func(change plan.Change) bool { return change.Resource == intent.Resource && after.IsLeftover(change) }
+		return slices.Contains(survey.Covered, intent.Resource) && !slices.ContainsFunc(survey.Changes, isLeft)
+	}
+	if isDone || slices.ContainsFunc(went, isGone) || slices.ContainsFunc(after.Seen, isNew) {
 		p.begin(p.now)
 	}
 }
@@ -128,12 +133,16 @@ func (p *progress) editThatMayExplain() *kops.Cluster {
 	return edited
 }
 
-// isInOrderUnder reports whether a survey has compared one of the subjects, and found it in order.
-// An edit that only stops naming a resource explains nothing about it.
-func isInOrderUnder(survey plan.Survey, subjects []finding.Subject) bool {
-	return slices.ContainsFunc(subjects, func(subject finding.Subject) bool {
-		differs := slices.ContainsFunc(survey.Changes, func(change plan.Change) bool { return change.Subject == subject })
-		return !differs && slices.Contains(survey.Covered, subject.Resource)
+// showsTraceOf reports whether one of the differences is kOps's work on an edit, given a survey under that: it is in order
+// there, or something old has made way for something new. An edit that only stops naming a resource explains nothing about it.
+func (p *progress) showsTraceOf(edited *kops.Cluster, survey plan.Survey, differences []plan.Change, before plan.Memory) bool {
+	work, after := p.work.Begin(p.intentsOf(edited), p.now, p.now), before.After(survey)
+	return slices.ContainsFunc(differences, func(difference plan.Change) bool {
+		i := slices.IndexFunc(survey.Changes, func(change plan.Change) bool { return change.Subject == difference.Subject })
+		if i < 0 {
+			return slices.Contains(survey.Covered, difference.Resource)
+		}
+		return slices.ContainsFunc(difference.Puts, before.HasSeen) && work.Explains(survey.Changes[i], after)
 	})
 }
 

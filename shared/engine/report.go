@@ -44,6 +44,8 @@ type Tally struct {
 	Again Again
 	// Done is false where the pass never ran to its end.
 	Done bool
+	// OutOfTime is set where the function's time ran out first.
+	OutOfTime bool
 	// FailingSince is when passes began to fail, if that was before this one.
 	FailingSince time.Time
 	// Counted is set where the whole page was read, so that Open counts every open finding.
@@ -85,7 +87,7 @@ func (p *pass) blankReport() Report {
 func (p *pass) giveUp(cause error) (Report, error) {
 	report := p.blankReport()
 	if p.isUnattended() && (errors.Is(cause, ledger.ErrBusy) || errors.Is(cause, errOutOfTime)) {
-		report.Again[""] = p.Now().Add(lookAgain)
+		report.Again[""], report.OutOfTime = p.Now().Add(lookAgain), errors.Is(cause, errOutOfTime)
 		return report, nil
 	}
 	return report, cause
@@ -132,8 +134,14 @@ func (p *pass) nextLook(outcomes []Outcome) (next time.Time) {
 		}
 	}
 	for _, known := range p.page.Findings {
-		if confirmAt := known.Finding.OpenedAt.Add(finding.ConfirmAfter); known.Unconfirmed && confirmAt.After(p.Now()) {
-			next = Sooner(next, confirmAt)
+		var due time.Time
+		if known.Unconfirmed {
+			due = known.Finding.OpenedAt.Add(finding.ConfirmAfter)
+		} else if known.IsOpen() {
+			due = p.awaitsDeletion(known)
+		}
+		if due.After(p.Now()) {
+			next = Sooner(next, due)
 		}
 	}
 	return next

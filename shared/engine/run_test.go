@@ -178,6 +178,15 @@ func TestBrakes(t *testing.T) {
 			b.sweep().wrote("close " + vpn)
 			b.wantEmptyPlan()
 		},
+		"also one that is faster than the confirmation": func(b *bench) {
+			b.does("bob", "open", vpn).afterWrite = func() { b.does("bob", "open", vpn) }
+			for range 6 {
+				b.echo()
+			}
+			if b.wrote("close "+vpn, "close "+vpn, "close "+vpn); b.last.Trips != 1 {
+				b.t.Fatalf("%d breakers", b.last.Trips)
+			}
+		},
 		"a stale read is no second write, and no fight": func(b *bench) {
 			b.stale = maps.Clone(b.does("eve", "open", world).rules)
 			b.deliver().echo().echo().sweep().wrote("close " + world).told()

@@ -31,7 +31,7 @@ func (s *stepper) takeOpening(t *Tracked, opening Opening, call Call) {
 		s.nameLate(t, call)
 	case isRecent && t.Finding.Actor == call.Actor && at.Before(t.SeenAt) && !at.After(t.Finding.Event.Time): // A step towards what was found.
 		t.account(call)
-	case t.IsOpen():
+	case t.IsOpen(), t.IsClosed() && t.Finding.Actor == "" && at.Before(t.NotBefore): // That one may still learn its actor.
 		s.tellBeside(t, opening, call)
 	default:
 		s.beginUndone(t, opening, call)
@@ -48,16 +48,16 @@ func (s *stepper) beginUndone(t *Tracked, opening Opening, call Call) {
 	s.confirmUndone(t)
 }
 
-// tellBeside tells of an opening that is over, while another of the same subject stands. The last word is that one's.
-func (s *stepper) tellBeside(standing *Tracked, opening Opening, call Call) {
+// tellBeside tells of an opening that is over, beside a later one of the same subject. If that stands, it has the last word.
+func (s *stepper) tellBeside(later *Tracked, opening Opening, call Call) {
 	var over Tracked
 	s.beginUndone(&over, opening, call)
 	if over.Unconfirmed {
 		s.closeUndone(&over)
 	}
-	standing.account(call)
-	if standing.Announced != "" {
-		s.emit(standing, false)
+	later.account(call)
+	if later.IsOpen() && later.Announced != "" {
+		s.emit(later, false)
 	}
 }
 
@@ -71,15 +71,17 @@ func (s *stepper) confirmUndone(t *Tracked) {
 	}
 }
 
-// undoing returns the first call that can have ended an opening.
+// undoing returns the first call that can have ended an opening. Within one second, only the order of the events tells.
 func (s *stepper) undoing(t *Tracked) (Call, bool) {
-	i := slices.IndexFunc(s.Calls, func(call Call) bool {
+	own := eventKey(t.Finding.Actor, *t.Finding.Event)
+	later := s.Calls[1+slices.IndexFunc(s.Calls, func(call Call) bool { return call.key() == own }):]
+	i := slices.IndexFunc(later, func(call Call) bool {
 		return t.isNew(call, t.UndoneBy) && !call.Event.Time.Before(t.Finding.OpenedAt)
 	})
 	if i < 0 {
 		return Call{}, false
 	}
-	return s.Calls[i], true
+	return later[i], true
 }
 
 func (s *stepper) closeUndone(t *Tracked) {
@@ -89,7 +91,7 @@ func (s *stepper) closeUndone(t *Tracked) {
 	f.Reason = fmt.Sprintf(reason+" at most", max(f.ClosedAt.Sub(f.OpenedAt), time.Second))
 	if call, known := s.undoing(t); known {
 		f.ClosedAt, f.ClosedBy = inSeconds(call.Event.Time), call.Actor
-		f.Reason = fmt.Sprintf(reason, f.ClosedAt.Sub(f.OpenedAt))
+		f.Reason = fmt.Sprintf(reason, max(f.ClosedAt.Sub(f.OpenedAt), time.Second))
 	}
 	t.Unconfirmed, t.UndoneBy, t.Causes = false, nil, nil // Another call with these causes is another opening.
 	s.emit(t, false)

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/fleetward/fleetward/shared/cloud/aws/trigger"
@@ -31,6 +32,7 @@ type record struct {
 	EventID         string `json:"eventID"`
 	EventTime       string `json:"eventTime"`
 	SourceIPAddress string `json:"sourceIPAddress"`
+	UserAgent       string `json:"userAgent"`
 	ErrorCode       string `json:"errorCode"`
 	Request         any    `json:"requestParameters"`
 	Response        any    `json:"responseElements"`
@@ -81,6 +83,7 @@ func (d Decoder) decodeOwnEvent(event finding.Event, text []byte) (engine.Hint, 
 	hint := engine.Hint{Service: d.Triggers[i].Service, Event: event, Response: detail}
 	hint.Names = hint.Values(d.Triggers[i].NameKeys...)
 	hint.Ended = detail["state"] == "shutting-down" || detail["state"] == "terminated"
+	hint.Started = detail["state"] == "pending" || detail["state"] == "running" || hint.Service == "autoscaling"
 	return hint, nil
 }
 
@@ -105,19 +108,30 @@ func (d Decoder) decodeCall(detail []byte) (engine.Hint, error) {
 	if len(hint.Names) == 0 {
 		hint.Names = hint.Values(matched.FallbackKeys...)
 	}
-	if len(hint.Names) > 0 && matched.Foreign != nil {
-		hint.Names = slices.DeleteFunc(hint.Names, matched.Foreign.MatchString)
+	if len(hint.Names) > 0 {
+		hint.Names = withoutForeign(hint, matched)
 		if len(hint.Names) == 0 {
 			return engine.Hint{}, fmt.Errorf("%w: %s on another type of resource", ErrIrrelevant, r.EventName)
 		}
 	}
+	hint.Started = slices.Contains(matched.Launches, r.EventName)
 	// The issuer is compared because a caller chooses its own session name.
 	if who := r.UserIdentity; d.OwnRole == "" || who.SessionContext.SessionIssuer.ARN != d.OwnRole {
 		when, _ := time.Parse(time.RFC3339, r.EventTime)
 		hint.Actor = clip(cmp.Or(who.ARN, who.InvokedBy, who.PrincipalID))
+		// kOps adds nothing to the Go SDK's own user agent. Terraform, the CLI and the console all do.
+		hint.MayBeKops = strings.HasPrefix(r.UserAgent, "aws-sdk-go-v2/") && !strings.Contains(r.UserAgent, " app/")
 		hint.Event = finding.Event{Name: r.EventName, ID: clip(r.EventID), Time: when.UTC(), SourceIP: clip(r.SourceIPAddress)}
 	}
 	return hint, nil
+}
+
+func withoutForeign(hint engine.Hint, t trigger.Trigger) []string {
+	tagKeys := hint.Values("key")
+	leavesName := len(tagKeys) > 0 && !slices.Contains(tagKeys, "Name")
+	return slices.DeleteFunc(hint.Names, func(name string) bool {
+		return t.Foreign != nil && t.Foreign.MatchString(name) || leavesName && t.NameTagOnly != nil && t.NameTagOnly.MatchString(name)
+	})
 }
 
 // clip keeps an odd event from making a finding too large to store or publish.

@@ -68,14 +68,16 @@ func (b Breakers) recent(title string, now time.Time) []time.Time {
 	return slices.DeleteFunc(slices.Clone(b.Repairs[title]), func(at time.Time) bool { return now.Sub(at) >= time.Hour })
 }
 
-// Count returns the breakers with more repairs, and without those that are an hour old.
+// Count returns the breakers with the repairs of that moment, and without those that are an hour old.
 func (b Breakers) Count(repaired []finding.Subject, now time.Time) Breakers {
 	repairs := map[string][]time.Time{}
 	for title := range b.Repairs {
 		repairs[title] = b.recent(title, now)
 	}
 	for _, subject := range repaired {
-		repairs[subject.Title()] = append(repairs[subject.Title()], now.UTC())
+		if !slices.ContainsFunc(repairs[subject.Title()], now.Equal) {
+			repairs[subject.Title()] = append(repairs[subject.Title()], now.UTC())
+		}
 	}
 	maps.DeleteFunc(repairs, func(_ string, times []time.Time) bool { return len(times) == 0 })
 	b.Repairs = repairs

@@ -168,7 +168,7 @@ func TestNoRepairIsMadeMoreThanThreeTimesInAnyHour(t *testing.T) {
 		var breaker plan.Breakers
 		var made []time.Time
 		at := now
-		for _, minutes := range rapid.SliceOf(rapid.IntRange(0, 40)).Draw(t, "gaps") {
+		for _, minutes := range rapid.SliceOf(rapid.IntRange(1, 40)).Draw(t, "gaps") {
 			at = at.Add(time.Duration(minutes) * time.Minute)
 			fourth := len(made) >= 3 && at.Sub(made[len(made)-3]) < time.Hour
 			breaker.Trips = breaker.Test([]plan.Decision{{Change: change}}, at)

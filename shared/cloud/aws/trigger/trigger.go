@@ -32,6 +32,10 @@ type Trigger struct {
 	// that names only those is dropped. The rule still passes it, because a
 	// pattern on ids would also miss an event whose ids were too large to log.
 	Foreign *regexp.Regexp
+	// NameTagOnly matches the ids of things that are foreign too, unless the call may have changed their Name tag.
+	NameTagOnly *regexp.Regexp
+	// Launches are those of the calls that make what they name.
+	Launches []string
 }
 
 // Heartbeat is the call that one function makes on the stack's topic at each sweep. It comes back only where a trail is logging.

@@ -15,7 +15,8 @@ var triggers = []trigger.Trigger{{
 	},
 	NameKeys: []string{"groupId", "groupName", "resourceId", "securityGroupRuleId"},
 	// Only whole ids: a security group may be called nat-instances.
-	Foreign: regexp.MustCompile(`^((ami|eipalloc|eni|i|key|lt|nat|rtb|snap|subnet|vol)-[0-9a-f]{8,17}|fleet-[0-9a-f-]{36})$`),
+	Foreign:     regexp.MustCompile(`^((ami|eipalloc|eni|i|key|lt|nat|rtb|snap|subnet|vol)-[0-9a-f]{8,17}|fleet-[0-9a-f-]{36})$`),
+	NameTagOnly: regexp.MustCompile(`^vpc-[0-9a-f]{8,17}$`),
 }, {
 	Service: "elasticloadbalancing",
 	Calls: []string{

@@ -8,6 +8,7 @@ var triggers = []trigger.Trigger{{
 		"AssociateIamInstanceProfile", "AttachNetworkInterface", "CreateFleet", "DisassociateIamInstanceProfile",
 		"ModifyInstanceAttribute", "ModifyNetworkInterfaceAttribute", "ReplaceIamInstanceProfileAssociation", "RunInstances",
 	},
+	Launches: []string{"CreateFleet", "RunInstances"},
 	// A fleet that launched nothing still names itself, and so calls for no sweep.
 	NameKeys: []string{"fleetId", "instanceId", "instanceIds"},
 	// It takes a read to find an interface's instance.
