@@ -19,9 +19,7 @@ func allowOnAll(actions ...string) string {
 }
 
 func TestALongChangeToAMainPolicyIsAnnouncedWhole(t *testing.T) {
-	b := newBench(t)
-	b.deploy("", config.IAM)
-	b.sweep().told()
+	b := operate(t, "", config.IAM)
 	main := b.named("masters")
 	var actions []string
 	for i := range 100 {

@@ -134,7 +134,7 @@ func TestAPausedGuardReportsAndAPersonCanStillRepair(t *testing.T) {
 	b.swapKey()
 	b.deliver().wrote().told(open)
 	b.cli(0, "resume", "-o", "json").says(`"result": "resumed"`)
-	b.sweep().done().wrote(deleteKey, importKey).told(repaired)
+	b.sweep().done().wrote(deleteKey, importKey).told(resolved, repaired)
 
 	b.cli(0, "pause", "1ms")
 	b.swapKey()
@@ -145,7 +145,7 @@ func TestAPausedGuardReportsAndAPersonCanStillRepair(t *testing.T) {
 func TestAnExemptionRunsOut(t *testing.T) {
 	b := guardKey(t, autoKey+", exemptions: [{resource: '"+fixture.KeyPair+"', until: 2020-01-01}]")
 	b.swapKey()
-	b.deliver().done().wrote(deleteKey, importKey).told(resolved, repaired)
+	b.deliver().done().wrote(deleteKey, importKey).told(repaired)
 	b.wantRestored()
 }
 
@@ -167,7 +167,7 @@ func TestOnlyAPolicyAsItWasAnnouncedIsAccepted(t *testing.T) {
 	b.cli(0, "accept", *main, "--yes").says("+ statement 1 = Allow s3:getobject on *")
 	accepted := Must(b.stack.TakeFindings(t.Context()))(t)
 	wantText(t, fmt.Sprint(accepted[0].Status, accepted[0].Reason, accepted[0].After), "resolved", "accepted by "+operator.ARN(), "s3:getobject")
-	b.sweep().done().wrote().told(resolved)
+	b.sweep().done().wrote().told()
 	b.cli(0, "invoke", "plan", onlyIAM).says("iam is in order")
 }
 

@@ -21,7 +21,8 @@ import (
 func guardFleet(t *testing.T, size int, kinds ...config.Kind) *bench {
 	b := newBench(t)
 	text := fmt.Sprintf("clusters:\n- {name: %s, state: %q, repair: {sshkey: auto, bastion: auto}}\n", b.Cluster, fixture.StateURL)
-	for _, name := range Must(b.AddNeighbours(t.Context(), size-1))(t) {
+	built := len(kinds) == 1 // Fifty whole sweeps of every kind would take a minute.
+	for _, name := range Must(b.AddNeighbours(t.Context(), size-1, built))(t) {
 		text += fmt.Sprintf("- {name: %s, state: %q}\n", name, fixture.StateURL)
 	}
 	b.write(config.DefaultPath, text)
@@ -32,8 +33,6 @@ func guardFleet(t *testing.T, size int, kinds ...config.Kind) *bench {
 
 func TestAForeignEventAmongFiftyClustersTakesTwoCallsAndNoLease(t *testing.T) {
 	b := guardFleet(t, 50, config.SSHKey, config.IAM, config.Bastion, config.Instance)
-	b.stateChange(Must(b.Launch(t.Context(), fixture.Workers))(t)) // With that, verify-instance has read the index.
-	b.deliver().done().told()
 	for name, act := range b.ForeignActs(b.intruder) {
 		Check(t, act(t.Context()))
 		p := b.deliver().done()
@@ -54,12 +53,10 @@ func TestARepairAmongTwentyClustersTakesWhatItDoesAmongOne(t *testing.T) {
 	for i, size := range []int{1, 20} {
 		t.Run(fmt.Sprint("among ", size), func(t *testing.T) {
 			b := guardFleet(t, size, config.Bastion)
-			for range 2 { // The second time, the function holds the index.
-				b.allow(front, "tcp", 22, 22, world)
-				p := b.deliver().done().wrote(revoke)
-				p.told(repaired)
-				calls[i] = slices.Sorted(slices.Values(p.calls.FirstPass().Names()))
-			}
+			b.allow(front, "tcp", 22, 22, world)
+			p := b.deliver().done().wrote(revoke)
+			p.told(repaired)
+			calls[i] = slices.Sorted(slices.Values(p.calls.FirstPass().Names()))
 			t.Logf("%d calls", len(calls[i]))
 			b.wantEmptyPlan("--name", b.Cluster)
 		})

@@ -271,11 +271,11 @@ func TestAFindingThatClosesUnmendedSaysWhy(t *testing.T) {
 	b.swapKey()
 	b.deliver().told(open)
 	Must(b.quiet.S3.DeleteObject(t.Context(), &s3.DeleteObjectInput{Bucket: new(fixture.Bucket), Key: new(fixture.KeyFile)}))(t)
-	wantText(t, b.sweep().findings[0].Reason, "the spec has stopped naming it")
+	wantText(t, b.sweep().findings[1].Reason, "the spec has stopped naming it")
 	b.cli(0, "plan").says("sshkey was not checked")
 
 	b.putState(fixture.KeyFile, b.State[fixture.KeyFile])
-	b.sweep().told(open, resolved)
+	b.sweep().told(resolved, open)
 	b.configure("exemptions: [{resource: '" + fixture.KeyPair + "', until: 2999-01-01}]")
 	b.stack.Functions[config.SSHKey].Kill()
 	wantText(t, b.sweep().told(resolved).Reason, "the drift remains, and is exempt")

@@ -38,7 +38,7 @@ func (r *Router) Dispatch(ctx context.Context, kind engine.Kind, hints []engine.
 	destinations := r.route(ctx, kind, guarded.Names(), hints)
 	units := unitsOf(guarded.Clusters, destinations)
 	r.run(ctx, kind, units)
-	r.learn(units)
+	r.learn(units, len(guarded.Clusters))
 	fates := make([]Fate, len(hints))
 	for i, d := range destinations {
 		fates[i] = d.fate(units)

@@ -140,7 +140,7 @@ func (r *Router) placeByFinding(ctx context.Context, kind engine.Kind, clusters 
 }
 
 // learn keeps the copy of the index in step with this function's own passes.
-func (r *Router) learn(units []Unit) {
+func (r *Router) learn(units []Unit, clusters int) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if r.index == nil {
@@ -149,6 +149,10 @@ func (r *Router) learn(units []Unit) {
 	for _, unit := range units {
 		if unit.Report.Routes != nil {
 			r.index.set(unit.Entry.Name, unit.Report.Routes)
+			clusters--
 		}
+	}
+	if clusters == 0 { // A sweep is as good as a read.
+		r.index.readAt = r.Engine.Now()
 	}
 }

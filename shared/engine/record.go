@@ -33,13 +33,15 @@ func (p *pass) recordBeginning(ctx context.Context, repairs []finding.Observatio
 	if p.Person != nil && p.Person.OwnCredentials {
 		return nil
 	}
-	concerned := slices.DeleteFunc(slices.Clone(p.calls), func(call finding.Call) bool {
-		return !slices.ContainsFunc(repairs, func(o finding.Observation) bool { return finding.Overlap(o.Causes, call.Footprints) })
-	})
-	result := p.newResult(concerned)
+	result, tracked := p.newResult(p.calls), map[string]finding.Tracked{}
 	result.Observed = repairs
+	for _, repair := range repairs { // What the calls mean for other findings is settled at the end, with the whole survey.
+		if known, exists := p.page.Findings[repair.Finding.ID]; exists {
+			tracked[repair.Finding.ID] = known
+		}
+	}
 	update := p.page.Unchanged()
-	update.Step = finding.Next(p.page.Findings, result)
+	update.Step = finding.Next(tracked, result)
 	return p.lease.Commit(ctx, p.page, update)
 }
 

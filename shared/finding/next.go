@@ -207,9 +207,9 @@ func (s *stepper) followRepair(t *Tracked, o Observation) {
 		}
 	case o.Interrupted, o.Stage == Deferred:
 	case o.Stage == Beginning:
-		t.Attempt = &Attempt{Sighting: t.Sighting, Class: o.Class, Began: s.Now}
+		t.Attempt, t.LastWrite = &Attempt{Sighting: t.Sighting, Class: o.Class, Began: s.Now}, nil
 	default:
-		t.Attempt = nil // Nothing was changed, so whoever mends this later is not us.
+		t.Attempt, t.LastWrite = nil, nil // Nothing was changed, so whoever mends this later is not us.
 	}
 }
 

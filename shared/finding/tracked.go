@@ -16,7 +16,7 @@ type Tracked struct {
 	Announced string `json:"announced,omitempty"`
 	// Attempt is stored before a repair's first write, so that it outlives the process.
 	Attempt *Attempt `json:"attempt,omitempty"`
-	// LastWrite is the latest repair that the cloud took.
+	// LastWrite is the latest repair that the cloud took, until a read that is believed shows the drift again.
 	LastWrite *Write `json:"lastWrite,omitempty"`
 	// Accounted lists the latest calls that an occurrence has been put down to. None is blamed twice.
 	Accounted []string `json:"accounted,omitempty"`

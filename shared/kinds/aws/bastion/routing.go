@@ -23,8 +23,9 @@ func derives(cluster, name string) bool {
 		c := kops.Cluster{Name: cluster}
 		return c.MayNameBalancer(nameInARN(name))
 	}
-	_, rest, _ := strings.Cut(name, ".")
-	return rest == cluster
+	// Not every name under the cluster's: its Services may have many DNS records there.
+	label, rest, _ := strings.Cut(engine.RouteName(name), ".")
+	return rest == cluster && slices.Contains([]string{"api-elb", "bastion", "bastion-elb", "bastions", "masters", "nodes"}, label)
 }
 
 // nameInARN returns the name of a target group, of a load balancer, or of a listener's load balancer.
