@@ -182,7 +182,8 @@ func newRedrive(console *console) *cobra.Command {
 					if slices.ContainsFunc(t.guards, func(g deployment.Guard) bool { return g.Kind == queue.Kind }) {
 						sent, err := t.Redrive(cmd.Context(), queue)
 						failures = errors.Join(failures, err)
-						results = append(results, stackResult{Kind: queue.Kind, Result: fmt.Sprintf("sent %s back in %s", plural(sent, "dead letter"), t.AWS.Region)})
+						result := fmt.Sprintf("sent %s back in %s", plural(sent, "dead letter"), t.AWS.Region)
+						results = append(results, stackResult{Kind: queue.Kind, Result: result})
 					}
 				}
 				return failures

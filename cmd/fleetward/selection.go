@@ -65,7 +65,8 @@ func (s *selection) registerProfile(cmd *cobra.Command) {
 
 func (s *selection) registerOutput(cmd *cobra.Command) {
 	cmd.Flags().StringVarP(&s.output, "output", "o", textOutput, "the output `format`: text or json")
-	cobra.CheckErr(cmd.RegisterFlagCompletionFunc("output", cobra.FixedCompletions([]string{textOutput, jsonOutput}, cobra.ShellCompDirectiveNoFileComp)))
+	formats := cobra.FixedCompletions([]string{textOutput, jsonOutput}, cobra.ShellCompDirectiveNoFileComp)
+	cobra.CheckErr(cmd.RegisterFlagCompletionFunc("output", formats))
 	cmd.PreRunE = func(*cobra.Command, []string) (err error) {
 		s.output, err = choice.Pick("output format", s.output, textOutput, jsonOutput)
 		return err

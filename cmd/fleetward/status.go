@@ -83,7 +83,8 @@ func printGuards(s screen, guards []deployment.GuardStatus, now time.Time) {
 			dead = fmt.Sprint(*g.DeadLetters)
 		}
 		styles = append(styles, in)
-		fmt.Fprintf(columns, "%s\t%s\t%s\t%s\t%s\t%s\t%d\t%s\n", printable.Line(g.Cluster), g.Kind, g.Mode, cmp.Or(strings.Join(brakes, ", "), "-"),
+		brake := cmp.Or(strings.Join(brakes, ", "), "-")
+		fmt.Fprintf(columns, "%s\t%s\t%s\t%s\t%s\t%s\t%d\t%s\n", printable.Line(g.Cluster), g.Kind, g.Mode, brake,
 			ago(g.LastEvent, now), ago(g.LastSweep, now), len(g.Findings), dead)
 	}
 	_ = columns.Flush()

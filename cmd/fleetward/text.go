@@ -73,7 +73,8 @@ func byResource(outcomes []engine.Outcome) [][]engine.Outcome {
 
 func printChange(s screen, outcome engine.Outcome) {
 	mark := actionMarks[outcome.Action]
-	s.line(mark.style, "    %s %s  [%s, from %s]", mark.sign, strings.TrimSpace(string(outcome.Action)+" "+outcome.Part), outcome.Class, outcome.SpecField)
+	action := strings.TrimSpace(string(outcome.Action) + " " + outcome.Part)
+	s.line(mark.style, "    %s %s  [%s, from %s]", mark.sign, action, outcome.Class, outcome.SpecField)
 	s.line(plain, "      %s", outcome.Summary)
 	printFields(s, outcome.Fields)
 	if reason := outcome.Reason(); reason != "" {

@@ -34,7 +34,8 @@ type Fate struct {
 
 // Dispatch runs a unit for each cluster that the hints concern. It returns those, and the fate of each hint.
 func (r *Router) Dispatch(ctx context.Context, kind engine.Kind, hints []engine.Hint) ([]Unit, []Fate) {
-	guarded := &config.Config{Clusters: slices.DeleteFunc(slices.Clone(r.Clusters), func(entry config.Cluster) bool { return !kind.Guards(entry) })}
+	isOthers := func(entry config.Cluster) bool { return !kind.Guards(entry) }
+	guarded := &config.Config{Clusters: slices.DeleteFunc(slices.Clone(r.Clusters), isOthers)}
 	destinations := r.route(ctx, kind, guarded.Names(), hints)
 	units := unitsOf(guarded.Clusters, destinations)
 	r.run(ctx, kind, units)

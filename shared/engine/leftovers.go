@@ -1,7 +1,6 @@
 package engine
 
 import (
-	"fmt"
 	"strings"
 
 	"github.com/fleetward/fleetward/shared/engine/plan"
@@ -31,8 +30,8 @@ func (d describer) describeLeftovers(changes []plan.Change) finding.Finding {
 			flags = []string{"--force"}
 		}
 	}
-	f.Summary = fmt.Sprintf("The spec no longer wants what kOps has left here: %s. `kops update cluster --prune` removes that, and so does the remedy.",
-		strings.Join(parts, "; "))
+	f.Summary = "The spec does not want what kOps has left here: " + strings.Join(parts, "; ") +
+		". `kops update cluster --prune` removes that, and so does the remedy."
 	f.Remedy = d.command("apply", f.Subject, flags...)
 	return d.describe(f)
 }

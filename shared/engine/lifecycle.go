@@ -81,10 +81,10 @@ func (p *pass) watchLifecycle(ctx context.Context, survey plan.Survey) {
 	if p.kops == nil || p.kops.askedForGroups || p.Spec.Provider != kops.AWS {
 		return
 	}
-	named := p.Spec.ScalingGroups()
 	matters := survey.LacksParts() || slices.ContainsFunc(survey.Changes, func(c plan.Change) bool { return c.Class == plan.Restore })
-	hasUnseen := slices.ContainsFunc(slices.Collect(maps.Keys(named)), func(name string) bool { return !slices.Contains(p.memory.Groups, name) })
-	if !matters && (!hasUnseen || survey.Partial || !slices.ContainsFunc(p.Hints, Hint.IsSweep)) {
+	hasSeenAll := slices.Equal(slices.Sorted(maps.Keys(p.Spec.ScalingGroups())), p.memory.Groups)
+	isWholeSweep := !survey.Partial && slices.ContainsFunc(p.Hints, Hint.IsSweep)
+	if !matters && (hasSeenAll || !isWholeSweep) {
 		return
 	}
 	p.kops.askedForGroups = true
@@ -93,12 +93,13 @@ func (p *pass) watchLifecycle(ctx context.Context, survey plan.Survey) {
 	case err != nil && matters:
 		p.kops.groupsUnread = err
 	case err == nil:
-		p.memory.Groups = p.kops.takeGroups(named, live, p.memory.Groups, survey.LacksParts())
+		p.memory.Groups = p.kops.takeGroups(live, p.memory.Groups, survey.LacksParts())
 	}
 }
 
 // takeGroups decides whether the cluster is being created or deleted, and returns the named groups that have ever been seen.
-func (p *progress) takeGroups(named map[string]kops.InstanceGroup, live map[string]bool, seen []string, lacksParts bool) (nowSeen []string) {
+func (p *progress) takeGroups(live map[string]bool, seen []string, lacksParts bool) (nowSeen []string) {
+	named := p.spec.ScalingGroups()
 	for _, name := range slices.Sorted(maps.Keys(named)) {
 		isDeleting, exists := live[name]
 		wasSeen := slices.Contains(seen, name)

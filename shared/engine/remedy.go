@@ -21,7 +21,8 @@ func (d describer) check(subject finding.Subject) string {
 	switch {
 	case d.kind.Verifies():
 		return printable.Command(slices.Concat([]string{"fleetward", "verify"}, d.clusterFlags())...)
-	case subject == clusterSubject(d.entry.Name) || slices.Contains([]string{BreakerType, pauseType, specType}, subject.Type): // These are about the whole kind.
+	case subject == clusterSubject(d.entry.Name), slices.Contains([]string{BreakerType, pauseType, specType}, subject.Type):
+		// These are about the whole kind.
 		return printable.Command(slices.Concat([]string{"fleetward", "plan"}, d.clusterFlags(), []string{"--only", string(d.kind)})...)
 	default:
 		return d.command("plan", subject)

@@ -33,7 +33,10 @@ func revisionOf(c *kops.Cluster) string {
 
 // describeSpecChange returns the record of a change: the intents that came and went, and the pins that moved with it.
 func describeSpecChange(cluster string, came, went []plan.Intent, notices []finding.Finding) finding.Finding {
-	f := finding.Finding{Subject: specSubject(cluster), Severity: finding.Low, SpecField: "the state store", Before: stateOf(went), After: stateOf(came)}
+	f := finding.Finding{
+		Subject: specSubject(cluster), Severity: finding.Low, SpecField: "the state store",
+		Before: stateOf(went), After: stateOf(came),
+	}
 	var gained, lost, other []string
 	sortInto := func(intent plan.Intent, widens bool, verb string) {
 		text := intent.Text + " on " + intent.Title()
@@ -114,8 +117,9 @@ func listOf(heading string, items []string) []string {
 func describeCreation(cluster string) finding.Finding {
 	return finding.Finding{
 		Subject: specSubject(cluster), Severity: finding.Low, SpecField: "the state store",
-		Summary: "The cluster is new, and kOps has not finished making it. What is still missing 15 minutes after its first update will be reported.",
-		After:   finding.State{"cluster": "being created"},
+		Summary: "The cluster is new, and kOps has not finished making it. " +
+			"What is still missing 15 minutes after its first update will be reported.",
+		After: finding.State{"cluster": "being created"},
 	}
 }
 

@@ -62,7 +62,9 @@ func (l *Ledger) Routes(ctx context.Context, kind string) (map[string][]string, 
 }
 
 // Tracking returns, for each of the subjects, those of the clusters that have a finding about it.
-func (l *Ledger) Tracking(ctx context.Context, kind string, clusters []string, subjects []finding.Subject) (map[finding.Subject][]string, error) {
+func (l *Ledger) Tracking(
+	ctx context.Context, kind string, clusters []string, subjects []finding.Subject,
+) (map[finding.Subject][]string, error) {
 	var keys []Key
 	for _, cluster := range clusters {
 		for _, subject := range subjects {

@@ -47,7 +47,8 @@ func (h *Handler) Handle(ctx context.Context, batch lambdaevents.SQSEvent) (lamb
 	response := lambdaevents.SQSEventResponse{BatchItemFailures: []lambdaevents.SQSBatchItemFailure{}}
 	if batch.Records == nil {
 		// An empty answer to a bare event, sent by hand, would read as "all is well".
-		return response, errors.New(`expected an SQS batch, such as {"Records":[{"messageId":"1","body":"{\"detail-type\":\"Scheduled Event\"}"}]}`)
+		const example = `{"Records":[{"messageId":"1","body":"{\"detail-type\":\"Scheduled Event\"}"}]}`
+		return response, errors.New("expected an SQS batch, such as " + example)
 	}
 	messages, hints := h.decode(ctx, batch.Records)
 	if len(hints) == 0 {

@@ -65,7 +65,10 @@ func rowOf(item ledger.Item) row {
 }
 
 func leaseRow(claim ledger.Claim) row {
-	return row{Partition: claim.Partition, Name: leaseName, Format: ledger.FormatVersion, Holder: claim.Holder, ExpiresAt: claim.Until.UnixMilli()}
+	return row{
+		Partition: claim.Partition, Name: leaseName, Format: ledger.FormatVersion,
+		Holder: claim.Holder, ExpiresAt: claim.Until.UnixMilli(),
+	}
 }
 
 func itemOf(stored attributes) (ledger.Item, error) {

@@ -37,7 +37,8 @@ func (t *Topic) Account() string {
 
 // Beat tags the topic. That changes nothing, and CloudTrail logs it as a write.
 func (t *Topic) Beat(ctx context.Context) error {
-	_, err := t.client.TagResource(ctx, &sns.TagResourceInput{ResourceArn: &t.arn, Tags: []types.Tag{{Key: new(HeartbeatTag), Value: new("on")}}})
+	tag := types.Tag{Key: new(HeartbeatTag), Value: new("on")}
+	_, err := t.client.TagResource(ctx, &sns.TagResourceInput{ResourceArn: &t.arn, Tags: []types.Tag{tag}})
 	return err
 }
 
