@@ -65,3 +65,13 @@ func TestAManifestThatIsAFolderIsPackagedWhole(t *testing.T) {
 		t.Errorf("got %+v", got)
 	}
 }
+
+func TestAFunctionKeepsTheHistoryForAsLongAsTheFileSays(t *testing.T) {
+	for text, want := range map[string]time.Duration{"": 0, "history: 90d\n": 90 * 24 * time.Hour, "History: 7 D\r\n": 7 * 24 * time.Hour} {
+		written := Must(config.Parse("file", []byte(text+"clusters: [{name: a.example.com, state: 's3://state'}]")))(t)
+		files := Must(bundle.Files([]bundle.Cluster{{Entry: written.Clusters[0]}}))(t)
+		if got := Must(config.Parse("package", files[config.DefaultPath]))(t).Clusters[0].History; time.Duration(got) != want {
+			t.Errorf("%q: got %v", text, time.Duration(got))
+		}
+	}
+}
