@@ -61,7 +61,8 @@ func synthesize(ctx context.Context) error {
 		}
 	}
 	for global, others := range forwards {
-		scope := newStack(app, "fleetward-global-events-"+global, global, "fleetward forwards IAM and Route 53 events to the regions that it guards")
+		const description = "fleetward forwards IAM and Route 53 events to the regions that it guards"
+		scope := newStack(app, "fleetward-global-events-"+global, global, description)
 		stack.AddForwarding(scope, kinds.All, others)
 	}
 	awscdk.Aspects_Of(app).Add(cdknag.NewAwsSolutionsChecks(nil), nil)

@@ -26,7 +26,9 @@ import (
 )
 
 // newFunction adds a function, with its logs and its own role.
-func (s shared) newFunction(ctx context.Context, scope constructs.Construct, name string, timeout time.Duration, permissions []policy.Statement) (awslambda.Function, error) {
+func (s shared) newFunction(
+	ctx context.Context, scope constructs.Construct, name string, timeout time.Duration, permissions []policy.Statement,
+) (awslambda.Function, error) {
 	code, err := packageFunction(ctx, s.work, name, s.Clusters)
 	if err != nil {
 		return nil, err
@@ -43,11 +45,15 @@ func (s shared) newFunction(ctx context.Context, scope constructs.Construct, nam
 	}
 	s.addAccessEntries(scope, role)
 	return awslambda.NewFunction(scope, new("Function"), &awslambda.FunctionProps{
-		Description: new("fleetward " + name),
-		Runtime:     awslambda.Runtime_PROVIDED_AL2023(), Architecture: awslambda.Architecture_ARM_64(),
-		Handler: new(bundle.Bootstrap), Code: awslambda.Code_FromAsset(&code, nil),
-		MemorySize: new(float64(awsevent.FunctionMemoryMB)), Timeout: awscdk.Duration_Seconds(new(timeout.Seconds())),
-		Role: role, LogGroup: logs,
+		Description:  new("fleetward " + name),
+		Runtime:      awslambda.Runtime_PROVIDED_AL2023(),
+		Architecture: awslambda.Architecture_ARM_64(),
+		Handler:      new(bundle.Bootstrap),
+		Code:         awslambda.Code_FromAsset(&code, nil),
+		MemorySize:   new(float64(awsevent.FunctionMemoryMB)),
+		Timeout:      awscdk.Duration_Seconds(new(timeout.Seconds())),
+		Role:         role,
+		LogGroup:     logs,
 		Environment: &map[string]*string{
 			config.PathVariable:  new("/var/task/" + config.DefaultPath),
 			config.TableVariable: s.table.TableName(),
@@ -88,8 +94,11 @@ func (s shared) addReconciler(ctx context.Context, id string, kind awskind.Kind,
 		batchingWindow = awscdk.Duration_Seconds(new(window.Seconds()))
 	}
 	function.AddEventSourceMapping(new("Events"), &awslambda.EventSourceMappingOptions{
-		EventSourceArn: queue.QueueArn(), BatchSize: new(float64(size)), MaxBatchingWindow: batchingWindow, ReportBatchItemFailures: new(true),
-		MaxConcurrency: new(2.0), // The least that Lambda allows. More copies would only wait for the lease.
+		EventSourceArn:          queue.QueueArn(),
+		BatchSize:               new(float64(size)),
+		MaxBatchingWindow:       batchingWindow,
+		ReportBatchItemFailures: new(true),
+		MaxConcurrency:          new(2.0), // The least that Lambda allows. More copies would only wait for the lease.
 	})
 
 	targets := &[]awsevents.IRuleTarget{awseventstargets.NewSqsQueue(queue, nil)}

@@ -91,7 +91,11 @@ func (s shared) excuseWildcards(statements []policy.Statement) {
 	}
 	var suppressions []*cdknag.NagPackSuppression
 	for _, reason := range slices.Sorted(maps.Keys(excused)) {
-		suppressions = append(suppressions, &cdknag.NagPackSuppression{Id: new("AwsSolutions-IAM5"), Reason: &reason, AppliesTo: new(excused[reason])})
+		suppressions = append(suppressions, &cdknag.NagPackSuppression{
+			Id:        new("AwsSolutions-IAM5"),
+			Reason:    &reason,
+			AppliesTo: new(excused[reason]),
+		})
 	}
 	cdknag.NagSuppressions_AddStackSuppressions(s.stack, &suppressions, nil)
 }

@@ -65,7 +65,11 @@ func Add(ctx context.Context, scope constructs.Construct, props Props) (awssns.T
 	// Without a key: alarms cannot publish to a topic under aws/sns.
 	s.topic = awssns.NewTopic(scope, new("Findings"), &awssns.TopicProps{DisplayName: new("fleetward"), EnforceSSL: new(true)})
 	if props.Email != "" {
-		awssns.NewSubscription(scope, new("Email"), &awssns.SubscriptionProps{Topic: s.topic, Protocol: awssns.SubscriptionProtocol_EMAIL, Endpoint: &props.Email})
+		awssns.NewSubscription(scope, new("Email"), &awssns.SubscriptionProps{
+			Topic:    s.topic,
+			Protocol: awssns.SubscriptionProtocol_EMAIL,
+			Endpoint: &props.Email,
+		})
 	}
 	if props.Trail {
 		addTrail(scope)
@@ -109,7 +113,11 @@ func (s shared) addOutputs(reconcilers []reconciler, remediate string) {
 		described.Guards = append(described.Guards, deployment.GuardsOf(kinds.Deployed, c.Entry)...)
 	}
 	for _, r := range reconcilers {
-		described.Queues = append(described.Queues, deployment.Queue{Kind: r.kind, URL: *r.queue.QueueUrl(), DeadURL: *r.queue.DeadLetterQueue().Queue.QueueUrl()})
+		described.Queues = append(described.Queues, deployment.Queue{
+			Kind:    r.kind,
+			URL:     *r.queue.QueueUrl(),
+			DeadURL: *r.queue.DeadLetterQueue().Queue.QueueUrl(),
+		})
 	}
 	outputs := described.Outputs()
 	for _, name := range slices.Sorted(maps.Keys(outputs)) {

@@ -11,13 +11,18 @@ import (
 // addTrail adds a trail of the writes in every region, the global ones included.
 func addTrail(scope constructs.Construct) {
 	logs := awss3.NewBucket(scope, new("TrailLogs"), &awss3.BucketProps{
-		BlockPublicAccess: awss3.BlockPublicAccess_BLOCK_ALL(), Encryption: awss3.BucketEncryption_S3_MANAGED, EnforceSSL: new(true),
-		LifecycleRules: &[]*awss3.LifecycleRule{{Expiration: awscdk.Duration_Days(new(90.0))}},
+		BlockPublicAccess: awss3.BlockPublicAccess_BLOCK_ALL(),
+		Encryption:        awss3.BucketEncryption_S3_MANAGED,
+		EnforceSSL:        new(true),
+		LifecycleRules:    &[]*awss3.LifecycleRule{{Expiration: awscdk.Duration_Days(new(90.0))}},
 	})
 	cdknag.NagSuppressions_AddResourceSuppressions(logs, &[]*cdknag.NagPackSuppression{
 		{Id: new("AwsSolutions-S1"), Reason: new("The bucket holds logs itself, and fleetward reads none of them.")},
 	}, nil)
 	awscloudtrail.NewTrail(scope, new("Trail"), &awscloudtrail.TrailProps{
-		Bucket: logs, IsMultiRegionTrail: new(true), IncludeGlobalServiceEvents: new(true), ManagementEvents: awscloudtrail.ReadWriteType_WRITE_ONLY,
+		Bucket:                     logs,
+		IsMultiRegionTrail:         new(true),
+		IncludeGlobalServiceEvents: new(true),
+		ManagementEvents:           awscloudtrail.ReadWriteType_WRITE_ONLY,
 	})
 }

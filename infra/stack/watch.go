@@ -21,7 +21,9 @@ func perSweep(statistic, label string) *cw.MetricOptions {
 
 func (r reconciler) metric(name awsevent.Metric) cw.Metric {
 	return cw.NewMetric(&cw.MetricProps{
-		Namespace: new(awsevent.Namespace), MetricName: new(string(name)), DimensionsMap: &map[string]*string{awsevent.Dimension: r.function.FunctionName()},
+		Namespace:     new(awsevent.Namespace),
+		MetricName:    new(string(name)),
+		DimensionsMap: &map[string]*string{awsevent.Dimension: r.function.FunctionName()},
 	})
 }
 
@@ -67,21 +69,44 @@ func (s shared) watch(reconcilers []reconciler) {
 	}})
 }
 
+// alarmRule says when a metric raises an alarm.
+type alarmRule struct {
+	statistic          string
+	periods, threshold float64
+	comparison         cw.ComparisonOperator
+	missingData        cw.TreatMissingData
+}
+
 func (s shared) addAlarms(r reconciler) (alarms []interfacesawscloudwatch.IAlarmRef) {
-	add := func(id, meaning string, metric cw.Metric, statistic string, periods, threshold float64, comparison cw.ComparisonOperator, missing cw.TreatMissingData) {
+	add := func(id, meaning string, metric cw.Metric, rule alarmRule) {
 		alarm := cw.NewAlarm(r.scope, &id, &cw.AlarmProps{
-			AlarmDescription:  new("fleetward " + *r.scope.Node().Id() + ": " + meaning + " Start with `fleetward status`."),
-			Metric:            metric.With(perSweep(statistic, "")),
-			EvaluationPeriods: &periods, Threshold: &threshold, ComparisonOperator: comparison, TreatMissingData: missing,
+			AlarmDescription:   new("fleetward " + *r.scope.Node().Id() + ": " + meaning + " Start with `fleetward status`."),
+			Metric:             metric.With(perSweep(rule.statistic, "")),
+			EvaluationPeriods:  &rule.periods,
+			Threshold:          &rule.threshold,
+			ComparisonOperator: rule.comparison,
+			TreatMissingData:   rule.missingData,
 		})
 		alarm.AddAlarmAction(awscloudwatchactions.NewSnsAction(s.topic))
 		alarms = append(alarms, cw.Alarm_FromAlarmName(r.scope, new(id+"ByName"), alarm.AlarmName()))
 	}
 	above := func(id, meaning string, metric cw.Metric, periods, threshold float64) {
-		add(id, meaning, metric, "Maximum", periods, threshold, cw.ComparisonOperator_GREATER_THAN_THRESHOLD, cw.TreatMissingData_NOT_BREACHING)
+		add(id, meaning, metric, alarmRule{
+			statistic:   "Maximum",
+			periods:     periods,
+			threshold:   threshold,
+			comparison:  cw.ComparisonOperator_GREATER_THAN_THRESHOLD,
+			missingData: cw.TreatMissingData_NOT_BREACHING,
+		})
 	}
 	absent := func(id, meaning string, name awsevent.Metric) {
-		add(id, meaning, r.metric(name), "Sum", float64(deployment.Overdue/awsevent.SweepInterval), 1, cw.ComparisonOperator_LESS_THAN_THRESHOLD, cw.TreatMissingData_BREACHING)
+		add(id, meaning, r.metric(name), alarmRule{
+			statistic:   "Sum",
+			periods:     float64(deployment.Overdue / awsevent.SweepInterval),
+			threshold:   1,
+			comparison:  cw.ComparisonOperator_LESS_THAN_THRESHOLD,
+			missingData: cw.TreatMissingData_BREACHING,
+		})
 	}
 	above("DeadLetterAlarm", "events have failed until they were given up.", r.deadLetters(), 1, 0)
 	above("ErrorAlarm", "the function keeps crashing or timing out.", r.function.MetricErrors(nil), 2, 0)
@@ -92,7 +117,13 @@ func (s shared) addAlarms(r reconciler) (alarms []interfacesawscloudwatch.IAlarm
 	above("QueueAgeAlarm", "events are not being taken from the queue.", r.queueAge(), 1, olderThanAnyWait.Seconds())
 	absent("MissedSweepAlarm", "no sweep has run to its end for half an hour.", awsevent.Sweeps)
 	if !r.kind.Verifies() {
-		add("BreakerAlarm", "a breaker is open.", r.metric(awsevent.OpenBreakers), "Maximum", 1, 0, cw.ComparisonOperator_GREATER_THAN_THRESHOLD, cw.TreatMissingData_IGNORE)
+		add("BreakerAlarm", "a breaker is open.", r.metric(awsevent.OpenBreakers), alarmRule{
+			statistic:   "Maximum",
+			periods:     1,
+			threshold:   0,
+			comparison:  cw.ComparisonOperator_GREATER_THAN_THRESHOLD,
+			missingData: cw.TreatMissingData_IGNORE,
+		})
 	}
 	if r.heartbeat {
 		absent("HeartbeatAlarm", "API events are not arriving. Is a CloudTrail trail logging?", awsevent.Heartbeats)

@@ -26,7 +26,8 @@ func (b *bench) deliver(ctx context.Context, want ...finding.Status) (localcloud
 	delivery, err := b.stack.Drain(ctx)
 	calls := b.cloud.TakeCalls()
 	findings, unread := b.stack.TakeFindings(ctx)
-	if delivery.Acknowledged == 0 || delivery.Returned > 0 || !slices.EqualFunc(findings, want, func(f finding.Finding, status finding.Status) bool { return f.Status == status }) {
+	hasStatus := func(f finding.Finding, status finding.Status) bool { return f.Status == status }
+	if delivery.Acknowledged == 0 || delivery.Returned > 0 || !slices.EqualFunc(findings, want, hasStatus) {
 		err = errors.Join(err, fmt.Errorf("%+v messages, and the findings %+v", delivery, findings))
 	}
 	return calls, errors.Join(err, unread)
@@ -46,7 +47,13 @@ func (b *bench) sweeps(ctx context.Context) (err error) {
 }
 
 func (b *bench) repair(ctx context.Context) error {
-	rule := types.SecurityGroupRule{GroupId: b.account.GroupID("bastion-elb"), IpProtocol: new("tcp"), FromPort: new(int32(22)), ToPort: new(int32(22)), CidrIpv4: new("0.0.0.0/0")}
+	rule := types.SecurityGroupRule{
+		GroupId:    b.account.GroupID("bastion-elb"),
+		IpProtocol: new("tcp"),
+		FromPort:   new(int32(22)),
+		ToPort:     new(int32(22)),
+		CidrIpv4:   new("0.0.0.0/0"),
+	}
 	if err := fixture.NewClients(b.cloud.Config(intruder)).Authorize(ctx, rule); err != nil {
 		return err
 	}

@@ -65,7 +65,8 @@ func (b *bench) load(ctx context.Context, account *fixture.Account) (err error) 
 	if b.account, err = fixture.Load(ctx, b.cloud.Config(localcloud.Setup), account); err != nil {
 		return err
 	}
-	return os.WriteFile(b.settings, fmt.Appendf(nil, "clusters: [{name: %s, state: %q, settle: 0s, repair: {bastion: auto}}]", account.Cluster, fixture.StateURL), 0o600)
+	settings := fmt.Appendf(nil, "clusters: [{name: %s, state: %q, settle: 0s, repair: {bastion: auto}}]", account.Cluster, fixture.StateURL)
+	return os.WriteFile(b.settings, settings, 0o600)
 }
 
 func (b *bench) deploy(ctx context.Context) error {

@@ -28,7 +28,9 @@ func (b *bench) largeSweeps(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	b.row(fmt.Sprintf("  of %d, a deployed function's limit", most), float64(peak)/(1<<20), awsevent.FunctionMemoryMB, "MiB", fmt.Sprintf("%.1f s, %d calls", full.Seconds(), calls))
+	label := fmt.Sprintf("  of %d, a deployed function's limit", most)
+	detail := fmt.Sprintf("%.1f s, %d calls", full.Seconds(), calls)
+	b.row(label, float64(peak)/(1<<20), awsevent.FunctionMemoryMB, "MiB", detail)
 	large, peak, calls, err := b.sweepOf(ctx, 50_000)
 	b.row("  and of 50,000", large.Seconds()/small.Seconds(), 12, "times as long", fmt.Sprintf("%.1f s, %d calls, %d MiB", large.Seconds(), calls, peak>>20))
 	return err

@@ -20,7 +20,14 @@ import (
 
 const intruder localcloud.Caller = "intruder"
 
-var scenes = []func(*demo, context.Context) error{(*demo).swapKey, (*demo).openBastion, (*demo).grantAdmin, (*demo).launchImpostor, (*demo).showStatus, (*demo).forgeOnGoogleCloud}
+var scenes = []func(*demo, context.Context) error{
+	(*demo).swapKey,
+	(*demo).openBastion,
+	(*demo).grantAdmin,
+	(*demo).launchImpostor,
+	(*demo).showStatus,
+	(*demo).forgeOnGoogleCloud,
+}
 
 func (d *demo) firstSweep(ctx context.Context) error {
 	step("A first sweep compares the account with the spec")
@@ -86,7 +93,8 @@ func (d *demo) launchImpostor(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	if err := d.cloud.PutEvent(ctx, localcloud.Region, "aws.ec2", trigger.StateChange, fmt.Appendf(nil, `{"instance-id": %q, "state": "running"}`, node)); err != nil {
+	detail := fmt.Appendf(nil, `{"instance-id": %q, "state": "running"}`, node)
+	if err := d.cloud.PutEvent(ctx, localcloud.Region, "aws.ec2", trigger.StateChange, detail); err != nil {
 		return err
 	}
 	findings, err := d.deliver(ctx)

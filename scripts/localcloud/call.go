@@ -70,7 +70,13 @@ func (calls Calls) Names() []string {
 var signature = regexp.MustCompile(`Credential=([^/]+)/\d+/([^/]+)/([^/]+)/`)
 
 func identify(request *http.Request, body []byte) Call {
-	call := Call{Path: request.URL.Path, Params: request.URL.Query(), Body: body, UserAgent: request.UserAgent(), ClientContext: request.Header.Get(clientContextHeader)}
+	call := Call{
+		Path:          request.URL.Path,
+		Params:        request.URL.Query(),
+		Body:          body,
+		UserAgent:     request.UserAgent(),
+		ClientContext: request.Header.Get(clientContextHeader),
+	}
 	if match := signature.FindStringSubmatch(request.Header.Get("Authorization")); match != nil {
 		call.Caller, call.Region, call.Service = Caller(match[1]), match[2], match[3]
 	}

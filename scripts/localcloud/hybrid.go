@@ -40,7 +40,10 @@ func (c *Cloud) Register(role, address string) string {
 func (c *Cloud) ServeEKS(cluster, endpoint string, authority []byte) {
 	c.serial.Lock()
 	defer c.serial.Unlock()
-	c.hybrid.descriptions[cluster] = map[string]any{"endpoint": endpoint, "certificateAuthority": map[string]string{"data": base64.StdEncoding.EncodeToString(authority)}}
+	c.hybrid.descriptions[cluster] = map[string]any{
+		"endpoint":             endpoint,
+		"certificateAuthority": map[string]string{"data": base64.StdEncoding.EncodeToString(authority)},
+	}
 }
 
 // SetUpdate sets the status of an EKS update. Moto's end at once, and cannot be read.
@@ -111,7 +114,8 @@ func describeManagedNodes(e *exchange) (reply, error) {
 }
 
 func deregisterManagedNode(e *exchange) (reply, error) {
-	e.hybrid.managedNodes = slices.DeleteFunc(e.hybrid.managedNodes, func(node map[string]string) bool { return strings.Contains(string(e.Body), node["InstanceId"]) })
+	isNamed := func(node map[string]string) bool { return strings.Contains(string(e.Body), node["InstanceId"]) }
+	e.hybrid.managedNodes = slices.DeleteFunc(e.hybrid.managedNodes, isNamed)
 	return jsonReply(struct{}{})
 }
 

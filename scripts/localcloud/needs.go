@@ -140,31 +140,45 @@ func (n *needs) ofEC2(action string) {
 			n.all = append(n.all, n.onExisting(action, id, n.request))
 		}
 	default:
-		if n.all = append(n.all, n.onExisting(action, n.Params.Get("GroupId"), nil)); strings.HasPrefix(n.Action, "Authorize") {
+		n.all = append(n.all, n.onExisting(action, n.Params.Get("GroupId"), nil))
+		if strings.HasPrefix(n.Action, "Authorize") {
 			create("security-group-rule/*")
 		}
 	}
 }
 
-// onExisting returns the check on a key pair, a security group or a rule.
-func (n *needs) onExisting(action, id string, more map[string][]string) iamcheck.Need {
-	client, resource := ec2.NewFromConfig(n.setup), "unknown/"+id
-	var tags []ec2types.Tag
-	if keys, err := client.DescribeKeyPairs(n.ctx, nil); err == nil && strings.HasPrefix(id, "key-") {
+// findEC2Resource returns the last part of the ARN of a key pair, a security group or a rule, and its tags.
+func (n *needs) findEC2Resource(id string) (resource string, tags []ec2types.Tag) {
+	client := ec2.NewFromConfig(n.setup)
+	unknown := "unknown/" + id
+	keys, err := client.DescribeKeyPairs(n.ctx, nil)
+	if err == nil && strings.HasPrefix(id, "key-") {
 		for _, pair := range keys.KeyPairs {
 			if *pair.KeyPairId == id {
-				resource, tags = "key-pair/"+*pair.KeyName, pair.Tags
+				return "key-pair/" + *pair.KeyName, pair.Tags
 			}
 		}
-	} else if groups, err := client.DescribeSecurityGroups(n.ctx, &ec2.DescribeSecurityGroupsInput{GroupIds: []string{id}}); err == nil && len(groups.SecurityGroups) > 0 {
-		resource, tags = "security-group/"+id, groups.SecurityGroups[0].Tags
-	} else if rules, err := client.DescribeSecurityGroupRules(n.ctx, nil); err == nil {
-		for _, rule := range rules.SecurityGroupRules {
-			if *rule.SecurityGroupRuleId == id {
-				resource, tags = "security-group-rule/"+id, rule.Tags
-			}
+		return unknown, nil
+	}
+	groups, err := client.DescribeSecurityGroups(n.ctx, &ec2.DescribeSecurityGroupsInput{GroupIds: []string{id}})
+	if err == nil && len(groups.SecurityGroups) > 0 {
+		return "security-group/" + id, groups.SecurityGroups[0].Tags
+	}
+	rules, err := client.DescribeSecurityGroupRules(n.ctx, nil)
+	if err != nil {
+		return unknown, nil
+	}
+	for _, rule := range rules.SecurityGroupRules {
+		if *rule.SecurityGroupRuleId == id {
+			return "security-group-rule/" + id, rule.Tags
 		}
 	}
+	return unknown, nil
+}
+
+// onExisting returns the check on a key pair, a security group or a rule.
+func (n *needs) onExisting(action, id string, more map[string][]string) iamcheck.Need {
+	resource, tags := n.findEC2Resource(id)
 	keys := resourceTags(account.Tags(tags))
 	maps.Copy(keys, more)
 	return iamcheck.Need{Action: action, Resource: Scope.ARN("ec2", resource), Keys: keys}
@@ -208,5 +222,9 @@ func (n *needs) ofRoute53(action string) {
 	if _, zone, named := strings.Cut(n.Path, "/hostedzone/"); named {
 		resource = "arn:aws:route53:::hostedzone/" + strings.Split(zone, "/")[0]
 	}
-	n.add(action, resource, map[string][]string{action + "Actions": body.Actions, action + "NormalizedRecordNames": body.Names, action + "RecordTypes": body.Types})
+	n.add(action, resource, map[string][]string{
+		action + "Actions":               body.Actions,
+		action + "NormalizedRecordNames": body.Names,
+		action + "RecordTypes":           body.Types,
+	})
 }

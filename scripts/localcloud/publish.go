@@ -50,7 +50,11 @@ func (c *Cloud) StartTrail(ctx context.Context) error {
 func (s *Stack) Publish(ctx context.Context, heartbeat config.Kind) error {
 	described := deployment.Stack{Table: Table, Topic: s.topicARN, Remediate: config.Remediate, Queues: s.queues}
 	for _, c := range s.access.Clusters {
-		described.Guards = append(described.Guards, slices.DeleteFunc(deployment.GuardsOf(s.kinds, c.Entry), func(g deployment.Guard) bool { return s.Functions[g.Kind] == nil })...)
+		for _, guard := range deployment.GuardsOf(s.kinds, c.Entry) {
+			if s.Functions[guard.Kind] != nil {
+				described.Guards = append(described.Guards, guard)
+			}
+		}
 	}
 	outputs := map[string]any{}
 	for name, value := range described.Outputs() {

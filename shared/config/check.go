@@ -68,7 +68,9 @@ func (c *Config) check(document yamlfile.Document) error {
 		return document.Errorf("clusters", "no cluster is listed")
 	}
 	var mistakes []error
-	if address, err := mail.ParseAddress(c.Email); c.Email != "" && (err != nil || address.Address != c.Email) {
+	address, err := mail.ParseAddress(c.Email)
+	isPlainAddress := err == nil && address.Address == c.Email
+	if c.Email != "" && !isPlainAddress {
 		mistakes = append(mistakes, document.Errorf("email", "%.80q is not one plain address, such as ops@example.com", c.Email))
 	}
 	listed := map[string]bool{}

@@ -59,7 +59,9 @@ const (
 )
 
 // ResourceTypes lists them.
-var ResourceTypes = []ResourceType{KeyPair, Role, InstanceProfile, SecurityGroup, LoadBalancer, TargetGroup, ScalingGroup, DNSRecord, VPC, SpecField}
+var ResourceTypes = []ResourceType{
+	KeyPair, Role, InstanceProfile, SecurityGroup, LoadBalancer, TargetGroup, ScalingGroup, DNSRecord, VPC, SpecField,
+}
 
 // UnmarshalText checks the spelling.
 func (t *ResourceType) UnmarshalText(text []byte) (err error) {

@@ -40,12 +40,17 @@ func CloudFormation(r *desired.Resources) (text []byte, notes []string, err erro
 	}
 	if r.Bastion != nil {
 		t.bastion(r.Bastion)
-		notes = append(notes, "CloudFormation cannot change an Auto Scaling group that is not its own. Attach the bastions' to the output TargetGroupArn.")
+		notes = append(notes, "CloudFormation cannot change an Auto Scaling group that is not its own. "+
+			"Attach the bastions' to the output TargetGroupArn.")
 	}
 	if len(t.resources) == 0 {
 		return nil, nil, errors.New("there is no resource to define, and a template needs one")
 	}
-	whole := fields{"AWSTemplateFormatVersion": "2010-09-09", "Description": r.Cluster + ", from fleetward export. Deploy it in " + r.Region + ".", "Resources": t.resources}
+	whole := fields{
+		"AWSTemplateFormatVersion": "2010-09-09",
+		"Description":              r.Cluster + ", from fleetward export. Deploy it in " + r.Region + ".",
+		"Resources":                t.resources,
+	}
 	if all := slices.Concat(r.Notes, notes); len(all) > 0 {
 		whole["Metadata"] = fields{"Notes": all}
 	}
@@ -54,8 +59,10 @@ func CloudFormation(r *desired.Resources) (text []byte, notes []string, err erro
 			whole[name] = section
 		}
 	}
-	if text, err = printable.JSON(whole); bytes.Contains(text, []byte("{{resolve:")) {
-		return nil, nil, errors.New("the spec holds the text {{resolve:, which CloudFormation would replace with a stored value, and cannot escape")
+	text, err = printable.JSON(whole)
+	if bytes.Contains(text, []byte("{{resolve:")) {
+		return nil, nil, errors.New("the spec holds the text {{resolve:, " +
+			"which CloudFormation would replace with a stored value, and cannot escape")
 	}
 	return text, notes, err
 }
@@ -103,7 +110,8 @@ func (t *template) keyPairs() {
 	for _, key := range t.KeyPairs {
 		var name any = key.Name
 		if !key.Existing {
-			name = ref(t.define("EC2::KeyPair", fields{"KeyName": key.Name, "PublicKeyMaterial": key.PublicKey, "Tags": keyValues(key.Tags)}, "key pair"))
+			properties := fields{"KeyName": key.Name, "PublicKeyMaterial": key.PublicKey, "Tags": keyValues(key.Tags)}
+			name = ref(t.define("EC2::KeyPair", properties, "key pair"))
 		}
 		if key.Keep {
 			maps.Copy(t.resources[t.names.name("", "key pair")].(fields), fields{"DeletionPolicy": "Retain", "UpdateReplacePolicy": "Retain"})
@@ -123,15 +131,20 @@ func (t *template) iam() {
 			attached = append(attached, arn)
 		}
 		t.define("IAM::Role", fields{
-			"RoleName": role.Name, "AssumeRolePolicyDocument": role.Trust, "PermissionsBoundary": role.Boundary,
-			"Policies": inline, "ManagedPolicyArns": attached, "Tags": keyValues(role.Tags),
+			"RoleName":                 role.Name,
+			"AssumeRolePolicyDocument": role.Trust,
+			"PermissionsBoundary":      role.Boundary,
+			"Policies":                 inline,
+			"ManagedPolicyArns":        attached,
+			"Tags":                     keyValues(role.Tags),
 		}, role.Name, "role")
 	}
 	for _, profile := range t.Profiles {
 		if profile.Existing {
 			t.outputs[t.names.name("", "shared profile", profile.Name)] = fields{"Value": profile.Name}
 		} else {
-			t.define("IAM::InstanceProfile", fields{"InstanceProfileName": profile.Name, "Roles": []any{ref(t.names.name("", profile.Name, "role"))}}, profile.Name, "profile")
+			role := ref(t.names.name("", profile.Name, "role"))
+			t.define("IAM::InstanceProfile", fields{"InstanceProfileName": profile.Name, "Roles": []any{role}}, profile.Name, "profile")
 		}
 	}
 }
@@ -153,18 +166,25 @@ func (t *template) securityGroups() {
 				properties["FromPort"], properties["ToPort"] = rule.FromPort, rule.ToPort
 			}
 			if rule.Subnet != "" {
-				properties["CidrIp"] = t.parameter("String", "", "The IPv4 range of the subnet "+rule.Subnet+". If sshAccess lists it too, remove it there.", "subnet", rule.Subnet, "cidr")
+				description := "The IPv4 range of the subnet " + rule.Subnet + ". If sshAccess lists it too, remove it there."
+				properties["CidrIp"] = t.parameter("String", "", description, "subnet", rule.Subnet, "cidr")
 			}
 			if rule.Direction == "egress" {
 				egress = append(egress, withoutEmpty(properties))
 				continue
 			}
-			properties["GroupId"], properties["SourceSecurityGroupId"], properties["SourcePrefixListId"] = t.groupID(group.Name), t.groupID(rule.Group), rule.PrefixList
+			properties["GroupId"] = t.groupID(group.Name)
+			properties["SourceSecurityGroupId"] = t.groupID(rule.Group)
+			properties["SourcePrefixListId"] = rule.PrefixList
 			t.define("EC2::SecurityGroupIngress", properties, ruleParts(group.Name, rule)...)
 		}
 		if !group.Existing {
 			t.define("EC2::SecurityGroup", fields{
-				"GroupName": group.Name, "GroupDescription": group.Description, "VpcId": t.vpc(), "SecurityGroupEgress": egress, "Tags": keyValues(group.Tags),
+				"GroupName":           group.Name,
+				"GroupDescription":    group.Description,
+				"VpcId":               t.vpc(),
+				"SecurityGroupEgress": egress,
+				"Tags":                keyValues(group.Tags),
 			}, group.Name, "group")
 		}
 	}
@@ -182,24 +202,45 @@ func (t *template) bastion(bastion *desired.Bastion) {
 	}
 	const elb = "ElasticLoadBalancingV2::"
 	balancer := t.define(elb+"LoadBalancer", fields{
-		"Name": bastion.Name, "Type": "network", "Scheme": bastion.Scheme, "IpAddressType": bastion.AddressType,
-		"Subnets": subnets, "SecurityGroups": groups, "Tags": keyValues(bastion.Tags),
+		"Name":           bastion.Name,
+		"Type":           "network",
+		"Scheme":         bastion.Scheme,
+		"IpAddressType":  bastion.AddressType,
+		"Subnets":        subnets,
+		"SecurityGroups": groups,
+		"Tags":           keyValues(bastion.Tags),
 	}, "load balancer")
 	group := bastion.TargetGroup
 	targets := ref(t.define(elb+"TargetGroup", fields{
-		"Name": group.Name, "VpcId": t.vpc(), "Protocol": "TCP", "Port": bastion.Port, "TargetType": "instance",
-		"HealthCheckProtocol": "TCP", "HealthCheckIntervalSeconds": group.CheckInterval,
-		"HealthyThresholdCount": group.CheckThreshold, "UnhealthyThresholdCount": group.CheckThreshold,
-		"TargetGroupAttributes": keyValues(group.Attributes), "Tags": keyValues(group.Tags),
+		"Name":                       group.Name,
+		"VpcId":                      t.vpc(),
+		"Protocol":                   "TCP",
+		"Port":                       bastion.Port,
+		"TargetType":                 "instance",
+		"HealthCheckProtocol":        "TCP",
+		"HealthCheckIntervalSeconds": group.CheckInterval,
+		"HealthyThresholdCount":      group.CheckThreshold,
+		"UnhealthyThresholdCount":    group.CheckThreshold,
+		"TargetGroupAttributes":      keyValues(group.Attributes),
+		"Tags":                       keyValues(group.Tags),
 	}, "target group"))
 	t.outputs["TargetGroupArn"] = fields{"Value": targets}
 	t.define(elb+"Listener", fields{
-		"LoadBalancerArn": ref(balancer), "Protocol": "TCP", "Port": bastion.Port, "DefaultActions": []any{fields{"Type": "forward", "TargetGroupArn": targets}},
+		"LoadBalancerArn": ref(balancer),
+		"Protocol":        "TCP",
+		"Port":            bastion.Port,
+		"DefaultActions":  []any{fields{"Type": "forward", "TargetGroupArn": targets}},
 	}, "listener")
 	for _, recordType := range recordTypes(bastion) {
-		t.define("Route53::RecordSet", fields{"HostedZoneId": t.zone(), "Name": bastion.DNSName + ".", "Type": recordType, "AliasTarget": fields{
-			"DNSName": fields{"Fn::GetAtt": []string{balancer, "DNSName"}}, "HostedZoneId": fields{"Fn::GetAtt": []string{balancer, "CanonicalHostedZoneID"}},
-			"EvaluateTargetHealth": false,
-		}}, "record", recordType)
+		t.define("Route53::RecordSet", fields{
+			"HostedZoneId": t.zone(),
+			"Name":         bastion.DNSName + ".",
+			"Type":         recordType,
+			"AliasTarget": fields{
+				"DNSName":              fields{"Fn::GetAtt": []string{balancer, "DNSName"}},
+				"HostedZoneId":         fields{"Fn::GetAtt": []string{balancer, "CanonicalHostedZoneID"}},
+				"EvaluateTargetHealth": false,
+			},
+		}, "record", recordType)
 	}
 }

@@ -23,8 +23,11 @@ type block struct{ *hclwrite.Body }
 
 func (b block) set(pairs ...any) {
 	for pair := range slices.Chunk(pairs, 2) {
-		if tags, isTags := pair[1].(kops.Tags); pair[1] != "" && (!isTags || len(tags) > 0) {
-			b.SetAttributeRaw(pair[0].(string), tokens(pair[1]))
+		name, value := pair[0].(string), pair[1]
+		tags, isTags := value.(kops.Tags)
+		isEmpty := value == "" || isTags && len(tags) == 0
+		if !isEmpty {
+			b.SetAttributeRaw(name, tokens(value))
 		}
 	}
 }

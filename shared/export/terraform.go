@@ -24,7 +24,8 @@ func Terraform(r *desired.Resources) []byte {
 	file := hclwrite.NewEmptyFile()
 	t := &terraform{Resources: r, root: block{file.Body()}}
 	t.names = newNamer(r.Cluster, func(words []string) string { return strings.ToLower(strings.Join(words, "_")) })
-	t.root.add("terraform").add("required_providers").set("aws", map[string]any{"source": "registry.terraform.io/hashicorp/aws", "version": ">= 6.0"})
+	provider := map[string]any{"source": "registry.terraform.io/hashicorp/aws", "version": ">= 6.0"}
+	t.root.add("terraform").add("required_providers").set("aws", provider)
 	t.network()
 	t.keyPairs()
 	t.iam()
@@ -68,7 +69,8 @@ func (t *terraform) network() {
 		b.set("id", vpc.ID, "tags", nameTag(vpc.NameTag))
 	}
 	for _, subnet := range t.Network.Subnets {
-		switch b, _ := t.define("data.aws_subnet", subnet.Name); {
+		b, _ := t.define("data.aws_subnet", subnet.Name)
+		switch {
 		case subnet.ID != "":
 			b.set("id", subnet.ID)
 		case subnet.CIDR != "":
@@ -109,7 +111,8 @@ func (t *terraform) keyPairs() {
 func (t *terraform) iam() {
 	for _, role := range t.Roles {
 		b, address := t.define("aws_iam_role", role.Name)
-		b.set("name", role.Name, "permissions_boundary", role.Boundary, "assume_role_policy", call("jsonencode", decode(role.Trust, nil)), "tags", role.Tags)
+		trust := call("jsonencode", decode(role.Trust, nil))
+		b.set("name", role.Name, "permissions_boundary", role.Boundary, "assume_role_policy", trust, "tags", role.Tags)
 		for _, policy := range role.Inline {
 			document := decodePolicy(policy, func(prefix string) any { return call("format", prefix+"%s", t.zone) })
 			b, _ = t.define("aws_iam_role_policy", policy.Name)
@@ -146,14 +149,19 @@ func (t *terraform) securityGroups() {
 		}
 		for _, rule := range group.Rules {
 			b, _ := t.define("aws_vpc_security_group_"+rule.Direction+"_rule", ruleParts(group.Name, rule)...)
-			if b.set("security_group_id", t.groupID(group.Name), "ip_protocol", rule.Protocol); rule.Protocol != desired.AllProtocols {
+			b.set("security_group_id", t.groupID(group.Name), "ip_protocol", rule.Protocol)
+			if rule.Protocol != desired.AllProtocols {
 				b.set("from_port", rule.FromPort, "to_port", rule.ToPort)
 			}
 			if rule.Subnet != "" {
 				cidr := t.address("data.aws_subnet", rule.Subnet).dot("cidr_block")
 				b.set("cidr_ipv4", cidr, "count", append(call("contains", statedRanges(group), cidr), tokens(expression("? 0 : 1"))...))
 			}
-			b.set("cidr_ipv4", rule.IPv4, "cidr_ipv6", rule.IPv6, "prefix_list_id", rule.PrefixList, "referenced_security_group_id", t.groupID(rule.Group), "tags", rule.Tags)
+			b.set("cidr_ipv4", rule.IPv4)
+			b.set("cidr_ipv6", rule.IPv6)
+			b.set("prefix_list_id", rule.PrefixList)
+			b.set("referenced_security_group_id", t.groupID(rule.Group))
+			b.set("tags", rule.Tags)
 		}
 	}
 }
@@ -177,15 +185,28 @@ func (t *terraform) bastion(bastion *desired.Bastion) {
 		groups = append(groups, t.groupID(name))
 	}
 	b, balancer := t.define("aws_lb", "bastion")
-	b.set("name", bastion.Name, "load_balancer_type", "network", "internal", bastion.Scheme == "internal", "ip_address_type", bastion.AddressType,
-		"subnets", subnets, "security_groups", groups, "tags", bastion.Tags)
+	b.set("name", bastion.Name)
+	b.set("load_balancer_type", "network")
+	b.set("internal", bastion.Scheme == "internal")
+	b.set("ip_address_type", bastion.AddressType)
+	b.set("subnets", subnets)
+	b.set("security_groups", groups)
+	b.set("tags", bastion.Tags)
 
 	group := bastion.TargetGroup
 	b, targets := t.define("aws_lb_target_group", "bastion")
-	b.set("name", group.Name, "vpc_id", t.vpc(), "protocol", "TCP", "port", bastion.Port,
-		"deregistration_delay", group.Attributes["deregistration_delay.timeout_seconds"],
-		"connection_termination", group.Attributes["deregistration_delay.connection_termination.enabled"] == "true", "tags", group.Tags)
-	b.add("health_check").set("protocol", "TCP", "interval", group.CheckInterval, "healthy_threshold", group.CheckThreshold, "unhealthy_threshold", group.CheckThreshold)
+	b.set("name", group.Name)
+	b.set("vpc_id", t.vpc())
+	b.set("protocol", "TCP")
+	b.set("port", bastion.Port)
+	b.set("deregistration_delay", group.Attributes["deregistration_delay.timeout_seconds"])
+	b.set("connection_termination", group.Attributes["deregistration_delay.connection_termination.enabled"] == "true")
+	b.set("tags", group.Tags)
+	healthCheck := b.add("health_check")
+	healthCheck.set("protocol", "TCP")
+	healthCheck.set("interval", group.CheckInterval)
+	healthCheck.set("healthy_threshold", group.CheckThreshold)
+	healthCheck.set("unhealthy_threshold", group.CheckThreshold)
 
 	b, _ = t.define("aws_lb_listener", "ssh")
 	b.set("load_balancer_arn", balancer.dot("arn"), "protocol", "TCP", "port", bastion.Port)
@@ -195,7 +216,9 @@ func (t *terraform) bastion(bastion *desired.Bastion) {
 	b, scaling := t.define("data.aws_autoscaling_groups", "bastions")
 	b.set("names", group.AutoScalingGroups)
 	b, _ = t.define("aws_autoscaling_attachment", "bastions")
-	b.set("for_each", call("toset", scaling.dot("names")), "autoscaling_group_name", expression("each.key"), "lb_target_group_arn", targets.dot("arn"))
+	b.set("for_each", call("toset", scaling.dot("names")))
+	b.set("autoscaling_group_name", expression("each.key"))
+	b.set("lb_target_group_arn", targets.dot("arn"))
 
 	for _, recordType := range recordTypes(bastion) {
 		b, _ = t.define("aws_route53_record", "bastion", recordType)

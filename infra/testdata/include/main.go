@@ -10,6 +10,7 @@ import (
 
 func main() {
 	app := awscdk.NewApp(nil)
-	cloudformationinclude.NewCfnInclude(awscdk.NewStack(app, new("edge"), nil), new("Export"), &cloudformationinclude.CfnIncludeProps{TemplateFile: &os.Args[1]})
+	stack := awscdk.NewStack(app, new("edge"), nil)
+	cloudformationinclude.NewCfnInclude(stack, new("Export"), &cloudformationinclude.CfnIncludeProps{TemplateFile: &os.Args[1]})
 	app.Synth(nil)
 }

@@ -166,8 +166,15 @@ func Deliver(ctx context.Context, url, message string, asCloudEvent bool) (bool,
 	if err != nil {
 		return false, err
 	}
-	if request.Header.Set("Content-Type", "application/json"); asCloudEvent {
-		for name, value := range map[string]string{"Specversion": "1.0", "Id": "1", "Source": "//pubsub.googleapis.com/", "Type": "google.cloud.pubsub.topic.v1.messagePublished"} {
+	request.Header.Set("Content-Type", "application/json")
+	if asCloudEvent {
+		attributes := map[string]string{
+			"Specversion": "1.0",
+			"Id":          "1",
+			"Source":      "//pubsub.googleapis.com/",
+			"Type":        "google.cloud.pubsub.topic.v1.messagePublished",
+		}
+		for name, value := range attributes {
 			request.Header.Set("Ce-"+name, value)
 		}
 	}

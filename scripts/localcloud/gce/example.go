@@ -106,17 +106,31 @@ func (c *Cloud) Launch(group, template string, member bool) Node {
 	}
 	n := Node{Path: zone + "/instances/" + name, ProviderID: "gce://" + Project + "/" + path.Base(zone) + "/" + name}
 	n.Instance = &compute.Instance{
-		Name: name, Id: id, Status: "RUNNING", Zone: link + zone, SelfLink: link + n.Path,
+		Name:              name,
+		Id:                id,
+		Status:            "RUNNING",
+		Zone:              link + zone,
+		SelfLink:          link + n.Path,
 		CreationTimestamp: time.Now().Add(-time.Hour).Format(time.RFC3339),
-		Metadata:          Metadata("created-by", withNumber(group), "instance-template", withNumber(template), "cluster-name", Cluster, "kops-k8s-io-instance-group-name", "workers"),
-		Labels:            map[string]string{"k8s-io-cluster-name": "gce-example-com"}, ServiceAccounts: []*compute.ServiceAccount{{Email: NodeAccount}},
-		Tags: &compute.Tags{Items: []string{RoleTag + "node"}},
+		Metadata: Metadata(
+			"created-by", withNumber(group),
+			"instance-template", withNumber(template),
+			"cluster-name", Cluster,
+			"kops-k8s-io-instance-group-name", "workers",
+		),
+		Labels:          map[string]string{"k8s-io-cluster-name": "gce-example-com"},
+		ServiceAccounts: []*compute.ServiceAccount{{Email: NodeAccount}},
+		Tags:            &compute.Tags{Items: []string{RoleTag + "node"}},
 		NetworkInterfaces: []*compute.NetworkInterface{{
 			Name: "nic0", Network: link + Network, Subnetwork: link + Subnet, NetworkIP: fmt.Sprintf("10.50.%d.%d", c.made/250, c.made%250+2),
 		}},
 	}
 	n.Member = &compute.ManagedInstance{
-		Id: id, Instance: link + n.Path, CurrentAction: "NONE", InstanceStatus: "RUNNING", Version: &compute.ManagedInstanceVersion{InstanceTemplate: link + template},
+		Id:             id,
+		Instance:       link + n.Path,
+		CurrentAction:  "NONE",
+		InstanceStatus: "RUNNING",
+		Version:        &compute.ManagedInstanceVersion{InstanceTemplate: link + template},
 	}
 	c.resources[n.Path] = n.Instance
 	if member {

@@ -23,9 +23,10 @@ type Stack struct {
 
 // Reconciler returns the permissions of a kind's own function, which writes only under auto.
 func (s Stack) Reconciler(kind awskind.Kind, queue string, heartbeat bool) []policy.Statement {
-	statements := append(s.guarded(kind, map[config.Mode]awskind.Access{config.Auto: awskind.Unattended}), s.pages(kind),
-		permission.On(s.Topic, "sns:Publish"),
-		permission.On(queue, "sqs:ChangeMessageVisibility", "sqs:DeleteMessage", "sqs:GetQueueAttributes", "sqs:GetQueueUrl", "sqs:ReceiveMessage"))
+	consume := permission.On(queue,
+		"sqs:ChangeMessageVisibility", "sqs:DeleteMessage", "sqs:GetQueueAttributes", "sqs:GetQueueUrl", "sqs:ReceiveMessage")
+	statements := s.guarded(kind, map[config.Mode]awskind.Access{config.Auto: awskind.Unattended})
+	statements = append(statements, s.pages(kind), permission.On(s.Topic, "sns:Publish"), consume)
 	if heartbeat {
 		beat := permission.On(s.Topic, "sns:TagResource")
 		beat.Conditions = beat.Conditions.With("ForAllValues:StringEquals", "aws:TagKeys", snstopic.HeartbeatTag)
@@ -39,7 +40,8 @@ func (s Stack) Remediate(kinds []awskind.Kind) []policy.Statement {
 	statements := []policy.Statement{permission.On(s.Topic, "sns:Publish")}
 	for _, kind := range kinds {
 		guarded := s.guarded(kind, map[config.Mode]awskind.Access{config.Manual: awskind.ByHand, config.Auto: awskind.ByHand})
-		if statements = append(statements, guarded...); len(guarded) > 0 && !kind.Name.Verifies() {
+		statements = append(statements, guarded...)
+		if len(guarded) > 0 && !kind.Name.Verifies() {
 			statements = append(statements, s.pages(kind))
 		}
 	}

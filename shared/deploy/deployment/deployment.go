@@ -90,7 +90,8 @@ func (s *Stack) read(name, value string) {
 
 // Find returns the stack in a region.
 func Find(ctx context.Context, region aws.Config) (*Stack, error) {
-	s, name := &Stack{AWS: region}, cmp.Or(os.Getenv(config.StackVariable), config.StackName(region.Region))
+	s := &Stack{AWS: region}
+	name := cmp.Or(os.Getenv(config.StackVariable), config.StackName(region.Region))
 	reply, err := cloudformation.NewFromConfig(region).DescribeStacks(ctx, &cloudformation.DescribeStacksInput{StackName: &name})
 	if err == nil && len(reply.Stacks) > 0 {
 		for _, output := range reply.Stacks[0].Outputs {

@@ -24,7 +24,10 @@ const RemediateTimeout = 5 * time.Minute
 // DeadLetters counts a queue's dead letters, roughly.
 func (s *Stack) DeadLetters(ctx context.Context, queue Queue) (int, error) {
 	const attribute = types.QueueAttributeNameApproximateNumberOfMessages
-	reply, err := sqs.NewFromConfig(s.AWS).GetQueueAttributes(ctx, &sqs.GetQueueAttributesInput{QueueUrl: &queue.DeadURL, AttributeNames: []types.QueueAttributeName{attribute}})
+	reply, err := sqs.NewFromConfig(s.AWS).GetQueueAttributes(ctx, &sqs.GetQueueAttributesInput{
+		QueueUrl:       &queue.DeadURL,
+		AttributeNames: []types.QueueAttributeName{attribute},
+	})
 	if err != nil {
 		return 0, fmt.Errorf("counting the dead letters of %s: %w", queue.Kind.FunctionName(), err)
 	}
@@ -36,16 +39,22 @@ func (s *Stack) Redrive(ctx context.Context, queue Queue) (sent int, err error) 
 	client := sqs.NewFromConfig(s.AWS)
 	redriven := map[string]types.MessageAttributeValue{config.RedrivenAttribute: {DataType: new("String"), StringValue: new("true")}}
 	for {
-		received, err := client.ReceiveMessage(ctx, &sqs.ReceiveMessageInput{QueueUrl: &queue.DeadURL, MaxNumberOfMessages: 10, WaitTimeSeconds: 1})
+		received, err := client.ReceiveMessage(ctx, &sqs.ReceiveMessageInput{
+			QueueUrl:            &queue.DeadURL,
+			MaxNumberOfMessages: 10,
+			WaitTimeSeconds:     1,
+		})
 		if err != nil || len(received.Messages) == 0 {
 			return sent, err
 		}
 		for _, message := range received.Messages {
-			if _, err := client.SendMessage(ctx, &sqs.SendMessageInput{QueueUrl: &queue.URL, MessageBody: message.Body, MessageAttributes: redriven}); err != nil {
+			send := &sqs.SendMessageInput{QueueUrl: &queue.URL, MessageBody: message.Body, MessageAttributes: redriven}
+			if _, err := client.SendMessage(ctx, send); err != nil {
 				return sent, err
 			}
 			sent++
-			if _, err := client.DeleteMessage(ctx, &sqs.DeleteMessageInput{QueueUrl: &queue.DeadURL, ReceiptHandle: message.ReceiptHandle}); err != nil {
+			remove := &sqs.DeleteMessageInput{QueueUrl: &queue.DeadURL, ReceiptHandle: message.ReceiptHandle}
+			if _, err := client.DeleteMessage(ctx, remove); err != nil {
 				return sent, err
 			}
 		}
@@ -65,9 +74,15 @@ func (s *Stack) Invoke(ctx context.Context, caller string, request, answer any) 
 	if err != nil {
 		return err
 	}
-	reply, err := lambda.NewFromConfig(s.AWS, func(o *lambda.Options) {
-		o.HTTPClient, o.Retryer = awshttp.NewBuildableClient().WithTimeout(RemediateTimeout+time.Minute), aws.NopRetryer{}
-	}).Invoke(ctx, &lambda.InvokeInput{FunctionName: &s.Remediate, Payload: payload, ClientContext: new(base64.StdEncoding.EncodeToString(claim))})
+	client := lambda.NewFromConfig(s.AWS, func(o *lambda.Options) {
+		o.HTTPClient = awshttp.NewBuildableClient().WithTimeout(RemediateTimeout + time.Minute)
+		o.Retryer = aws.NopRetryer{}
+	})
+	reply, err := client.Invoke(ctx, &lambda.InvokeInput{
+		FunctionName:  &s.Remediate,
+		Payload:       payload,
+		ClientContext: new(base64.StdEncoding.EncodeToString(claim)),
+	})
 	if err != nil {
 		return err
 	}

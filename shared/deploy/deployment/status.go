@@ -69,7 +69,8 @@ func (s *Status) known(err error) bool {
 // Add reads some of a stack's guards. Global is the region of its partition's global events, if they are forwarded.
 func (s *Status) Add(ctx context.Context, stack *Stack, guards []Guard, global string, now time.Time) error {
 	dead := s.countDeadLetters(ctx, stack)
-	stackLedger, health := stack.Ledger(), StackStatus{Region: stack.AWS.Region}
+	stackLedger := stack.Ledger()
+	health := StackStatus{Region: stack.AWS.Region}
 	for _, g := range guards {
 		page, err := stackLedger.Read(ctx, ledger.Unit{Cluster: g.Cluster, Kind: string(g.Kind)})
 		if err != nil {
@@ -106,7 +107,8 @@ func (s *Status) countDeadLetters(ctx context.Context, stack *Stack) map[config.
 		}
 		dead[queue.Kind] = new(*cmp.Or(dead[queue.Kind], new(0)) + count)
 		if count > 0 {
-			s.problem("%s in %s has dead letters: mend the cause in its log, then run `fleetward redrive`.", queue.Kind.FunctionName(), stack.AWS.Region)
+			s.problem("%s in %s has dead letters: mend the cause in its log, then run `fleetward redrive`.",
+				queue.Kind.FunctionName(), stack.AWS.Region)
 		}
 	}
 	return dead

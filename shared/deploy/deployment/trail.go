@@ -46,12 +46,16 @@ func logsWrites(ctx context.Context, client *cloudtrail.Client, trail types.Trai
 	if err != nil {
 		return false, err
 	}
-	return slices.ContainsFunc(selectors.AdvancedEventSelectors, selectsWrites) || slices.ContainsFunc(selectors.EventSelectors, func(s types.EventSelector) bool {
-		return (s.IncludeManagementEvents == nil || *s.IncludeManagementEvents) && s.ReadWriteType != types.ReadWriteTypeReadOnly
-	}), nil
+	advanced := slices.ContainsFunc(selectors.AdvancedEventSelectors, advancedSelectsWrites)
+	return advanced || slices.ContainsFunc(selectors.EventSelectors, basicSelectsWrites), nil
 }
 
-func selectsWrites(selector types.AdvancedEventSelector) bool {
+func basicSelectsWrites(selector types.EventSelector) bool {
+	management := selector.IncludeManagementEvents == nil || *selector.IncludeManagementEvents
+	return management && selector.ReadWriteType != types.ReadWriteTypeReadOnly
+}
+
+func advancedSelectsWrites(selector types.AdvancedEventSelector) bool {
 	has := func(field, value string) bool {
 		return slices.ContainsFunc(selector.FieldSelectors, func(s types.AdvancedFieldSelector) bool {
 			return aws.ToString(s.Field) == field && slices.Equal(s.Equals, []string{value})

@@ -115,7 +115,8 @@ func (d decoder) fields(node *yaml.Node, target reflect.Value, path string) erro
 	indexes := map[string][]int{}
 	for field := range target.Type().Fields() {
 		if name, _, _ := strings.Cut(field.Tag.Get("yaml"), ","); name != "" && name != "-" {
-			names, indexes[name] = append(names, name), field.Index
+			names = append(names, name)
+			indexes[name] = field.Index
 		}
 	}
 	field := func(key string) (string, error) {

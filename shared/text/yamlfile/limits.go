@@ -21,9 +21,10 @@ const (
 )
 
 var (
-	errTooManyTokens = fmt.Errorf("its keys, values, punctuation and comments go past the limit of %d (a text of any length is one)", MaxValues)
-	errTagPrefixes   = fmt.Errorf("its %%TAG directives go past the limit of %d characters", maxTagPrefixes)
-	errExpansion     = fmt.Errorf("its aliases expand past the limit of %d MiB, or of %d keys and values", maxExpanded>>20, MaxValues)
+	errTooManyTokens = fmt.Errorf(
+		"its keys, values, punctuation and comments go past the limit of %d (a text of any length is one)", MaxValues)
+	errTagPrefixes = fmt.Errorf("its %%TAG directives go past the limit of %d characters", maxTagPrefixes)
+	errExpansion   = fmt.Errorf("its aliases expand past the limit of %d MiB, or of %d keys and values", maxExpanded>>20, MaxValues)
 )
 
 // meter hands a file to the parser a little at a time, and stops once that has met a limit.

@@ -46,7 +46,8 @@ func (s *Site) Subnets(ctx context.Context) ([]Subnet, error) {
 // FindSubnet returns the live subnet that one of the spec's stands for: by its id, else by its range, else by its Name tag.
 // Anyone can move a tag, and no two subnets of a VPC share a range.
 func FindSubnet(c *kops.Cluster, s kops.Subnet, live []Subnet) (Subnet, error) {
-	if i := slices.IndexFunc(live, func(l Subnet) bool { return s.ID == "" && s.CIDR != "" && l.CIDR == string(s.CIDR) }); i >= 0 {
+	matchesByRange := func(l Subnet) bool { return s.ID == "" && s.CIDR != "" && l.CIDR == string(s.CIDR) }
+	if i := slices.IndexFunc(live, matchesByRange); i >= 0 {
 		return live[i], nil
 	}
 	nameTag := c.SubnetTagName(s)

@@ -87,7 +87,8 @@ func choose(c *kops.Cluster, zones []Zone) (Zone, error) {
 	case len(best) == 1:
 		return best[0], nil
 	case len(best) > 1:
-		return Zone{}, fmt.Errorf("spec.dnsZone: %d %s zones are called %s, such as %s and %s: give the id of one", len(best), visibility, best[0].Name, best[0].ID, best[1].ID)
+		return Zone{}, fmt.Errorf("spec.dnsZone: %d %s zones are called %s, such as %s and %s: give the id of one",
+			len(best), visibility, best[0].Name, best[0].ID, best[1].ID)
 	case c.DNSZone == "":
 		return Zone{}, fmt.Errorf("%w, and no %s zone holds %s", ErrNone, visibility, c.Name)
 	default:
@@ -110,7 +111,8 @@ func Find(ctx context.Context, client *route53.Client, c *kops.Cluster) (Zone, e
 		return newZone(*reply.HostedZone), nil
 	}
 	listed := false // Route 53 sends even an empty list.
-	zones, err := account.All(ctx, route53.NewListHostedZonesPaginator(client, &route53.ListHostedZonesInput{}), func(page *route53.ListHostedZonesOutput) (zones []Zone) {
+	pages := route53.NewListHostedZonesPaginator(client, &route53.ListHostedZonesInput{})
+	zones, err := account.All(ctx, pages, func(page *route53.ListHostedZonesOutput) (zones []Zone) {
 		listed = page.HostedZones != nil || page.MaxItems != nil
 		for _, found := range page.HostedZones {
 			zones = append(zones, newZone(found))

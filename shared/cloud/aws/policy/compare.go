@@ -39,7 +39,9 @@ func (d Document) Digest() string {
 		}
 		slices.Sort(ends)
 		for _, end := range slices.Compact(ends) {
-			line = append(append(append(line[:0], separator...), start...), end...)
+			line = append(line[:0], separator...)
+			line = append(line, start...)
+			line = append(line, end...)
 			hash.Write(line)
 			separator = "\n"
 		}

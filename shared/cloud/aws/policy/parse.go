@@ -118,7 +118,8 @@ func decode(text string, target any) error {
 	if err != nil {
 		return err
 	}
-	if _, err := decoder.Token(); !errors.Is(err, io.EOF) {
+	_, err = decoder.Token()
+	if !errors.Is(err, io.EOF) {
 		return errors.New("there is text after its end")
 	}
 	return nil

@@ -44,14 +44,17 @@ var Heartbeat = Trigger{Service: "sns", Calls: []string{"TagResource"}}
 // HeartbeatPattern matches the heartbeats of one role.
 func HeartbeatPattern(role string) map[string]any {
 	pattern := Heartbeat.Pattern()
-	pattern["detail"].(map[string]any)["userIdentity"] = map[string]any{"sessionContext": map[string]any{"sessionIssuer": map[string]any{"arn": []string{role}}}}
+	issuer := map[string]any{"arn": []string{role}}
+	identity := map[string]any{"sessionContext": map[string]any{"sessionIssuer": issuer}}
+	pattern["detail"].(map[string]any)["userIdentity"] = identity
 	return pattern
 }
 
 // GlobalRegion returns the region in which the global events of a region's partition appear, or "".
 // China is left to the sweep: it is not known whether its regions can forward to each other.
 func GlobalRegion(region string) string {
-	return map[string]string{"aws": "us-east-1", "aws-us-gov": "us-gov-west-1", "aws-eusc": "eusc-de-east-1"}[kops.Spec{Region: region}.Partition()]
+	byPartition := map[string]string{"aws": "us-east-1", "aws-us-gov": "us-gov-west-1", "aws-eusc": "eusc-de-east-1"}
+	return byPartition[kops.Spec{Region: region}.Partition()]
 }
 
 // Name tells a function's triggers apart.

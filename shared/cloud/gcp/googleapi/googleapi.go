@@ -50,13 +50,19 @@ func Call[T any](ctx context.Context, permission string, read func(context.Conte
 	backoff := gax.Backoff{Initial: 200 * time.Millisecond}
 	for attempt := 1; ; attempt++ {
 		value, err := try(ctx, read)
-		answer, answered := errors.AsType[*api.Error](err)
 		switch {
 		case err == nil:
 			return value, nil
 		case errors.Is(err, ErrOddReply):
 			return value, node.Doubt(err, fmt.Sprintf("%s failed: %v", permission, err))
-		case attempt < attempts && (!answered || isPassing(answer)) && gax.Sleep(ctx, backoff.Pause()) == nil:
+		}
+		answer, answered := errors.AsType[*api.Error](err)
+		if attempt < attempts && (!answered || isPassing(answer)) {
+			if err := gax.Sleep(ctx, backoff.Pause()); err == nil {
+				continue
+			}
+		}
+		switch {
 		case !answered:
 			return value, node.Doubt(err, fmt.Sprintf("%s got no answer: %v", permission, err))
 		case answer.Code == http.StatusNotFound:

@@ -97,18 +97,28 @@ func (op authorize) run(ctx context.Context, s *session, labels kops.Tags) error
 	}
 	tags := account.TagOnCreate(types.ResourceTypeSecurityGroupRule, op.tags(s.site.Cluster, labels))
 	if op.replaces != "" {
-		if _, err := s.site.EC2.RevokeSecurityGroupEgress(ctx, &ec2.RevokeSecurityGroupEgressInput{GroupId: &id, SecurityGroupRuleIds: []string{op.replaces}}); err != nil {
+		input := &ec2.RevokeSecurityGroupEgressInput{GroupId: &id, SecurityGroupRuleIds: []string{op.replaces}}
+		if _, err := s.site.EC2.RevokeSecurityGroupEgress(ctx, input); err != nil {
 			return err
 		}
 	}
 	if op.egress {
-		_, err = s.site.EC2.AuthorizeSecurityGroupEgress(ctx, &ec2.AuthorizeSecurityGroupEgressInput{GroupId: &id, IpPermissions: permission, TagSpecifications: tags})
+		_, err = s.site.EC2.AuthorizeSecurityGroupEgress(ctx, &ec2.AuthorizeSecurityGroupEgressInput{
+			GroupId:           &id,
+			IpPermissions:     permission,
+			TagSpecifications: tags,
+		})
 	} else {
-		_, err = s.site.EC2.AuthorizeSecurityGroupIngress(ctx, &ec2.AuthorizeSecurityGroupIngressInput{GroupId: &id, IpPermissions: permission, TagSpecifications: tags})
+		_, err = s.site.EC2.AuthorizeSecurityGroupIngress(ctx, &ec2.AuthorizeSecurityGroupIngressInput{
+			GroupId:           &id,
+			IpPermissions:     permission,
+			TagSpecifications: tags,
+		})
 	}
 	if awsapi.HasCode(err, "RulesPerSecurityGroupLimitExceeded") {
 		// Making room by revoking first could lock people out.
-		s.full[id] = fmt.Errorf("%s is at its quota of rules, so nothing more is granted or revoked there: remove a rule by hand, or raise the quota", op.group)
+		s.full[id] = fmt.Errorf("%s is at its quota of rules, so nothing more is granted or revoked there: "+
+			"remove a rule by hand, or raise the quota", op.group)
 		return s.full[id]
 	}
 	return err
@@ -146,6 +156,9 @@ func (op revoke) run(ctx context.Context, s *session, _ kops.Tags) error {
 	if err := s.full[op.groupID]; err != nil {
 		return err
 	}
-	_, err := s.site.EC2.RevokeSecurityGroupIngress(ctx, &ec2.RevokeSecurityGroupIngressInput{GroupId: &op.groupID, SecurityGroupRuleIds: op.ruleIDs})
+	_, err := s.site.EC2.RevokeSecurityGroupIngress(ctx, &ec2.RevokeSecurityGroupIngressInput{
+		GroupId:              &op.groupID,
+		SecurityGroupRuleIds: op.ruleIDs,
+	})
 	return err
 }

@@ -35,8 +35,12 @@ type createBalancer struct {
 func (op createBalancer) run(ctx context.Context, s *session, labels kops.Tags) error {
 	c := s.site.Cluster
 	input := &elb.CreateLoadBalancerInput{
-		Name: new(c.BalancerName("")), Type: types.LoadBalancerTypeEnumNetwork, Scheme: types.LoadBalancerSchemeEnum(scheme(c.Bastion.Internal)),
-		IpAddressType: types.IpAddressType(op.addressType), Subnets: op.subnets, Tags: elbTags(kops.Merge(labels, c.IdentityTags(c.BalancerTagName()))),
+		Name:          new(c.BalancerName("")),
+		Type:          types.LoadBalancerTypeEnumNetwork,
+		Scheme:        types.LoadBalancerSchemeEnum(scheme(c.Bastion.Internal)),
+		IpAddressType: types.IpAddressType(op.addressType),
+		Subnets:       op.subnets,
+		Tags:          elbTags(kops.Merge(labels, c.IdentityTags(c.BalancerTagName()))),
 	}
 	for _, key := range op.groups {
 		id, err := s.groupID(key)
@@ -110,11 +114,12 @@ func (op setSubnet) run(ctx context.Context, s *session, _ kops.Tags) error {
 		subnets = append(subnets, op.subnet)
 	}
 	_, err := s.elb.SetSubnets(ctx, &elb.SetSubnetsInput{LoadBalancerArn: &b.arn, Subnets: subnetIDs(subnets)})
+	refused := awsapi.HasCode(err, "ValidationError", "InvalidConfigurationRequest")
 	switch {
 	case err == nil:
 		b.subnets = subnets
 		s.leftZone = s.leftZone || !op.attach
-	case awsapi.HasCode(err, "ValidationError", "InvalidConfigurationRequest") && (s.leftZone || strings.Contains(err.Error(), "already associated")):
+	case refused && (s.leftZone || strings.Contains(err.Error(), "already associated")):
 		// Reads may stop showing a subnet before its removal has ended.
 		return fmt.Errorf("%w: the load balancer may take three minutes to leave a subnet: %w", engine.ErrNotYet, err)
 	}
@@ -124,7 +129,10 @@ func (op setSubnet) run(ctx context.Context, s *session, _ kops.Tags) error {
 type setAddressType types.IpAddressType
 
 func (op setAddressType) run(ctx context.Context, s *session, _ kops.Tags) error {
-	_, err := s.elb.SetIpAddressType(ctx, &elb.SetIpAddressTypeInput{LoadBalancerArn: &s.live.current().arn, IpAddressType: types.IpAddressType(op)})
+	_, err := s.elb.SetIpAddressType(ctx, &elb.SetIpAddressTypeInput{
+		LoadBalancerArn: &s.live.current().arn,
+		IpAddressType:   types.IpAddressType(op),
+	})
 	return err
 }
 
@@ -139,10 +147,17 @@ func (op putListener) run(ctx context.Context, s *session, _ kops.Tags) (err err
 		err = fmt.Errorf("%w: the load balancer is still being provisioned", engine.ErrNotYet)
 	case op.arn == "":
 		_, err = s.elb.CreateListener(ctx, &elb.CreateListenerInput{
-			LoadBalancerArn: &b.arn, Protocol: types.ProtocolEnumTcp, Port: new(int32(sshPort)), DefaultActions: forward,
+			LoadBalancerArn: &b.arn,
+			Protocol:        types.ProtocolEnumTcp,
+			Port:            new(int32(sshPort)),
+			DefaultActions:  forward,
 		})
 	default:
-		_, err = s.elb.ModifyListener(ctx, &elb.ModifyListenerInput{ListenerArn: &op.arn, Protocol: types.ProtocolEnumTcp, DefaultActions: forward})
+		_, err = s.elb.ModifyListener(ctx, &elb.ModifyListenerInput{
+			ListenerArn:    &op.arn,
+			Protocol:       types.ProtocolEnumTcp,
+			DefaultActions: forward,
+		})
 	}
 	return err
 }
@@ -162,9 +177,16 @@ func (op createTargetGroup) run(ctx context.Context, s *session, labels kops.Tag
 		tags[kops.RevisionTag] = op.revision
 	}
 	_, err := s.elb.CreateTargetGroup(ctx, &elb.CreateTargetGroupInput{
-		Name: &op.name, VpcId: &s.site.VPC, Protocol: types.ProtocolEnumTcp, Port: new(int32(sshPort)), TargetType: types.TargetTypeEnumInstance,
-		HealthCheckProtocol: types.ProtocolEnumTcp, HealthCheckIntervalSeconds: new(int32(checkInterval)),
-		HealthyThresholdCount: new(int32(checkThreshold)), UnhealthyThresholdCount: new(int32(checkThreshold)), Tags: elbTags(tags),
+		Name:                       &op.name,
+		VpcId:                      &s.site.VPC,
+		Protocol:                   types.ProtocolEnumTcp,
+		Port:                       new(int32(sshPort)),
+		TargetType:                 types.TargetTypeEnumInstance,
+		HealthCheckProtocol:        types.ProtocolEnumTcp,
+		HealthCheckIntervalSeconds: new(int32(checkInterval)),
+		HealthyThresholdCount:      new(int32(checkThreshold)),
+		UnhealthyThresholdCount:    new(int32(checkThreshold)),
+		Tags:                       elbTags(tags),
 	})
 	return err
 }
@@ -173,9 +195,13 @@ type setHealthCheck struct{}
 
 func (setHealthCheck) run(ctx context.Context, s *session, _ kops.Tags) error {
 	_, err := s.elb.ModifyTargetGroup(ctx, &elb.ModifyTargetGroupInput{
-		TargetGroupArn: s.targetsARN(), HealthCheckProtocol: types.ProtocolEnumTcp, HealthCheckPort: new(trafficPort),
+		TargetGroupArn:             s.targetsARN(),
+		HealthCheckProtocol:        types.ProtocolEnumTcp,
+		HealthCheckPort:            new(trafficPort),
 		HealthCheckTimeoutSeconds:  new(int32(checkTimeout)), // ELB refuses an interval that is shorter than the timeout.
-		HealthCheckIntervalSeconds: new(int32(checkInterval)), HealthyThresholdCount: new(int32(checkThreshold)), UnhealthyThresholdCount: new(int32(checkThreshold)),
+		HealthCheckIntervalSeconds: new(int32(checkInterval)),
+		HealthyThresholdCount:      new(int32(checkThreshold)),
+		UnhealthyThresholdCount:    new(int32(checkThreshold)),
 	})
 	return err
 }
@@ -186,7 +212,10 @@ func (setAttributes) run(ctx context.Context, s *session, _ kops.Tags) error {
 	attributes := account.TagList(kops.Tags(wantedAttributes), func(key, value *string) types.TargetGroupAttribute {
 		return types.TargetGroupAttribute{Key: key, Value: value}
 	})
-	_, err := s.elb.ModifyTargetGroupAttributes(ctx, &elb.ModifyTargetGroupAttributesInput{TargetGroupArn: s.targetsARN(), Attributes: attributes})
+	_, err := s.elb.ModifyTargetGroupAttributes(ctx, &elb.ModifyTargetGroupAttributesInput{
+		TargetGroupArn: s.targetsARN(),
+		Attributes:     attributes,
+	})
 	return err
 }
 
@@ -224,7 +253,8 @@ func (op deleteRecord) run(ctx context.Context, s *session, _ kops.Tags) error {
 
 func (s *session) changeRecord(ctx context.Context, action dnstypes.ChangeAction, record dnstypes.ResourceRecordSet) error {
 	_, err := s.dns.ChangeResourceRecordSets(ctx, &route53.ChangeResourceRecordSetsInput{
-		HostedZoneId: &s.live.zoneID, ChangeBatch: &dnstypes.ChangeBatch{Changes: []dnstypes.Change{{Action: action, ResourceRecordSet: &record}}},
+		HostedZoneId: &s.live.zoneID,
+		ChangeBatch:  &dnstypes.ChangeBatch{Changes: []dnstypes.Change{{Action: action, ResourceRecordSet: &record}}},
 	})
 	return err
 }

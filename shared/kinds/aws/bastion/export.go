@@ -24,9 +24,10 @@ func export(c *kops.Cluster, r *desired.Resources) error {
 	if !hasBastion(c) {
 		return nil
 	}
-	if i := slices.IndexFunc(candidates, func(s kops.Subnet) bool { return s.Zone == "" }); i >= 0 && len(candidates) > 1 {
+	zoneless := slices.IndexFunc(candidates, func(s kops.Subnet) bool { return s.Zone == "" })
+	if zoneless >= 0 && len(candidates) > 1 {
 		r.Notes = append(r.Notes, fmt.Sprintf("The subnet %s states no zone. A load balancer takes one subnet in each, "+
-			"so state the zones if two share one.", candidates[i].Name))
+			"so state the zones if two share one.", candidates[zoneless].Name))
 	}
 	name := c.BalancerName("")
 	r.Bastion = &desired.Bastion{
@@ -78,7 +79,8 @@ func exportGroups(c *kops.Cluster, candidates []kops.Subnet, r *desired.Resource
 		}
 	}
 	wanted := desiredGrants(c, ranges, layoutsOf(c, &live{}).current)
-	if made := slices.DeleteFunc(machineKeys(c), isOwnGroup); len(made) > 0 {
+	made := slices.DeleteFunc(machineKeys(c), isOwnGroup)
+	if len(made) > 0 {
 		r.Notes = append(r.Notes, "The machines' security groups have only their rules for SSH and their egress. "+
 			"Add those that let the machines reach each other.")
 		for _, key := range made {

@@ -37,8 +37,11 @@ func (s *session) readBalancers(ctx context.Context, l *live) error {
 	var candidates []*balancer
 	var arns []string
 	for _, found := range all {
-		if found.Type == types.LoadBalancerTypeEnumNetwork && aws.ToString(found.VpcId) == s.site.VPC && !controllerMade.MatchString(aws.ToString(found.LoadBalancerName)) {
-			candidates, arns = append(candidates, newBalancer(found)), append(arns, aws.ToString(found.LoadBalancerArn))
+		inVPC := aws.ToString(found.VpcId) == s.site.VPC
+		name := aws.ToString(found.LoadBalancerName)
+		if found.Type == types.LoadBalancerTypeEnumNetwork && inVPC && !controllerMade.MatchString(name) {
+			candidates = append(candidates, newBalancer(found))
+			arns = append(arns, aws.ToString(found.LoadBalancerArn))
 		}
 	}
 	// The rules depend only on whether there is a load balancer, and a groupless one. Names can settle that.
@@ -61,9 +64,13 @@ func (s *session) readBalancers(ctx context.Context, l *live) error {
 
 func newBalancer(found types.LoadBalancer) *balancer {
 	b := &balancer{
-		arn: aws.ToString(found.LoadBalancerArn), name: aws.ToString(found.LoadBalancerName),
-		dnsName: kops.DNSName(aws.ToString(found.DNSName)), zoneID: aws.ToString(found.CanonicalHostedZoneId),
-		internal: found.Scheme == types.LoadBalancerSchemeEnumInternal, groups: found.SecurityGroups, created: aws.ToTime(found.CreatedTime),
+		arn:         aws.ToString(found.LoadBalancerArn),
+		name:        aws.ToString(found.LoadBalancerName),
+		dnsName:     kops.DNSName(aws.ToString(found.DNSName)),
+		zoneID:      aws.ToString(found.CanonicalHostedZoneId),
+		internal:    found.Scheme == types.LoadBalancerSchemeEnumInternal,
+		groups:      found.SecurityGroups,
+		created:     aws.ToTime(found.CreatedTime),
 		addressType: string(cmp.Or(found.IpAddressType, types.IpAddressTypeIpv4)),
 	}
 	if found.State != nil {
@@ -83,7 +90,8 @@ func (s *session) readTags(ctx context.Context, arns []string) (map[string]kops.
 			return nil, fmt.Errorf("reading the tags of load balancers and target groups: %w", err)
 		}
 		for _, found := range reply.TagDescriptions {
-			tags[aws.ToString(found.ResourceArn)] = account.TagMap(found.Tags, func(tag types.Tag) (key, value *string) { return tag.Key, tag.Value })
+			keyAndValue := func(tag types.Tag) (key, value *string) { return tag.Key, tag.Value }
+			tags[aws.ToString(found.ResourceArn)] = account.TagMap(found.Tags, keyAndValue)
 		}
 	}
 	return tags, nil
@@ -154,11 +162,21 @@ func newTargetGroup(found types.TargetGroup, tags kops.Tags) *targetGroup {
 		checkPort = trafficPort
 	}
 	return &targetGroup{
-		arn: aws.ToString(found.TargetGroupArn), name: aws.ToString(found.TargetGroupName), tags: tags,
-		fixed: settings{"protocol": string(found.Protocol), "port": number(found.Port), "targetType": string(found.TargetType), "vpc": aws.ToString(found.VpcId)},
+		arn:  aws.ToString(found.TargetGroupArn),
+		name: aws.ToString(found.TargetGroupName),
+		tags: tags,
+		fixed: settings{
+			"protocol":   string(found.Protocol),
+			"port":       number(found.Port),
+			"targetType": string(found.TargetType),
+			"vpc":        aws.ToString(found.VpcId),
+		},
 		health: settings{
-			"protocol": string(found.HealthCheckProtocol), "port": checkPort, "intervalSeconds": number(found.HealthCheckIntervalSeconds),
-			"healthyThreshold": number(found.HealthyThresholdCount), "unhealthyThreshold": number(found.UnhealthyThresholdCount),
+			"protocol":           string(found.HealthCheckProtocol),
+			"port":               checkPort,
+			"intervalSeconds":    number(found.HealthCheckIntervalSeconds),
+			"healthyThreshold":   number(found.HealthyThresholdCount),
+			"unhealthyThreshold": number(found.UnhealthyThresholdCount),
 		},
 	}
 }
@@ -172,23 +190,26 @@ func (s *session) readAttributes(ctx context.Context, l *live) error {
 	if err != nil {
 		return fmt.Errorf("reading the target group's attributes: %w", err)
 	}
-	group.attributes = settings(account.TagMap(reply.Attributes, func(a types.TargetGroupAttribute) (key, value *string) { return a.Key, a.Value }))
+	keyAndValue := func(a types.TargetGroupAttribute) (key, value *string) { return a.Key, a.Value }
+	group.attributes = settings(account.TagMap(reply.Attributes, keyAndValue))
 	return nil
 }
 
 func (s *session) readClassic(ctx context.Context, l *live) error {
 	c, client := s.site.Cluster, classic.NewFromConfig(s.site.AWS)
-	all, err := account.All(ctx, classic.NewDescribeLoadBalancersPaginator(client, &classic.DescribeLoadBalancersInput{PageSize: new(elbPageSize)}),
-		func(page *classic.DescribeLoadBalancersOutput) []classictypes.LoadBalancerDescription {
-			return page.LoadBalancerDescriptions
-		})
+	pages := classic.NewDescribeLoadBalancersPaginator(client, &classic.DescribeLoadBalancersInput{PageSize: new(elbPageSize)})
+	all, err := account.All(ctx, pages, func(page *classic.DescribeLoadBalancersOutput) []classictypes.LoadBalancerDescription {
+		return page.LoadBalancerDescriptions
+	})
 	if err != nil {
 		return fmt.Errorf("looking for a classic load balancer: %w", err)
 	}
 	var names []string
 	for _, found := range all {
+		name := aws.ToString(found.LoadBalancerName)
+		inVPC := cmp.Or(aws.ToString(found.VPCId), s.site.VPC) == s.site.VPC
 		// Every kOps that made one began its name this way.
-		if name := aws.ToString(found.LoadBalancerName); strings.HasPrefix(name, "bastion") && cmp.Or(aws.ToString(found.VPCId), s.site.VPC) == s.site.VPC {
+		if strings.HasPrefix(name, "bastion") && inVPC {
 			names = append(names, name)
 		}
 	}

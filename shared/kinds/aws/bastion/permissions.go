@@ -79,9 +79,11 @@ func (n *needs) onlyOurTags() policy.Conditions {
 func (n *needs) securityGroups() {
 	groups, rules := n.arns("ec2", "security-group/*"), n.arns("ec2", "security-group-rule/*")
 	grant := []string{"ec2:AuthorizeSecurityGroupEgress", "ec2:AuthorizeSecurityGroupIngress"}
-	write, creations := append(slices.Clone(grant), "ec2:RevokeSecurityGroupIngress"), []string{"AuthorizeSecurityGroupEgress", "AuthorizeSecurityGroupIngress"}
+	write := append(slices.Clone(grant), "ec2:RevokeSecurityGroupIngress")
+	creations := []string{"AuthorizeSecurityGroupEgress", "AuthorizeSecurityGroupIngress"}
 	if n.creates {
-		write, creations = append(write, "ec2:RevokeSecurityGroupEgress"), append(creations, "CreateSecurityGroup")
+		write = append(write, "ec2:RevokeSecurityGroupEgress")
+		creations = append(creations, "CreateSecurityGroup")
 		n.allow(groups, n.ifRequestedAsOurs("StringEquals"), "ec2:CreateSecurityGroup")
 		n.allow(n.arns("ec2", "vpc/"+cmp.Or(n.c.NetworkID, "*")), nil, "ec2:CreateSecurityGroup")
 	}
@@ -100,7 +102,8 @@ func (n *needs) securityGroups() {
 	}
 	// IfExists, because kOps leaves some rules without tags. The group's own statement still limits the call.
 	n.allow(rules, n.ifRequestedAsOurs("StringEqualsIfExists"), grant...)
-	n.allow(slices.Concat(groups, rules), n.ifRequestedAsOurs("StringEquals").With("StringEquals", "ec2:CreateAction", creations...), "ec2:CreateTags")
+	onCreation := n.ifRequestedAsOurs("StringEquals").With("StringEquals", "ec2:CreateAction", creations...)
+	n.allow(slices.Concat(groups, rules), onCreation, "ec2:CreateTags")
 	for _, owned := range n.ifOwned(n.onlyOurTags()) {
 		n.allow(slices.Concat(groups, rules), owned, "ec2:CreateTags")
 	}
@@ -152,7 +155,8 @@ func (n *needs) records() {
 	}
 	types, actions := []string{"A", "AAAA"}, []string{"UPSERT"}
 	if n.risks {
-		types, actions = append(types, "CNAME"), append(actions, "DELETE")
+		types = append(types, "CNAME")
+		actions = append(actions, "DELETE")
 	}
 	const all, key = "ForAllValues:StringEquals", "route53:ChangeResourceRecordSets"
 	n.allow(n.zone(), policy.Conditions{}.With(all, key+"NormalizedRecordNames", n.c.Bastion.PublicName).

@@ -84,11 +84,18 @@ func (s *session) apply(ctx context.Context, change plan.Change) (err error) {
 		if op.arn == "" {
 			_, err = client.DeleteRolePermissionsBoundary(ctx, &awsiam.DeleteRolePermissionsBoundaryInput{RoleName: &op.role})
 		} else {
-			_, err = client.PutRolePermissionsBoundary(ctx, &awsiam.PutRolePermissionsBoundaryInput{RoleName: &op.role, PermissionsBoundary: new(string(op.arn))})
+			_, err = client.PutRolePermissionsBoundary(ctx, &awsiam.PutRolePermissionsBoundaryInput{
+				RoleName:            &op.role,
+				PermissionsBoundary: new(string(op.arn)),
+			})
 		}
 	case putInline:
 		if op.document.Exists() {
-			_, err = client.PutRolePolicy(ctx, &awsiam.PutRolePolicyInput{RoleName: &op.role, PolicyName: &op.name, PolicyDocument: &op.document.Text})
+			_, err = client.PutRolePolicy(ctx, &awsiam.PutRolePolicyInput{
+				RoleName:       &op.role,
+				PolicyName:     &op.name,
+				PolicyDocument: &op.document.Text,
+			})
 		} else {
 			_, err = client.DeleteRolePolicy(ctx, &awsiam.DeleteRolePolicyInput{RoleName: &op.role, PolicyName: &op.name})
 		}
@@ -113,7 +120,10 @@ func (s *session) apply(ctx context.Context, change plan.Change) (err error) {
 // setProfileRole removes before it adds, because a profile holds one role.
 func (s *session) setProfileRole(ctx context.Context, op setProfileRole) error {
 	for _, other := range op.others {
-		_, err := s.client.RemoveRoleFromInstanceProfile(ctx, &awsiam.RemoveRoleFromInstanceProfileInput{InstanceProfileName: &op.name, RoleName: &other})
+		_, err := s.client.RemoveRoleFromInstanceProfile(ctx, &awsiam.RemoveRoleFromInstanceProfileInput{
+			InstanceProfileName: &op.name,
+			RoleName:            &other,
+		})
 		if err != nil && !isAbsent(err) {
 			return err
 		}

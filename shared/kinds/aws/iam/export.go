@@ -14,7 +14,8 @@ func export(c *kops.Cluster, r *desired.Resources) error {
 		return err
 	}
 	if c.Kops != nil && len(c.ManagedRoles()) > 0 {
-		r.Notes = append(r.Notes, "The roles lack their main inline policies, which only kOps can generate. Export a manifest to get fleetward's own.")
+		r.Notes = append(r.Notes, "The roles lack their main inline policies, which only kOps can generate. "+
+			"Export a manifest to get fleetward's own.")
 	}
 	for _, kind := range c.ManagedRoles() {
 		name := c.RoleName(kind)

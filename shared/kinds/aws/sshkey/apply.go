@@ -54,7 +54,8 @@ func (s *session) deleteKey(ctx context.Context) error {
 		return nil
 	}
 	// When a reply is lost the SDK tries again, and a scoped role is denied a key pair that is gone.
-	switch live, readErr := s.readKeyPair(ctx); {
+	live, readErr := s.readKeyPair(ctx)
+	switch {
 	case readErr != nil:
 		return fmt.Errorf("the key pair may be deleted, and the right one is not back: %w; %w", err, readErr)
 	case live != nil:
