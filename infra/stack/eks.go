@@ -15,7 +15,7 @@ import (
 )
 
 // addAccessEntries lets the role sign in to each EKS cluster. It gets no access policy: none lists only Nodes.
-func (s shared) addAccessEntries(scope constructs.Construct, role awsiam.Role) {
+func (s builder) addAccessEntries(scope constructs.Construct, role awsiam.Role) {
 	for _, c := range s.Clusters {
 		if c.Entry.EKS != nil {
 			awscdk.NewCfnResource(scope, new("Access-"+c.Entry.Name), &awscdk.CfnResourceProps{
@@ -36,7 +36,7 @@ func networkOf(entry config.Cluster) string {
 }
 
 // byNetwork splits the clusters by the network that they are reached from: a function can be in only one.
-func (s shared) byNetwork() (parts []shared) {
+func (s builder) byNetwork() (parts []builder) {
 	seen := map[string]bool{}
 	for _, c := range s.Clusters {
 		if network := networkOf(c.Entry); !seen[network] {

@@ -26,10 +26,10 @@ import (
 )
 
 // newFunction adds a function, with its logs and its own role.
-func (s shared) newFunction(
+func (s builder) newFunction(
 	ctx context.Context, scope constructs.Construct, name string, timeout time.Duration, permissions []policy.Statement,
 ) (awslambda.Function, error) {
-	code, err := packageFunction(ctx, s.work, name, s.Clusters)
+	code, err := packageFunction(ctx, s.tempDir, name, s.Clusters)
 	if err != nil {
 		return nil, err
 	}
@@ -64,7 +64,7 @@ func (s shared) newFunction(
 	}), nil
 }
 
-func (s shared) addRemediate(ctx context.Context) (awslambda.Function, error) {
+func (s builder) addRemediate(ctx context.Context) (awslambda.Function, error) {
 	scope := constructs.NewConstruct(s.scope, new(config.Remediate))
 	return s.newFunction(ctx, scope, config.Remediate, deployment.RemediateTimeout, s.access().Remediate(kinds.Deployed))
 }
@@ -79,7 +79,7 @@ type reconciler struct {
 }
 
 // addReconciler adds one kind's function, with its rules and queues.
-func (s shared) addReconciler(ctx context.Context, id string, kind awskind.Kind, heartbeat bool) (reconciler, error) {
+func (s builder) addReconciler(ctx context.Context, id string, kind awskind.Kind, heartbeat bool) (reconciler, error) {
 	scope := constructs.NewConstruct(s.scope, &id)
 	queue := newQueue(scope)
 	permissions := append(s.access().Reconciler(kind, *queue.QueueArn(), heartbeat), networkPermissions(s.Clusters[0].Entry)...)

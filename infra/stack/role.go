@@ -16,17 +16,17 @@ import (
 	"github.com/fleetward/fleetward/shared/deploy/access"
 )
 
-func (s shared) access() access.Stack {
-	return access.Stack{Scope: s.where, Clusters: s.Clusters, Table: *s.table.TableArn(), Topic: *s.topic.TopicArn()}
+func (s builder) access() access.Stack {
+	return access.Stack{Scope: s.arnScope, Clusters: s.Clusters, Table: *s.table.TableArn(), Topic: *s.topic.TopicArn()}
 }
 
 // grant gives a function's role the statements. It makes the policies itself, since the CDK only estimates
 // their sizes, and too low. They have the ids and the description that the CDK would give them.
-func (s shared) grant(role awsiam.Role, function string, statements []policy.Statement) error {
+func (s builder) grant(role awsiam.Role, function string, statements []policy.Statement) error {
 	const advice = "guard fewer clusters from this stack, or set fewer kinds to manual or auto"
 	policies, err := permission.Pack(statements, s.longestValue)
 	if err != nil {
-		return fmt.Errorf("the role of %s in %s is too large: %w: %s", function, s.where.Region, err, advice)
+		return fmt.Errorf("the role of %s in %s is too large: %w: %s", function, s.arnScope.Region, err, advice)
 	}
 	if count := len(policies.Managed); count > permission.DefaultManagedQuota {
 		s.warn(`The role of %s needs %d managed policies. The deploy fails unless IAM's quota "Managed policies per role", `+
@@ -39,7 +39,7 @@ func (s shared) grant(role awsiam.Role, function string, statements []policy.Sta
 			Description: new("Part of the policies for " + *role.Node().Path()), Document: document(policy), Roles: roles,
 		})
 	}
-	s.excuseWildcards(statements)
+	s.suppressWildcardFindings(statements)
 	return nil
 }
 
@@ -47,12 +47,12 @@ func (s shared) grant(role awsiam.Role, function string, statements []policy.Sta
 var token = regexp.MustCompile(`\$\{Token\[[^]]*]}`)
 
 // longestValue replaces each token by a text as long as it can turn out to be.
-func (s shared) longestValue(text string) string {
+func (s builder) longestValue(text string) string {
 	return token.ReplaceAllStringFunc(text, func(unknown string) string {
 		switch unknown {
-		case s.where.Partition:
+		case s.arnScope.Partition:
 			return "aws-us-gov"
-		case s.where.Account:
+		case s.arnScope.Account:
 			return "123456789012"
 		default:
 			// The ARN of one of the stack's resources, named after the stack and its logical id.
@@ -78,23 +78,23 @@ func document(policy permission.Policy) awsiam.PolicyDocument {
 	return awsiam.NewPolicyDocument(&awsiam.PolicyDocumentProps{Statements: &statements, Minimize: new(false)})
 }
 
-// excuseWildcards tells cdk-nag the reason for each wildcard, and for no other.
-func (s shared) excuseWildcards(statements []policy.Statement) {
-	excused, seen := map[string][]any{}, map[string]bool{}
+// suppressWildcardFindings tells cdk-nag the reason for each wildcard, and for no other.
+func (s builder) suppressWildcardFindings(statements []policy.Statement) {
+	byReason, seen := map[string][]any{}, map[string]bool{}
 	for _, statement := range statements {
 		for _, resource := range statement.Resources {
 			if statement.Wildcard != "" && strings.Contains(resource, "*") && !seen[resource] {
 				seen[resource] = true
-				excused[statement.Wildcard] = append(excused[statement.Wildcard], &cdknag.RegexAppliesTo{Regex: new(nagPattern(resource))})
+				byReason[statement.Wildcard] = append(byReason[statement.Wildcard], &cdknag.RegexAppliesTo{Regex: new(nagPattern(resource))})
 			}
 		}
 	}
 	var suppressions []*cdknag.NagPackSuppression
-	for _, reason := range slices.Sorted(maps.Keys(excused)) {
+	for _, reason := range slices.Sorted(maps.Keys(byReason)) {
 		suppressions = append(suppressions, &cdknag.NagPackSuppression{
 			Id:        new("AwsSolutions-IAM5"),
 			Reason:    &reason,
-			AppliesTo: new(excused[reason]),
+			AppliesTo: new(byReason[reason]),
 		})
 	}
 	cdknag.NagSuppressions_AddStackSuppressions(s.stack, &suppressions, nil)

@@ -34,26 +34,26 @@ type Props struct {
 // Cluster is an entry of fleetward.yaml, with its spec as it is at deploy time.
 type Cluster = bundle.Cluster
 
-// shared holds what every function of a stack uses.
-type shared struct {
+// builder adds the resources of a stack, and holds what all its functions use.
+type builder struct {
 	Props
-	work  string // a scratch folder
-	scope constructs.Construct
-	stack awscdk.Stack
-	where permission.Scope
-	table awsdynamodb.Table
-	topic awssns.Topic
+	tempDir  string
+	scope    constructs.Construct
+	stack    awscdk.Stack
+	arnScope permission.Scope
+	table    awsdynamodb.Table
+	topic    awssns.Topic
 }
 
 // Add puts fleetward into a scope, and returns the topic of its findings and alarms.
 func Add(ctx context.Context, scope constructs.Construct, props Props) (awssns.Topic, error) {
-	work, err := os.MkdirTemp("", "fleetward-cdk-")
+	tempDir, err := os.MkdirTemp("", "fleetward-cdk-")
 	if err != nil {
 		return nil, err
 	}
-	defer os.RemoveAll(work) // The CDK copies each package as its function is added.
-	s := shared{Props: props, work: work, scope: scope, stack: awscdk.Stack_Of(scope)}
-	s.where = permission.Scope{Partition: *s.stack.Partition(), Region: *s.stack.Region(), Account: *s.stack.Account()}
+	defer os.RemoveAll(tempDir) // The CDK copies each package as its function is added.
+	s := builder{Props: props, tempDir: tempDir, scope: scope, stack: awscdk.Stack_Of(scope)}
+	s.arnScope = permission.Scope{Partition: *s.stack.Partition(), Region: *s.stack.Region(), Account: *s.stack.Account()}
 	s.table = awsdynamodb.NewTable(scope, new("Ledger"), &awsdynamodb.TableProps{
 		PartitionKey:                     &awsdynamodb.Attribute{Name: new("pk"), Type: awsdynamodb.AttributeType_STRING},
 		SortKey:                          &awsdynamodb.Attribute{Name: new("sk"), Type: awsdynamodb.AttributeType_STRING},
@@ -89,7 +89,7 @@ func Add(ctx context.Context, scope constructs.Construct, props Props) (awssns.T
 }
 
 // addReconcilers gives the heartbeat to the first function.
-func (s shared) addReconcilers(ctx context.Context) (reconcilers []reconciler, err error) {
+func (s builder) addReconcilers(ctx context.Context) (reconcilers []reconciler, err error) {
 	for _, kind := range kinds.Deployed {
 		for i, network := range s.narrowTo(kind.Guards).byNetwork() {
 			id := kind.Name.FunctionName()
@@ -107,7 +107,7 @@ func (s shared) addReconcilers(ctx context.Context) (reconcilers []reconciler, e
 }
 
 // addOutputs fixes the outputs' names, by which the CLI finds everything.
-func (s shared) addOutputs(reconcilers []reconciler, remediate string) {
+func (s builder) addOutputs(reconcilers []reconciler, remediate string) {
 	described := deployment.Stack{Table: *s.table.TableName(), Topic: *s.topic.TopicArn(), Remediate: remediate}
 	for _, c := range s.Clusters {
 		described.Guards = append(described.Guards, deployment.GuardsOf(kinds.Deployed, c.Entry)...)
@@ -126,7 +126,7 @@ func (s shared) addOutputs(reconcilers []reconciler, remediate string) {
 }
 
 // narrowTo keeps some of the clusters, for a function that guards only those.
-func (s shared) narrowTo(keep func(config.Cluster) bool) shared {
+func (s builder) narrowTo(keep func(config.Cluster) bool) builder {
 	s.Clusters = slices.DeleteFunc(slices.Clone(s.Clusters), func(c Cluster) bool { return !keep(c.Entry) })
 	return s
 }
@@ -136,7 +136,7 @@ func sweepSchedule() awsevents.Schedule {
 }
 
 // warnOfSettings says what a person would not expect of the configuration.
-func (s shared) warnOfSettings() {
+func (s builder) warnOfSettings() {
 	for _, c := range s.Clusters {
 		if c.Spec == nil {
 			continue
@@ -151,6 +151,6 @@ func (s shared) warnOfSettings() {
 	}
 }
 
-func (s shared) warn(format string, args ...any) {
+func (s builder) warn(format string, args ...any) {
 	awscdk.Annotations_Of(s.scope).AddWarning(new(fmt.Sprintf(format, args...)))
 }

@@ -34,7 +34,7 @@ func (r reconciler) deadLetters() cw.Metric {
 func (r reconciler) queueAge() cw.Metric { return r.queue.MetricApproximateAgeOfOldestMessage(nil) }
 
 // watch adds the alarms and the dashboard. A wait is an item that is reported as failed, which is no error of the function.
-func (s shared) watch(reconcilers []reconciler) {
+func (s builder) watch(reconcilers []reconciler) {
 	// Requiring TLS has replaced the topic's default policy, which would have allowed this.
 	s.topic.AddToResourcePolicy(awsiam.NewPolicyStatement(&awsiam.PolicyStatementProps{
 		Principals: &[]awsiam.IPrincipal{awsiam.NewServicePrincipal(new("cloudwatch.amazonaws.com"), nil)},
@@ -77,7 +77,7 @@ type alarmRule struct {
 	missingData        cw.TreatMissingData
 }
 
-func (s shared) addAlarms(r reconciler) (alarms []interfacesawscloudwatch.IAlarmRef) {
+func (s builder) addAlarms(r reconciler) (alarms []interfacesawscloudwatch.IAlarmRef) {
 	add := func(id, meaning string, metric cw.Metric, rule alarmRule) {
 		alarm := cw.NewAlarm(r.scope, &id, &cw.AlarmProps{
 			AlarmDescription:   new("fleetward " + *r.scope.Node().Id() + ": " + meaning + " Start with `fleetward status`."),

@@ -83,14 +83,14 @@ func Link(build *exec.Cmd, cache string, programs ...string) error {
 			return err
 		}
 		if !bytes.Equal(data, last[program]) {
-			_ = keep(cache, filepath.Base(program), data)
+			_ = writeAtomically(cache, filepath.Base(program), data)
 		}
 	}
 	return nil
 }
 
-// keep replaces a file whole or not at all, since go build reads only the start of a program to judge it.
-func keep(dir, name string, data []byte) error {
+// writeAtomically replaces a file whole or not at all, since go build reads only the start of a program to judge it.
+func writeAtomically(dir, name string, data []byte) error {
 	if err := os.MkdirAll(dir, 0o700); err != nil {
 		return err
 	}

@@ -59,7 +59,8 @@ func (s *Status) problem(format string, args ...any) {
 	s.Problems = append(s.Problems, fmt.Sprintf(format, args...))
 }
 
-func (s *Status) known(err error) bool {
+// succeeded reports whether err is nil, and otherwise lists it under Unknown.
+func (s *Status) succeeded(err error) bool {
 	if err != nil {
 		s.Unknown = append(s.Unknown, awsapi.Explain(err))
 	}
@@ -80,7 +81,7 @@ func (s *Status) Add(ctx context.Context, stack *Stack, guards []Guard, global s
 	}
 	for _, queue := range stack.Queues {
 		heard, err := stackLedger.Heartbeat(ctx, string(queue.Kind))
-		if s.known(err) && heard.After(health.LastHeartbeat) {
+		if s.succeeded(err) && heard.After(health.LastHeartbeat) {
 			health.LastHeartbeat = heard
 		}
 	}
@@ -102,7 +103,7 @@ func (s *Status) countDeadLetters(ctx context.Context, stack *Stack) map[config.
 	dead := map[config.Kind]*int{}
 	for _, queue := range stack.Queues {
 		count, err := stack.DeadLetters(ctx, queue)
-		if !s.known(err) {
+		if !s.succeeded(err) {
 			continue
 		}
 		dead[queue.Kind] = new(*cmp.Or(dead[queue.Kind], new(0)) + count)
@@ -138,7 +139,7 @@ func (s *Status) addGuard(g GuardStatus, page *ledger.Page, now time.Time) {
 
 func (s *Status) checkTrail(ctx context.Context, stack *Stack, region string, global bool) *bool {
 	trailed, err := isTrailed(ctx, stack.AWS, region, global)
-	if !s.known(err) {
+	if !s.succeeded(err) {
 		return nil
 	}
 	what := region

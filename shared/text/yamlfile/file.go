@@ -53,8 +53,8 @@ type Document struct {
 // A file with no document at all is an error.
 func Documents(file string, data []byte) ([]Document, error) {
 	var documents []Document
-	var total extent
-	input, anchored := newMeter(data), map[*yaml.Node]extent{}
+	var total expandedSize
+	input, anchored := newLimitedReader(data), map[*yaml.Node]expandedSize{}
 	for {
 		var node yaml.Node
 		err := input.decoder.Decode(&node)

@@ -27,11 +27,11 @@ var (
 	errExpansion   = fmt.Errorf("its aliases expand past the limit of %d MiB, or of %d keys and values", maxExpanded>>20, MaxValues)
 )
 
-// meter hands a file to the parser a little at a time, and stops once that has met a limit.
+// limitedReader hands a file to the parser a little at a time, and stops once that has met a limit.
 //
 // The library has no limits, and shows nothing of a document until it has built the whole. Only it
-// can tell structure from text that looks like structure, so the meter reads its private counters.
-type meter struct {
+// can tell structure from text that looks like structure, so this reads its private counters.
+type limitedReader struct {
 	decoder *yaml.Decoder
 	unread  []byte
 	refusal error
@@ -39,62 +39,62 @@ type meter struct {
 	tokens, comments, directives reflect.Value
 }
 
-func newMeter(data []byte) *meter {
-	m := &meter{unread: data}
-	m.decoder = yaml.NewDecoder(m)
-	parser := reflect.ValueOf(m.decoder).Elem().FieldByName("parser").Elem().FieldByName("parser")
-	m.tokens = parser.FieldByName("tokens_parsed")
-	m.comments = parser.FieldByName("comments")
-	m.directives = parser.FieldByName("tag_directives")
-	return m
+func newLimitedReader(data []byte) *limitedReader {
+	r := &limitedReader{unread: data}
+	r.decoder = yaml.NewDecoder(r)
+	parser := reflect.ValueOf(r.decoder).Elem().FieldByName("parser").Elem().FieldByName("parser")
+	r.tokens = parser.FieldByName("tokens_parsed")
+	r.comments = parser.FieldByName("comments")
+	r.directives = parser.FieldByName("tag_directives")
+	return r
 }
 
-func (m *meter) Read(buffer []byte) (int, error) {
+func (r *limitedReader) Read(buffer []byte) (int, error) {
 	const portion = 32
 	switch {
-	case int(m.tokens.Int())+m.comments.Len() > MaxValues:
-		m.refusal = errTooManyTokens
-	case m.tagPrefixes() > maxTagPrefixes:
-		m.refusal = errTagPrefixes
-	case len(m.unread) == 0:
+	case int(r.tokens.Int())+r.comments.Len() > MaxValues:
+		r.refusal = errTooManyTokens
+	case r.tagPrefixes() > maxTagPrefixes:
+		r.refusal = errTagPrefixes
+	case len(r.unread) == 0:
 		return 0, io.EOF
 	}
-	if m.refusal != nil {
-		return 0, m.refusal
+	if r.refusal != nil {
+		return 0, r.refusal
 	}
-	n := copy(buffer, m.unread[:min(portion, len(m.unread))])
-	m.unread = m.unread[n:]
+	n := copy(buffer, r.unread[:min(portion, len(r.unread))])
+	r.unread = r.unread[n:]
 	return n, nil
 }
 
-func (m *meter) tagPrefixes() (length int) {
-	for i := range m.directives.Len() {
-		length += m.directives.Index(i).FieldByName("prefix").Len()
+func (r *limitedReader) tagPrefixes() (length int) {
+	for i := range r.directives.Len() {
+		length += r.directives.Index(i).FieldByName("prefix").Len()
 	}
 	return length
 }
 
-// extent is the size of some YAML once every alias is replaced by its value.
-type extent struct{ bytes, values int }
+// expandedSize is the size of some YAML once every alias is replaced by its value.
+type expandedSize struct{ bytes, values int }
 
-var boundless = extent{maxExpanded + 1, MaxValues + 1}
+var overLimit = expandedSize{maxExpanded + 1, MaxValues + 1}
 
-func (e extent) plus(other extent) extent {
-	return extent{min(e.bytes+other.bytes, boundless.bytes), min(e.values+other.values, boundless.values)}
+func (e expandedSize) plus(other expandedSize) expandedSize {
+	return expandedSize{min(e.bytes+other.bytes, overLimit.bytes), min(e.values+other.values, overLimit.values)}
 }
 
-func (e extent) fits() bool { return e.bytes <= maxExpanded && e.values <= MaxValues }
+func (e expandedSize) fits() bool { return e.bytes <= maxExpanded && e.values <= MaxValues }
 
 // measure visits each anchored node once, so that a bomb is measured
 // without being expanded. An alias inside its own anchor counts as too large.
-func measure(node *yaml.Node, anchored map[*yaml.Node]extent) extent {
+func measure(node *yaml.Node, anchored map[*yaml.Node]expandedSize) expandedSize {
 	if node.Kind == yaml.AliasNode {
 		return anchored[node.Alias]
 	}
 	if node.Anchor != "" {
-		anchored[node] = boundless
+		anchored[node] = overLimit
 	}
-	size := extent{bytes: len(node.Value), values: 1}
+	size := expandedSize{bytes: len(node.Value), values: 1}
 	for _, child := range node.Content {
 		size = size.plus(measure(child, anchored))
 	}

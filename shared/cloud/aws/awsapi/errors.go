@@ -114,15 +114,16 @@ func explainCall(call *smithy.OperationError) string {
 	case HasCode(answer, signInCodes...):
 		// The lines after the first can quote the request, with its session token.
 		message, _, _ = strings.Cut(message, "\n")
-		return sentence(fmt.Sprintf("AWS refused the credentials (%s)", code), tidy(message), signIn)
+		return joinClauses(fmt.Sprintf("AWS refused the credentials (%s)", code), cleanMessage(message), signIn)
 	case IsDenied(answer) && strings.Contains(message, "kms:Decrypt"):
-		return sentence("kms:Decrypt was denied", tidy(message),
+		return joinClauses("kms:Decrypt was denied", cleanMessage(message),
 			"allow it on the state store's key (for a function, name the key as stateKey and deploy again)")
 	case IsDenied(answer):
 		// Only the message tells of a dependent action, a boundary or a service control policy.
-		return sentence(fmt.Sprintf("%s was denied (%s)", action, code), tidy(message), "allow it for the caller, or use other credentials")
+		return joinClauses(fmt.Sprintf("%s was denied (%s)", action, code), cleanMessage(message),
+			"allow it for the caller, or use other credentials")
 	default:
-		return sentence(action+" failed", code, tidy(message))
+		return joinClauses(action+" failed", code, cleanMessage(message))
 	}
 }
 
@@ -148,14 +149,14 @@ func explainNoAnswer(call error) string {
 // encodedMessage is EC2's: a kilobyte that differs with each call, and that only STS can read.
 var encodedMessage = regexp.MustCompile(`Encoded authorization failure message:\s*\S*`)
 
-// tidy makes one clause of AWS's message.
-func tidy(message string) string {
+// cleanMessage makes one clause of AWS's message.
+func cleanMessage(message string) string {
 	words := strings.Fields(encodedMessage.ReplaceAllString(message, ""))
 	return strings.TrimSuffix(strings.Join(words, " "), ".")
 }
 
-// sentence joins the clauses that say something. The SDK puts its own code in place of a missing message.
-func sentence(clauses ...string) string {
+// joinClauses joins the clauses that say something. The SDK puts its own code in place of a missing message.
+func joinClauses(clauses ...string) string {
 	return strings.Join(slices.DeleteFunc(clauses, func(clause string) bool { return clause == "" || clause == "UnknownError" }), ": ")
 }
 

@@ -30,7 +30,7 @@ func (c *Cluster) Nodes(ctx context.Context, progress func(read int)) (kube.List
 	transport := &http.Transport{Proxy: http.ProxyFromEnvironment, TLSClientConfig: &tls.Config{RootCAs: roots, MinVersion: tls.VersionTLS12}}
 	defer transport.CloseIdleConnections()
 	listing.Nodes, err = kube.List(ctx, &http.Client{
-		Timeout: 20 * time.Second, Transport: bearer{transport, token},
+		Timeout: 20 * time.Second, Transport: bearerTransport{transport, token},
 		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }, // The token is for this server alone.
 	}, c.endpoint, progress)
 	return listing, err
@@ -41,12 +41,12 @@ func (c *Cluster) Serves(listing kube.Listing) bool {
 	return strings.EqualFold(strings.TrimSuffix(listing.Server, "/"), strings.TrimSuffix(c.endpoint, "/"))
 }
 
-type bearer struct {
+type bearerTransport struct {
 	http.RoundTripper
 	token string
 }
 
-func (b bearer) RoundTrip(request *http.Request) (*http.Response, error) {
+func (b bearerTransport) RoundTrip(request *http.Request) (*http.Response, error) {
 	request = request.Clone(request.Context())
 	request.Header.Set("Authorization", "Bearer "+b.token)
 	return b.RoundTripper.RoundTrip(request)

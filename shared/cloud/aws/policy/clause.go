@@ -83,10 +83,10 @@ func either(plain, not []string) ([]string, error) {
 }
 
 // setOf respells and sorts the values of an element. One that is absent stays nil.
-func setOf(values []string, spell func(string) string) []string {
+func setOf(values []string, normalize func(string) string) []string {
 	set := slices.Clone(values)
 	for i, value := range values {
-		set[i] = spell(value)
+		set[i] = normalize(value)
 	}
 	slices.Sort(set)
 	return slices.Compact(set)
@@ -111,11 +111,11 @@ func principalsOf(byType Principals) []string {
 	return principals
 }
 
-func conditionOf(conditions Conditions, spell func(string) string) string {
+func conditionOf(conditions Conditions, normalize func(string) string) string {
 	var clauses []string
 	for operator, keys := range conditions {
 		for key, listed := range keys {
-			values := setOf(listed, func(text string) string { return spell(conditionValue(operator, text)) })
+			values := setOf(listed, func(text string) string { return normalize(conditionValue(operator, text)) })
 			clauses = append(clauses, fmt.Sprintf("%s %s %q", strings.ToLower(key), operator, values))
 		}
 	}

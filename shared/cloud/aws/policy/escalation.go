@@ -15,8 +15,8 @@ const (
 	Certain
 )
 
-// way is a known way to administrator access: an action on a type of resource.
-type way struct {
+// escalationPath is a known way to administrator access: an action on a type of resource.
+type escalationPath struct {
 	action string
 	// service and resource are the fixed parts of the ARNs that the action takes.
 	service, resource string
@@ -26,51 +26,51 @@ type way struct {
 	cappable bool
 }
 
-// editing is a way that changes what an identity may do, or who may act as it.
-func editing(action, resource string) way {
+// editsIdentity is a way that changes what an identity may do, or who may act as it.
+func editsIdentity(action, resource string) escalationPath {
 	cappable := strings.HasPrefix(action, "Attach") || strings.HasPrefix(action, "Put")
-	return way{
+	return escalationPath{
 		action: "iam:" + action, service: "iam", resource: resource + "/",
 		onAll: Certain, onOwn: Certain, onSome: Possible, cappable: cappable,
 	}
 }
 
-// borrowing is a way that acts with the role of something else.
-func borrowing(action, service, resource string) way {
-	return way{action: action, service: service, resource: resource, onAll: Possible}
+// usesOtherRole is a way that acts with the role of something else.
+func usesOtherRole(action, service, resource string) escalationPath {
+	return escalationPath{action: action, service: service, resource: resource, onAll: Possible}
 }
 
-// ways are listed in docs/iam.md.
-var ways = []way{
-	editing("AttachRolePolicy", "role"),
-	editing("PutRolePolicy", "role"),
-	editing("UpdateAssumeRolePolicy", "role"),
-	editing("PutRolePermissionsBoundary", "role"),
-	editing("DeleteRolePermissionsBoundary", "role"),
-	editing("CreatePolicyVersion", "policy"),
-	editing("SetDefaultPolicyVersion", "policy"),
-	editing("AttachUserPolicy", "user"),
-	editing("PutUserPolicy", "user"),
-	editing("PutUserPermissionsBoundary", "user"),
-	editing("DeleteUserPermissionsBoundary", "user"),
-	editing("CreateAccessKey", "user"),
-	editing("CreateLoginProfile", "user"),
-	editing("UpdateLoginProfile", "user"),
-	editing("AttachGroupPolicy", "group"),
-	editing("PutGroupPolicy", "group"),
-	editing("AddUserToGroup", "group"),
-	editing("UpdateSAMLProvider", "saml-provider"),
+// escalationPaths are listed in docs/iam.md.
+var escalationPaths = []escalationPath{
+	editsIdentity("AttachRolePolicy", "role"),
+	editsIdentity("PutRolePolicy", "role"),
+	editsIdentity("UpdateAssumeRolePolicy", "role"),
+	editsIdentity("PutRolePermissionsBoundary", "role"),
+	editsIdentity("DeleteRolePermissionsBoundary", "role"),
+	editsIdentity("CreatePolicyVersion", "policy"),
+	editsIdentity("SetDefaultPolicyVersion", "policy"),
+	editsIdentity("AttachUserPolicy", "user"),
+	editsIdentity("PutUserPolicy", "user"),
+	editsIdentity("PutUserPermissionsBoundary", "user"),
+	editsIdentity("DeleteUserPermissionsBoundary", "user"),
+	editsIdentity("CreateAccessKey", "user"),
+	editsIdentity("CreateLoginProfile", "user"),
+	editsIdentity("UpdateLoginProfile", "user"),
+	editsIdentity("AttachGroupPolicy", "group"),
+	editsIdentity("PutGroupPolicy", "group"),
+	editsIdentity("AddUserToGroup", "group"),
+	editsIdentity("UpdateSAMLProvider", "saml-provider"),
 	{action: "iam:PassRole", service: "iam", resource: "role/", onAll: Certain},
-	borrowing("sts:AssumeRole", "iam", "role/"),
-	borrowing("ssm:SendCommand", "ec2", "instance/i-"),
-	borrowing("ssm:StartSession", "ec2", "instance/i-"),
-	borrowing("ec2-instance-connect:SendSSHPublicKey", "ec2", "instance/i-"),
-	borrowing("lambda:UpdateFunctionCode", "lambda", "function:"),
-	borrowing("lambda:UpdateFunctionConfiguration", "lambda", "function:"),
-	borrowing("cloudformation:UpdateStack", "cloudformation", "stack/"),
-	borrowing("codebuild:StartBuild", "codebuild", "project/"),
-	borrowing("glue:UpdateDevEndpoint", "glue", "devEndpoint/"),
-	borrowing("sagemaker:CreatePresignedNotebookInstanceUrl", "sagemaker", "notebook-instance/"),
+	usesOtherRole("sts:AssumeRole", "iam", "role/"),
+	usesOtherRole("ssm:SendCommand", "ec2", "instance/i-"),
+	usesOtherRole("ssm:StartSession", "ec2", "instance/i-"),
+	usesOtherRole("ec2-instance-connect:SendSSHPublicKey", "ec2", "instance/i-"),
+	usesOtherRole("lambda:UpdateFunctionCode", "lambda", "function:"),
+	usesOtherRole("lambda:UpdateFunctionConfiguration", "lambda", "function:"),
+	usesOtherRole("cloudformation:UpdateStack", "cloudformation", "stack/"),
+	usesOtherRole("codebuild:StartBuild", "codebuild", "project/"),
+	usesOtherRole("glue:UpdateDevEndpoint", "glue", "devEndpoint/"),
+	usesOtherRole("sagemaker:CreatePresignedNotebookInstanceUrl", "sagemaker", "notebook-instance/"),
 }
 
 // Holder is the role that has a policy.
@@ -90,10 +90,10 @@ type Escalation struct {
 // A Deny is not counted against them: whoever can use the way can often remove it.
 func (d Document) Escalations(holder Holder, others ...Document) []Escalation {
 	var found []Escalation
-	for _, w := range ways {
-		reach := d.reach(w, holder)
-		if reach > 0 && !slices.ContainsFunc(others, func(other Document) bool { return other.reach(w, holder) >= reach }) {
-			found = append(found, Escalation{Action: w.action, Reach: reach})
+	for _, path := range escalationPaths {
+		reach := d.reach(path, holder)
+		if reach > 0 && !slices.ContainsFunc(others, func(other Document) bool { return other.reach(path, holder) >= reach }) {
+			found = append(found, Escalation{Action: path.action, Reach: reach})
 		}
 	}
 	slices.SortStableFunc(found, func(a, b Escalation) int { return int(b.Reach - a.Reach) })
@@ -118,22 +118,22 @@ var (
 )
 
 // isCapped reports whether a condition limits what the action can hand out.
-func (w way) isCapped(condition string) bool {
-	if w.action == "iam:PassRole" {
+func (path escalationPath) isCapped(condition string) bool {
+	if path.action == "iam:PassRole" {
 		return serviceKey.MatchString(condition) && !runsCode.MatchString(condition)
 	}
-	return w.cappable && cappingKey.MatchString(condition) && !uselessCap.MatchString(condition)
+	return path.cappable && cappingKey.MatchString(condition) && !uselessCap.MatchString(condition)
 }
 
-func (d Document) reach(w way, holder Holder) (most Reach) {
-	action := strings.ToLower(w.action)
+func (d Document) reach(path escalationPath, holder Holder) (most Reach) {
+	action := strings.ToLower(path.action)
 	for _, c := range d.clauses {
 		actions, isNot := patterns(c.actions)
 		if c.effect != allow || matchesAny(actions, action) == isNot {
 			continue
 		}
-		reach := w.reachOn(c.resources, holder)
-		if w.isCapped(c.condition) {
+		reach := path.reachOn(c.resources, holder)
+		if path.isCapped(c.condition) {
 			reach = min(reach, Possible)
 		}
 		most = max(most, reach)
@@ -164,7 +164,7 @@ func widened(patterns []string, variable *regexp.Regexp) []string {
 }
 
 // reachOn takes a variable for what it is: one value, which makes a way certain only if that is the holder's own.
-func (w way) reachOn(resources []string, holder Holder) Reach {
+func (path escalationPath) reachOn(resources []string, holder Holder) Reach {
 	listed, isNot := patterns(resources)
 	own, some := listed, listed
 	if !isNot {
@@ -172,10 +172,10 @@ func (w way) reachOn(resources []string, holder Holder) Reach {
 		own, some = widened(listed, nameVariable), widened(listed, roleVariable)
 	}
 	region := holder.Region
-	if w.service == "iam" {
+	if path.service == "iam" {
 		region = ""
 	}
-	start := strings.Join([]string{"arn", holder.Partition, w.service, region, holder.Account, w.resource}, ":")
+	start := strings.Join([]string{"arn", holder.Partition, path.service, region, holder.Account, path.resource}, ":")
 	covers := func(patterns []string, arn string) bool {
 		return strings.HasPrefix(arn, start) && matchesAny(patterns, arn) != isNot
 	}
@@ -189,11 +189,11 @@ func (w way) reachOn(resources []string, holder Holder) Reach {
 	}
 	switch {
 	case covers(listed, start+anyName) && covers(listed, start+otherName):
-		return w.onAll
+		return path.onAll
 	case slices.ContainsFunc(holder.Own, func(arn string) bool { return covers(own, arn) }):
-		return w.onOwn
+		return path.onOwn
 	case !isNot && slices.ContainsFunc(some, fitsSome):
-		return w.onSome
+		return path.onSome
 	default:
 		return 0
 	}

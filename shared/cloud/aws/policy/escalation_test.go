@@ -102,9 +102,9 @@ func TestEveryWayIsDocumented(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	for _, w := range ways {
-		if !strings.Contains(string(docs), strings.TrimPrefix(w.action, "iam:")+"`") {
-			t.Errorf("docs/iam.md lacks %s", w.action)
+	for _, path := range escalationPaths {
+		if !strings.Contains(string(docs), strings.TrimPrefix(path.action, "iam:")+"`") {
+			t.Errorf("docs/iam.md lacks %s", path.action)
 		}
 	}
 }

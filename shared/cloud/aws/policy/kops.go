@@ -36,7 +36,7 @@ func ParseStatements(list string) (Document, []Ignored, error) {
 	if err := decode(list, &written); err != nil {
 		return Document{}, nil, fmt.Errorf("not a JSON list of policy statements: %w", err)
 	}
-	statements := make([]spelling, len(written))
+	statements := make([]statementJSON, len(written))
 	var ignored []Ignored
 	for i, elements := range written {
 		statement, left, err := asKopsReads(elements)
@@ -60,8 +60,8 @@ func tooLarge(size int) error {
 	return fmt.Errorf("has %d characters, and IAM allows a role's inline policies %d together", size, MaxSize)
 }
 
-func asKopsReads(elements map[string]json.RawMessage) (spelling, []Ignored, error) {
-	var s spelling
+func asKopsReads(elements map[string]json.RawMessage) (statementJSON, []Ignored, error) {
+	var s statementJSON
 	var ignored []Ignored
 	read := map[string]any{
 		"effect": &s.Effect, "condition": &s.Condition, "principal": &s.Principal,

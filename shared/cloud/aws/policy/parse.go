@@ -59,7 +59,7 @@ func Parse(text string) (Document, error) {
 		list = "[" + list + "]"
 	}
 	d := Document{Text: text}
-	var written []spelling
+	var written []statementJSON
 	if err := decode(list, &written); err != nil {
 		return Document{}, err
 	}
@@ -67,8 +67,8 @@ func Parse(text string) (Document, error) {
 		d.Text = d.Compact()
 	}
 	targets := 0
-	for i, spelt := range written {
-		s, err := spelt.statement()
+	for i, raw := range written {
+		s, err := raw.statement()
 		var c clause
 		if err == nil {
 			c, err = newClause(s, whole.Version)
@@ -96,7 +96,7 @@ func (d Document) Compact() string {
 // New returns the document with these statements, or no policy without any.
 func New(statements ...Statement) (Document, error) { return write(statements) }
 
-func write[S Statement | spelling](statements []S) (Document, error) {
+func write[S Statement | statementJSON](statements []S) (Document, error) {
 	if len(statements) == 0 {
 		return Document{}, nil
 	}

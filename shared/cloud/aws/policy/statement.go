@@ -59,10 +59,10 @@ func (c Conditions) With(operator, key string, values ...string) Conditions {
 }
 
 // MarshalJSON writes the statement as IAM takes it.
-func (s Statement) MarshalJSON() ([]byte, error) { return encode(s.spelt()) }
+func (s Statement) MarshalJSON() ([]byte, error) { return encode(s.toJSON()) }
 
-// spelling is the JSON of a statement. Each field that is any holds one value or a list.
-type spelling struct {
+// statementJSON is the JSON of a statement. Each field that is any holds one value or a list.
+type statementJSON struct {
 	Sid          string                    `json:",omitempty"`
 	Effect       string                    `json:",omitempty"`
 	Principal    any                       `json:",omitempty"`
@@ -74,26 +74,26 @@ type spelling struct {
 	Condition    map[string]map[string]any `json:",omitempty"`
 }
 
-func (s Statement) spelt() spelling {
-	spelt := spelling{
+func (s Statement) toJSON() statementJSON {
+	raw := statementJSON{
 		Sid: s.Sid, Effect: cmp.Or(s.Effect, allow),
-		Action: s.spell(Action, s.Actions), NotAction: s.spell(Action, s.NotActions),
-		Resource: s.spell(Resource, s.Resources), NotResource: s.spell(Resource, s.NotResources),
+		Action: s.jsonValue(Action, s.Actions), NotAction: s.jsonValue(Action, s.NotActions),
+		Resource: s.jsonValue(Resource, s.Resources), NotResource: s.jsonValue(Resource, s.NotResources),
 		Condition: map[string]map[string]any{},
 	}
 	if s.Principals != nil {
-		spelt.Principal = s.spellEach(Principal, s.Principals)
+		raw.Principal = s.jsonValues(Principal, s.Principals)
 	}
 	if s.NotPrincipals != nil {
-		spelt.NotPrincipal = s.spellEach(Principal, s.NotPrincipals)
+		raw.NotPrincipal = s.jsonValues(Principal, s.NotPrincipals)
 	}
 	for operator, keys := range s.Conditions {
-		spelt.Condition[operator] = s.spellEach(Condition, keys)
+		raw.Condition[operator] = s.jsonValues(Condition, keys)
 	}
-	return spelt
+	return raw
 }
 
-func (s Statement) spell(element Element, values []string) any {
+func (s Statement) jsonValue(element Element, values []string) any {
 	switch {
 	case values == nil:
 		return nil
@@ -104,18 +104,18 @@ func (s Statement) spell(element Element, values []string) any {
 	}
 }
 
-func (s Statement) spellEach(element Element, lists map[string][]string) map[string]any {
-	spelt := map[string]any{}
+func (s Statement) jsonValues(element Element, lists map[string][]string) map[string]any {
+	raw := map[string]any{}
 	for key, values := range lists {
-		spelt[key] = s.spell(element, values)
+		raw[key] = s.jsonValue(element, values)
 	}
-	return spelt
+	return raw
 }
 
 var errNotText = errors.New("a value is neither text nor a list of text")
 
 // statement returns what the JSON says.
-func (s spelling) statement() (Statement, error) {
+func (s statementJSON) statement() (Statement, error) {
 	if s.Effect != allow && s.Effect != deny {
 		return Statement{}, errors.New("its Effect must be Allow or Deny")
 	}

@@ -57,7 +57,7 @@ func Call[T any](ctx context.Context, permission string, read func(context.Conte
 			return value, node.Doubt(err, fmt.Sprintf("%s failed: %v", permission, err))
 		}
 		answer, answered := errors.AsType[*api.Error](err)
-		if attempt < attempts && (!answered || isPassing(answer)) {
+		if attempt < attempts && (!answered || isTransient(answer)) {
 			if err := gax.Sleep(ctx, backoff.Pause()); err == nil {
 				continue
 			}
@@ -67,7 +67,7 @@ func Call[T any](ctx context.Context, permission string, read func(context.Conte
 			return value, node.Doubt(err, fmt.Sprintf("%s got no answer: %v", permission, err))
 		case answer.Code == http.StatusNotFound:
 			return value, fmt.Errorf("%s: %w", permission, ErrNotFound)
-		case answer.Code == http.StatusForbidden && !isPassing(answer):
+		case answer.Code == http.StatusForbidden && !isTransient(answer):
 			return value, node.Doubt(err, fmt.Sprintf("the permission %s is missing (%.200s)", permission, answer.Message))
 		default:
 			return value, node.Doubt(err, fmt.Sprintf("%s failed: HTTP %d %.200s", permission, answer.Code, answer.Message))
@@ -89,8 +89,8 @@ func try[T any](ctx context.Context, read func(context.Context) (T, error)) (val
 	return value, err
 }
 
-// isPassing includes the 403 with which Compute Engine throttles.
-func isPassing(answer *api.Error) bool {
+// isTransient includes the 403 with which Compute Engine throttles.
+func isTransient(answer *api.Error) bool {
 	return answer.Code == http.StatusTooManyRequests || answer.Code >= http.StatusInternalServerError ||
 		slices.ContainsFunc(answer.Errors, func(item api.ErrorItem) bool { return item.Reason == "rateLimitExceeded" })
 }
