@@ -59,7 +59,8 @@ func (s *Status) problem(format string, args ...any) {
 	s.Problems = append(s.Problems, fmt.Sprintf(format, args...))
 }
 
-func (s *Status) known(err error) bool {
+// succeeded reports whether err is nil, and otherwise lists it under Unknown.
+func (s *Status) succeeded(err error) bool {
 	if err != nil {
 		s.Unknown = append(s.Unknown, awsapi.Explain(err))
 	}
@@ -69,7 +70,8 @@ func (s *Status) known(err error) bool {
 // Add reads some of a stack's guards. Global is the region of its partition's global events, if they are forwarded.
 func (s *Status) Add(ctx context.Context, stack *Stack, guards []Guard, global string, now time.Time) error {
 	dead := s.countDeadLetters(ctx, stack)
-	stackLedger, health := stack.Ledger(), StackStatus{Region: stack.AWS.Region}
+	stackLedger := stack.Ledger()
+	health := StackStatus{Region: stack.AWS.Region}
 	for _, g := range guards {
 		page, err := stackLedger.Read(ctx, ledger.Unit{Cluster: g.Cluster, Kind: string(g.Kind)})
 		if err != nil {
@@ -79,7 +81,7 @@ func (s *Status) Add(ctx context.Context, stack *Stack, guards []Guard, global s
 	}
 	for _, queue := range stack.Queues {
 		heard, err := stackLedger.Heartbeat(ctx, string(queue.Kind))
-		if s.known(err) && heard.After(health.LastHeartbeat) {
+		if s.succeeded(err) && heard.After(health.LastHeartbeat) {
 			health.LastHeartbeat = heard
 		}
 	}
@@ -101,12 +103,13 @@ func (s *Status) countDeadLetters(ctx context.Context, stack *Stack) map[config.
 	dead := map[config.Kind]*int{}
 	for _, queue := range stack.Queues {
 		count, err := stack.DeadLetters(ctx, queue)
-		if !s.known(err) {
+		if !s.succeeded(err) {
 			continue
 		}
 		dead[queue.Kind] = new(*cmp.Or(dead[queue.Kind], new(0)) + count)
 		if count > 0 {
-			s.problem("%s in %s has dead letters: mend the cause in its log, then run `fleetward redrive`.", queue.Kind.FunctionName(), stack.AWS.Region)
+			s.problem("%s in %s has dead letters: mend the cause in its log, then run `fleetward redrive`.",
+				queue.Kind.FunctionName(), stack.AWS.Region)
 		}
 	}
 	return dead
@@ -136,7 +139,7 @@ func (s *Status) addGuard(g GuardStatus, page *ledger.Page, now time.Time) {
 
 func (s *Status) checkTrail(ctx context.Context, stack *Stack, region string, global bool) *bool {
 	trailed, err := isTrailed(ctx, stack.AWS, region, global)
-	if !s.known(err) {
+	if !s.succeeded(err) {
 		return nil
 	}
 	what := region
