@@ -85,7 +85,7 @@ func withAllowed(count, allowed int) string {
 }
 
 func describeMessage(f finding.Finding) string {
-	return fmt.Sprintf("%s %s %s: %s", f.Status, f.Severity, f.Subject.Title(), f.Summary)
+	return fmt.Sprintf("%s %s %s: %s", f.Status, f.Severity, f.Title(), f.Summary)
 }
 
 // countRecords checks that no kind has more than one. A record may open and close, and one of an earlier step may close.

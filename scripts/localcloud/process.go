@@ -67,7 +67,7 @@ func killGroup(pid int) error { return syscall.Kill(-pid, syscall.SIGKILL) }
 const firstPort, portCount = 12_000, 20_000
 
 var (
-	portOffset = rand.Int64N(portCount) //nolint:gosec // It only keeps processes apart.
+	portOffset = rand.Int64N(portCount)
 	portsTried atomic.Int64
 )
 

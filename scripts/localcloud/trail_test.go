@@ -167,13 +167,15 @@ func (c caller) callEC2() {
 		GroupId: group, IpPermissions: open, TagSpecifications: []types.TagSpecification{{ResourceType: "security-group-rule", Tags: tags}},
 	}))(c.t).SecurityGroupRules[0].SecurityGroupRuleId
 	_, _ = c.EC2.AuthorizeSecurityGroupEgress(ctx, &ec2.AuthorizeSecurityGroupEgressInput{GroupId: group, IpPermissions: open})
-	_, _ = c.EC2.ModifySecurityGroupRules(ctx, &ec2.ModifySecurityGroupRulesInput{GroupId: group,
+	_, _ = c.EC2.ModifySecurityGroupRules(ctx, &ec2.ModifySecurityGroupRulesInput{
+		GroupId: group,
 		SecurityGroupRules: []types.SecurityGroupRuleUpdate{{
 			SecurityGroupRuleId: rule,
 			SecurityGroupRule: &types.SecurityGroupRuleRequest{
 				IpProtocol: new("tcp"), FromPort: port, ToPort: port, CidrIpv4: new("0.0.0.0/0"),
 			},
-		}}})
+		}},
+	})
 	_, _ = c.EC2.UpdateSecurityGroupRuleDescriptionsIngress(ctx, &ec2.UpdateSecurityGroupRuleDescriptionsIngressInput{
 		GroupId: group, IpPermissions: open,
 	})
@@ -311,12 +313,14 @@ func (c caller) callOthers() {
 	ctx, config := c.t.Context(), c.cloud.Config("someone")
 	_, _ = c.DNS.ChangeResourceRecordSets(ctx, &route53.ChangeResourceRecordSetsInput{
 		HostedZoneId: &c.HostedZones[0].ID,
-		ChangeBatch: &dns.ChangeBatch{Comment: new("probe"),
+		ChangeBatch: &dns.ChangeBatch{
+			Comment: new("probe"),
 			Changes: []dns.Change{{Action: "UPSERT", ResourceRecordSet: &dns.ResourceRecordSet{
 				Name: new("probe.example.com."), Type: "A", TTL: new(int64(60)), ResourceRecords: []dns.ResourceRecord{
 					{Value: new("192.0.2.1")},
 				},
-			}}}},
+			}}},
+		},
 	})
 
 	node, managed := c.cloud.Register("hybrid", "10.80.0.1"), ssm.NewFromConfig(config)

@@ -27,15 +27,13 @@ func (e *Engine) Acceptable(ctx context.Context, request Request, names []string
 
 // Accept pins what a person was shown, if a fresh read still shows just that, and closes its findings in their name.
 func (e *Engine) Accept(ctx context.Context, request Request, shown []plan.Change) (unannounced, err error) {
-	who := cmp.Or(request.Person.Name, unknownPerson)
-	request.Person = &Person{Apply: true, Operator: request.Person.Operator}
 	p := e.newPass(request)
+	p.takesLease = true // It only plans, and yet writes the ledger.
 	err = p.openPage(ctx)
 	defer p.closePage(ctx)
 	if err != nil {
 		return nil, err
 	}
-	request.Person.Apply = false // It holds the lease to write the ledger, and only reads the cloud.
 	current, err := p.acceptable(ctx, resourceNames(shown))
 	if err != nil {
 		return nil, err
@@ -43,7 +41,7 @@ func (e *Engine) Accept(ctx context.Context, request Request, shown []plan.Chang
 	if !slices.EqualFunc(shown, current, func(a, b plan.Change) bool { return maps.Equal(a.Pins, b.Pins) }) {
 		return nil, errors.New("the policy has changed since it was shown, so nothing was pinned: run this again")
 	}
-	if err := p.lease.Commit(ctx, p.page, p.acceptance(shown, who)); err != nil {
+	if err := p.lease.Commit(ctx, p.page, p.acceptance(shown, p.Person.who())); err != nil {
 		return nil, err
 	}
 	return p.announce(ctx), nil

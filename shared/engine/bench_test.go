@@ -26,6 +26,8 @@ const (
 	office  = "192.0.2.0/24"
 	vpn     = "198.51.100.0/24"
 	world   = "0.0.0.0/0"
+	// kopsOwn is admitted by a rule that has kOps's tags.
+	kopsOwn = "203.0.113.0/24"
 )
 
 var (
@@ -47,12 +49,12 @@ type bench struct {
 	store *flakyStore
 
 	// rules maps each admitted source to its rule's id. While stale is set, reads show that instead.
-	rules, stale map[string]string
-	groups       map[string]bool
-	vpc          string
-	notices      []finding.Finding
-	made         int
-	afterWrite   func()
+	rules, stale      map[string]string
+	groups            map[string]bool
+	vpc               string
+	notices, findings []finding.Finding
+	made              int
+	afterWrite        func()
 	// fail holds what is down: topic, read, part (of a read), confirm (a read after a write), write, panic.
 	fail map[string]bool
 
@@ -156,7 +158,7 @@ func (b *bench) Network() string { return b.vpc }
 func (b *bench) ScalingGroups(context.Context) (map[string]bool, error) { return b.groups, nil }
 
 func (b *bench) Open(spec *kops.Cluster, known engine.Known) engine.Session {
-	return &session{bench: b, wanted: spec.SSHAccess, hints: known.Hints}
+	return &session{bench: b, wanted: spec.SSHAccess, hints: known.Hints, unnamed: len(spec.Groups) == 0}
 }
 
 type session struct {
@@ -164,6 +166,8 @@ type session struct {
 	wanted     []config.Source
 	hints      []engine.Hint
 	hasWritten bool
+	// unnamed is set for a spec without instance groups, which does not name the security group.
+	unnamed bool
 }
 
 func revocation(source, id string) plan.Change {
@@ -178,11 +182,14 @@ func (s *session) Survey(context.Context) (plan.Survey, error) {
 	if s.fail["read"] || s.fail["confirm"] && s.hasWritten {
 		return plan.Survey{}, errDown
 	}
+	if s.unnamed {
+		return plan.Survey{}, nil
+	}
 	rules := s.rules
 	if s.stale != nil {
 		rules = s.stale
 	}
-	survey := plan.Survey{Covered: []finding.Resource{group}, Notices: s.notices}
+	survey := plan.Survey{Covered: []finding.Resource{group}, Notices: s.notices, Findings: s.findings}
 	if s.fail["part"] {
 		survey.Incomplete = errDown
 	}
@@ -206,7 +213,7 @@ func (s *session) Survey(context.Context) (plan.Survey, error) {
 	}
 	for _, source := range slices.Sorted(maps.Keys(rules)) {
 		if change := revocation(source, rules[source]); !slices.Contains(s.wanted, config.Source(source)) {
-			change.Needs = grants
+			change.Needs, change.LeftByKops = grants, source == kopsOwn
 			survey.Changes = append(survey.Changes, change)
 		}
 	}

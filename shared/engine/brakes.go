@@ -1,7 +1,6 @@
 package engine
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -18,9 +17,6 @@ const (
 	BreakerType = "breaker"
 	pauseType   = "pause"
 )
-
-// unknownPerson stands in where the cloud would not say whose the credentials are.
-const unknownPerson = "an unidentified person"
 
 func breakerSubject(cluster string, trip plan.Trip) finding.Subject {
 	return finding.Resource{Type: BreakerType, Name: cluster}.Part(trip.Subject)
@@ -57,8 +53,6 @@ func (b Brakes) describer() describer {
 	return describer{entry: b.Entry, kind: b.Kind, place: finding.Place{Account: b.Account, Region: b.Region}}
 }
 
-func (b Brakes) who() string { return cmp.Or(b.Person.Name, unknownPerson) }
-
 func (b Brakes) act(severity finding.Severity, before, after, summary string) finding.Transition {
 	f := b.describer().describe(finding.Finding{
 		Subject: finding.Resource{Type: pauseType, Name: b.Entry.Name}.Part(""), Severity: severity, SpecField: "repair in fleetward.yaml",
@@ -74,7 +68,7 @@ func (b Brakes) Pause(ctx context.Context, pause plan.Pause) error {
 		page = ledger.NewPage(b.unit())
 	}
 	pause.By = b.Person.Name
-	summary := fmt.Sprintf("Unattended repair is %s, by %s. Drift is still reported.", &pause, b.who())
+	summary := fmt.Sprintf("Unattended repair is %s, by %s. Drift is still reported.", &pause, b.Person.who())
 	return b.Ledger.Pause(ctx, page, pause, b.act(finding.Medium, "running", pause.String(), summary))
 }
 
@@ -136,8 +130,8 @@ func (b Brakes) resume(page *ledger.Page) (Resumed, ledger.Update, error) {
 			continue
 		}
 		f := d.describeTrip(trip)
-		closing := d.closing(f, finding.Ending{Reason: "resumed by " + b.who()})
-		closing.By = b.who()
+		closing := d.closing(f, finding.Ending{Reason: "resumed by " + b.Person.who()})
+		closing.By = b.Person.who()
 		found.Tripped, result.Ended[f.ID] = true, closing
 	}
 	wasBreaker := page.Findings[string(id)].Finding.Type == BreakerType || isChosen(plan.Trip{})
@@ -149,7 +143,7 @@ func (b Brakes) resume(page *ledger.Page) (Resumed, ledger.Update, error) {
 	update.Step, update.EndPause = finding.Next(page.Findings, result), id == ""
 	update.Memory.Breakers = page.Memory.Breakers.Resume(isChosen, now)
 	if found.Paused && update.EndPause {
-		summary := "Unattended repair was resumed by " + b.who() + "."
+		summary := "Unattended repair was resumed by " + b.Person.who() + "."
 		update.Transitions = append(update.Transitions, b.act(finding.Low, page.Pause.String(), "running", summary))
 	}
 	return found, update, nil

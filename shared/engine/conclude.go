@@ -1,10 +1,8 @@
 package engine
 
 import (
-	"cmp"
 	"context"
 	"errors"
-	"maps"
 	"slices"
 	"time"
 
@@ -184,92 +182,4 @@ func (c *conclusion) addKopsRecords() {
 	if c.isDeleting() && (len(c.missing) > 0 || hasNoNetwork) {
 		c.add(finding.Observation{Finding: c.describe(describeDeletion(cluster, progress.deleting, c.missing))})
 	}
-}
-
-// addEndings closes the open findings that the survey speaks for, and no longer shows.
-func (c *conclusion) addEndings() {
-	covers := c.survey.Coverage()
-	listed := (&plan.Survey{Partial: true, Covered: c.survey.Covered}).Coverage()
-	exemptions := plan.Facts{Now: c.Now, Exemptions: c.exemptions(c.Now).inForce()}
-	sawEverything := c.survey.Incomplete == nil && c.pass.site != nil &&
-		(!c.survey.Partial || slices.ContainsFunc(c.pass.Hints, func(h Hint) bool { return len(h.Names) == 0 }))
-	for id, known := range c.pass.page.Findings {
-		f := known.Finding
-		if _, ended := c.Ended[id]; ended || c.standing[id] || known.IsClosed() {
-			continue
-		}
-		var ending finding.Ending
-		hold := exemptions.Exemption(f.Resource, "")
-		switch {
-		case f.Subject == clusterSubject(f.Cluster), f.Subject == deletionSubject(f.Cluster):
-			if !sawEverything { // Only a pass that would have met the trouble shows that it is over.
-				continue
-			}
-		case f.Type == BreakerType, f.Type == exemptionType && c.spec != nil:
-		case !covers(f.Resource):
-			continue
-		case c.exempt[f.Subject] != "": // A finding that closes while its drift may remain must not read as a fix.
-			ending.Reason = c.exempt[f.Subject]
-		case hold != nil:
-			ending.Reason = "it is " + hold.Reason
-		case known.Attempt == nil && !listed(f.Resource):
-			ending.Reason = "fleetward no longer checks this resource: it is gone, or the spec has stopped naming it"
-		default:
-			ending = c.survey.Endings[f.Resource]
-		}
-		closing := c.closing(f, ending)
-		closing.UnlessAnnounced = f.Subject == clusterSubject(f.Cluster) // A failure that passed within its grace is not news.
-		c.Ended[id] = closing
-	}
-}
-
-// addUndone adds the openings that calls made, apart from those that a spec or an exemption allowed.
-func (c *conclusion) addUndone() {
-	covers, memory := c.survey.Coverage(), c.pass.page.Memory
-	exemptions := plan.Facts{Now: c.Now, Exemptions: c.exemptions(c.Now).inForce()}
-	unreported := maps.Clone(c.standing)
-	for _, o := range c.Observed {
-		delete(unreported, o.Finding.ID)
-	}
-	for _, opening := range c.survey.Openings {
-		f := c.describe(opening.Finding())
-		wasWanted := len(opening.Takes) > 0 && !slices.ContainsFunc(opening.Takes, func(item plan.Item) bool { return !memory.HasSeen(item) })
-		isAllowed := wasWanted || opening.Disputed || memory.IsLeftover(opening.Change) || exemptions.Exemption(f.Resource, opening.Source) != nil
-		if covers(f.Resource) && !unreported[f.ID] && !isAllowed {
-			c.Undone = append(c.Undone, finding.Opening{Finding: f, Causes: opening.Causes, UndoneBy: opening.UndoneBy})
-		}
-	}
-}
-
-// concludeByHand returns what a person's apply changed. All else is left to the functions, which know of kOps's work.
-func (p *pass) concludeByHand(r result) finding.Result {
-	result, d := p.newResult(nil), p.describer()
-	end := func(f finding.Finding) {
-		closing := d.closing(f, finding.Ending{})
-		closing.By = cmp.Or(p.Person.Name, unknownPerson)
-		if p.Person.OwnCredentials {
-			closing.Reason = "applied by " + closing.By
-		}
-		result.Ended[f.ID] = closing
-	}
-	result.Observed = slices.Clone(p.written)
-	for _, outcome := range r.outcomes {
-		switch {
-		case outcome.Status == Applied:
-			mended := p.observation(outcome.Change, finding.Deferred)
-			mended.Quiet = true
-			result.Observed = append(result.Observed, mended)
-			end(mended.Finding)
-		case outcome.Status == Failed && !p.Person.OwnCredentials:
-			result.Observed = append(result.Observed, p.observationOf(outcome))
-		}
-	}
-	for _, outcome := range r.outcomes {
-		leftovers := p.tracked(leftoversSubject(outcome.Resource))
-		remains := func(other Outcome) bool { return other.Leftover && other.Resource == outcome.Resource }
-		if outcome.Status == Applied && leftovers.IsOpen() && !slices.ContainsFunc(r.outcomes, remains) {
-			end(leftovers.Finding)
-		}
-	}
-	return result
 }

@@ -22,9 +22,13 @@ func (p *pass) decide(ctx context.Context, survey plan.Survey) []plan.Decision {
 		decisions := plan.Decide(survey.Changes, p.facts(survey.Changes))
 		p.focus.narrow(decisions)
 		p.approval.narrow(decisions)
+		for _, decision := range decisions {
+			p.leftovers[decision.Subject] = decision.Leftover
+		}
 		return decisions
 	}
 
+	p.openings = p.openingsIn(survey)
 	p.watchLifecycle(ctx, survey)
 	p.countUndoneRepairs(survey.Changes)
 	decisions := plan.Decide(survey.Changes, p.facts(survey.Changes))
@@ -128,7 +132,7 @@ func (p *pass) write(ctx context.Context, changes []plan.Change, apply func(cont
 			return
 		}
 		for i, repair := range repairs {
-			repair.Stage, repair.Removed = finding.Written, changes[i].IDs
+			repair.Stage, repair.Removed, repair.By = finding.Written, changes[i].IDs, p.Person.who()
 			p.written = append(p.written, repair)
 		}
 	})

@@ -24,6 +24,10 @@ func TestAChangeToTheSpec(t *testing.T) {
 		"is high where it opens to all": func(b *bench) {
 			b.complete(office, world).does("kops", "open", world).deliver().wrote().told("resolved high spec")
 		},
+		"that allows an open finding says so": func(b *bench) {
+			b.reportOnly().does("", "open", vpn).sweep().told("open critical " + vpn)
+			b.wantText(b.complete(office, vpn).sweep().told(record, "resolved critical "+vpn)[1].Reason, "the spec has changed")
+		},
 		"that asks nothing new is no record": func(b *bench) { b.complete(office).sweep().told() },
 		"is reported as drift once kOps's time is over": func(b *bench) {
 			b.complete(office, vpn).sweep().told(record)
@@ -79,6 +83,29 @@ func TestLeftovers(t *testing.T) {
 			b.after(time.Hour).sweep().sweep().wrote().told("open medium leftovers")
 			b.complete(office).sweep().wrote().told(record, "resolved medium leftovers")
 			b.wantEmptyPlan()
+		},
+		"nor does taking a resource out of the spec, and putting it back": func(b *bench) {
+			groups := b.spec.Groups
+			b.alter(func(c *kops.Cluster) { c.Groups = nil }).sweep().sweep()
+			b.complete().alter(func(c *kops.Cluster) { c.Groups = groups }).sweep().after(time.Hour).sweep().wrote()
+		},
+		"nor does pointing it at another VPC, and back": func(b *bench) {
+			rules := b.rules
+			b.vpc, b.rules = "vpc-2", map[string]string{}
+			b.complete().sweep().sweep()
+			b.vpc, b.rules = "vpc-1", rules
+			b.sweep().after(time.Hour).sweep().wrote()
+		},
+		"nor does feigning a deletion, and a new cluster": func(b *bench) {
+			b.alter(func(c *kops.Cluster) { c.Groups = append([]kops.InstanceGroup{{Name: "never"}}, c.Groups...) })
+			b.complete(office, vpn).sweep().after(time.Hour).sweep().told(record, "open medium spec deletion")
+			b.editGroup().alter(func(c *kops.Cluster) { c.Kops = &kops.Kops{} }).sweep()
+			b.complete().sweep().after(time.Hour).sweep().wrote()
+		},
+		"what kOps leaves is one, whatever edit is pending": func(b *bench) {
+			b.editGroup(office, vpn).sweep().told()
+			b.rules[kopsOwn] = "sgr-kops"
+			b.sweep().wrote().told("open medium leftovers")
 		},
 		"one that has been seen gone is drift": func(b *bench) {
 			b.complete().does("kops", "close", office).deliver().told(record)
@@ -175,6 +202,16 @@ func TestDeletion(t *testing.T) {
 			})
 			b.does("bob", "close", office).deliver().wrote("open " + office)
 			b.wantEmptyPlan()
+		},
+		"nor one that an update is about to make": func(b *bench) {
+			b.alter(func(c *kops.Cluster) { c.Groups = append([]kops.InstanceGroup{{Name: "gpu"}}, c.Groups...) })
+			b.complete(office).does("bob", "close", office).deliver().wrote("open " + office)
+			b.wantEmptyPlan()
+		},
+		"stands for no finding about something that is there": func(b *bench) {
+			b.groups = nil
+			b.findings = []finding.Finding{{Subject: group.Part("name"), Severity: finding.Medium, Before: finding.State{"name": "other"}}}
+			b.sweep().told("open medium name")
 		},
 		"hides no opening": func(b *bench) {
 			b.groups = nil

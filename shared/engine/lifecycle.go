@@ -22,14 +22,17 @@ func (p *pass) arrive(network string) {
 		p.memory = plan.Memory{Breakers: p.memory.Breakers}
 	}
 	if network != "" {
-		p.memory.Network = network
+		p.memory = p.memory.In(network)
 	}
 	if besideKops {
 		p.kops = assess(p.Kind, p.Spec, p.memory.Work, p.Now())
 	}
 }
 
-func (p *pass) isBeingDeleted() bool { return p.tracked(deletionSubject(p.Entry.Name)).IsOpen() }
+// wasDeleted rests on what the cloud has shown, since whoever can write the state store can make a deletion seem under way.
+func (p *pass) wasDeleted() bool {
+	return p.memory.Deleted && p.tracked(deletionSubject(p.Entry.Name)).IsOpen()
+}
 
 // awaitsDeletion returns until when a missing part goes unannounced, in case kOps has taken it and will delete the groups next.
 func (p *pass) awaitsDeletion(known finding.Tracked) time.Time {
@@ -48,12 +51,12 @@ func (p *pass) awaitsDeletion(known finding.Tracked) time.Time {
 // isAnotherCluster reports whether a new cluster has taken the name of one that was deleted.
 func (p *pass) isAnotherCluster(network string) bool {
 	newSpec := p.Spec.Kops.Stamp != p.memory.Work.Stamp
-	return p.isBeingDeleted() && newSpec && (p.Spec.Kops.AppliedAt.IsZero() || network != p.memory.Network)
+	return p.wasDeleted() && newSpec && (p.Spec.Kops.AppliedAt.IsZero() || network != p.memory.Network)
 }
 
 // withoutSpec lets the record of a deletion stand for the cluster once its spec is gone too.
 func (p *pass) withoutSpec(cause error) (result, error) {
-	if errors.Is(cause, store.ErrNoCluster) && p.isUnattended() && p.isBeingDeleted() {
+	if errors.Is(cause, store.ErrNoCluster) && p.isUnattended() && p.wasDeleted() {
 		return result{survey: plan.Survey{Partial: true}}, nil
 	}
 	return result{}, cause
@@ -67,7 +70,7 @@ func (p *pass) withoutSite(cause error) (result, error) {
 	p.arrive("")
 	switch {
 	case p.memory.Network != "":
-		p.kops.deleting = "its VPC is gone"
+		p.kops.deleting, p.memory.Deleted = "its VPC is gone", true
 	case p.kops.mayBeNew():
 		p.kops.beginCreation()
 	default:
@@ -94,17 +97,21 @@ func (p *pass) watchLifecycle(ctx context.Context, survey plan.Survey) {
 		p.kops.groupsUnread = err
 	case err == nil:
 		p.memory.Groups = p.kops.takeGroups(live, p.memory.Groups, survey.LacksParts())
+		p.memory.Deleted = p.kops.allGroupsGone
 	}
 }
 
 // takeGroups decides whether the cluster is being created or deleted, and returns the named groups that have ever been seen.
 func (p *progress) takeGroups(live map[string]bool, seen []string, lacksParts bool) (nowSeen []string) {
 	named := p.spec.ScalingGroups()
+	// An apply makes the group of each instance group that is older than it, unless Spotinst stands in.
+	// Beside groups that were seen, one that never was may be the one that a young apply is about to make.
+	applyIsOver := !p.spec.HintsAtSpotinst() && (len(seen) == 0 || p.now.Sub(p.spec.Kops.AppliedAt) >= plan.WorkTime)
 	for _, name := range slices.Sorted(maps.Keys(named)) {
 		isDeleting, exists := live[name]
 		wasSeen := slices.Contains(seen, name)
-		// An apply makes the group of each instance group that is older than it, unless Spotinst stands in.
-		wasApplied := named[name].EditedAt.Before(p.spec.Kops.AppliedAt) && !p.spec.HintsAtSpotinst()
+		wasApplied := applyIsOver && named[name].EditedAt.Before(p.spec.Kops.AppliedAt)
+		p.allGroupsGone = p.allGroupsGone || wasSeen && len(live) == 0
 		switch {
 		case isDeleting:
 			p.deleting = "the Auto Scaling group " + name + " is being deleted"

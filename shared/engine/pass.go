@@ -22,9 +22,10 @@ type pass struct {
 	calls []finding.Call
 	focus *focus
 
-	// lease is nil for a plan, and where there is no ledger.
-	lease *ledger.Lease
-	page  *ledger.Page
+	// takesLease is false for a plan. The lease is nil then, and where there is no ledger.
+	takesLease bool
+	lease      *ledger.Lease
+	page       *ledger.Page
 	// unread is why a person's page is blank.
 	unread error
 	// earlier holds the findings as they were before this pass wrote.
@@ -36,6 +37,9 @@ type pass struct {
 	// kops is nil unless kOps owns the resources.
 	kops     *progress
 	approval *approval
+	// openings are those of the latest survey, and leftovers says which of a person's changes remove one.
+	openings  []finding.Opening
+	leftovers map[finding.Subject]bool
 	// written holds what the cloud took, even if the pass then fails.
 	written []finding.Observation
 	tally   Tally
@@ -48,7 +52,8 @@ type result struct {
 }
 
 func (e *Engine) newPass(request Request) *pass {
-	p := &pass{Engine: e, Request: request, began: e.Now().UTC(), focus: &focus{}}
+	p := &pass{Engine: e, Request: request, began: e.Now().UTC(), focus: &focus{}, leftovers: map[finding.Subject]bool{}}
+	p.takesLease = !p.isPlan()
 	p.page = ledger.NewPage(p.unit())
 	if request.Person != nil {
 		p.approval = approvalOf(request.Person.Approved)
@@ -91,14 +96,14 @@ func (p *pass) openPage(ctx context.Context) (err error) {
 
 	_, none := errors.AsType[NoLedgerError](p.unread)
 	mayNotRead := p.lease != nil && errors.Is(p.unread, ledger.ErrDenied)
-	if p.isPlan() || p.Person != nil && p.Person.OwnCredentials && (none || mayNotRead) {
+	if !p.takesLease || p.Person != nil && p.Person.OwnCredentials && (none || mayNotRead) {
 		return nil
 	}
 	return p.unread
 }
 
 func (p *pass) readPage(ctx context.Context) (err error) {
-	if !p.isPlan() {
+	if p.takesLease {
 		wait := p.waitForLease()
 		if p.Person != nil && p.Person.Operator != nil {
 			wait = p.Person.Operator.Wait

@@ -33,7 +33,9 @@ type progress struct {
 	// These are known once the Auto Scaling groups have been read.
 	askedForGroups bool
 	deleting       string
-	groupsUnread   error
+	// allGroupsGone is set when groups that were seen are gone, and no other is left.
+	allGroupsGone bool
+	groupsUnread  error
 }
 
 func assess(kind Kind, c *kops.Cluster, work plan.Work, now time.Time) *progress {
@@ -91,7 +93,7 @@ func (p *progress) hasChanged() bool { return p.pending || p.hasBegun() }
 func (p *progress) explaining() *plan.Work {
 	switch {
 	case p.pending:
-		return new(p.work.Begin(p.intents, p.now, p.now))
+		return new(p.work.Pending(p.intents, p.now))
 	case p.work.IsUnderWay(p.now):
 		return &p.work
 	default:

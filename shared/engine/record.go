@@ -22,8 +22,12 @@ func (p *pass) newResult(calls []finding.Call) finding.Result {
 }
 
 func (p *pass) observation(change plan.Change, stage finding.Stage) finding.Observation {
+	f := p.describer().describeChange(change)
+	if p.leftovers[change.Subject] && f.Severity.Exceeds(finding.Medium) { // Tidying up after kOps pages nobody.
+		f.Severity = finding.Medium
+	}
 	return finding.Observation{
-		Finding: p.describer().describeChange(change), Class: string(change.Class), Causes: change.Causes, Stage: stage,
+		Finding: f, Class: string(change.Class), Causes: change.Causes, Stage: stage,
 		Interrupted: p.isInterrupted(p.tracked(change.Subject), change), Pinned: change.Pins != nil,
 	}
 }
@@ -34,7 +38,7 @@ func (p *pass) recordBeginning(ctx context.Context, repairs []finding.Observatio
 		return nil
 	}
 	result, tracked := p.newResult(p.calls), map[string]finding.Tracked{}
-	result.Observed = repairs
+	result.Observed, result.Undone, result.Interim = repairs, p.openings, true
 	for _, repair := range repairs { // What the calls mean for other findings is settled at the end, with the whole survey.
 		if known, exists := p.page.Findings[repair.Finding.ID]; exists {
 			tracked[repair.Finding.ID] = known
@@ -52,9 +56,7 @@ func (p *pass) record(ctx context.Context, r result, failure error) error {
 		return nil
 	}
 	if !p.isUnattended() {
-		update := p.page.Unchanged()
-		update.Step = finding.Next(p.page.Findings, p.concludeByHand(r))
-		return p.lease.Commit(ctx, p.page, update)
+		return p.lease.Commit(ctx, p.page, p.concludeByHand(r))
 	}
 
 	var found []finding.Subject

@@ -51,6 +51,17 @@ func TestWhoIsNamed(t *testing.T) {
 			b.pass(event).told()
 			b.wantEmptyPlan()
 		},
+		"not someone whose opening was closed before this one": func(b *bench) {
+			b.does("alice", "open", world).does("alice", "close", world).does("eve", "open", world)
+			b.deliver(2).told("repaired critical 0.0.0.0/0", "resolved critical 0.0.0.0/0 by alice")
+			b.deliver().told("repaired critical 0.0.0.0/0 by eve")
+			b.wantEmptyPlan()
+		},
+		"the last who made it, whichever event comes first": func(b *bench) {
+			b.reportOnly().does("alice", "open", world).does("", "close", world).does("eve", "open", world)
+			b.deliver(1).told("open critical 0.0.0.0/0 by alice")
+			b.wantText(fmt.Sprint(b.deliver().told("open critical 0.0.0.0/0 by eve")[0].OtherActors), "alice")
+		},
 		"each intruder for their own occurrence": func(b *bench) {
 			b.does("eve", "open", world).sweep().told("repaired critical 0.0.0.0/0")
 			b.does("mallory", "open", world).deliver().told("repaired critical 0.0.0.0/0 by eve", "repaired critical 0.0.0.0/0 by mallory")
@@ -252,6 +263,11 @@ func TestAPersonsPass(t *testing.T) {
 			b.deliver().told("repaired critical 0.0.0.0/0 by eve")
 			b.wantEmptyPlan()
 		},
+		"keeps their name if only a later pass confirms it": func(b *bench) {
+			_, _ = b.down("confirm").does("", "open", world).run(nil, &engine.Person{Name: "alice", OwnCredentials: true, Apply: true})
+			b.wantText(b.up().sweep().told("resolved critical 0.0.0.0/0")[0].ClosedBy, "alice")
+			b.wantEmptyPlan()
+		},
 		"leaves to a function what it may not announce": func(b *bench) {
 			report := apply(b.down("topic").does("", "open", world), engine.Person{OwnCredentials: true})
 			b.wantText(fmt.Sprint(report.Notes), "a function will announce it")
@@ -272,8 +288,9 @@ func TestAPersonsPass(t *testing.T) {
 			if report := apply(b.does("", "open", world), engine.Person{OwnCredentials: true, Finding: finding.ID(leftovers.ID)}); !report.Found {
 				b.t.Fatalf("got %+v", report)
 			}
-			b.wrote("close "+office).told("resolved medium leftovers", "resolved critical "+office)
+			b.wantText(b.wrote("close " + office).told("resolved medium leftovers")[0].Reason, "applied by alice")
 			b.does("", "close", world).wantEmptyPlan()
+			b.does("eve", "open", office).deliver().told("open critical " + office + " by eve")
 		},
 	})
 }

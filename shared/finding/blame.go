@@ -25,12 +25,38 @@ type Call struct {
 	Footprints []Footprint
 	// Repeated is set when the event has been delivered before.
 	Repeated bool
+
+	// undoneAt is when a later call of the same pass ended what this one opened.
+	undoneAt time.Time
 }
 
 func (c Call) key() string { return eventKey(c.Actor, c.Event) }
 
 func eventKey(actor string, e Event) string {
 	return digest(cmp.Or(e.ID, fmt.Sprintln(actor, e.Name, e.Time.Unix())))[:16]
+}
+
+// withUndoing returns the calls in the order of their times, each with its end if that is among them.
+func withUndoing(calls []Call, openings []Opening) []Call {
+	calls = slices.SortedStableFunc(slices.Values(calls), byTime)
+	for i, call := range calls {
+		for _, opening := range openings {
+			if !Overlap(call.Footprints, opening.Causes) {
+				continue
+			}
+			end := slices.IndexFunc(calls, func(later Call) bool {
+				return later.Event.Time.After(call.Event.Time) && Overlap(later.Footprints, opening.UndoneBy)
+			})
+			if end >= 0 {
+				calls[i].undoneAt = calls[end].Event.Time
+			}
+		}
+	}
+	return calls
+}
+
+func (c Call) wasUndoneBefore(at time.Time) bool {
+	return !c.undoneAt.IsZero() && c.undoneAt.Before(inSeconds(at))
 }
 
 func byTime(a, b Call) int { return a.Event.Time.Compare(b.Event.Time) }
@@ -53,7 +79,7 @@ func (t *Tracked) suspects(calls []Call) []Call {
 	for _, call := range calls {
 		at := call.Event.Time
 		inTime := at.IsZero() || !at.Before(t.NotBefore) && !at.After(t.SeenAt.Add(clockSkew))
-		if inTime && t.isNew(call, t.Causes) {
+		if inTime && !call.wasUndoneBefore(t.SeenAt) && t.isNew(call, t.Causes) {
 			suspects = append(suspects, call)
 		}
 	}
@@ -71,14 +97,18 @@ func (t *Tracked) blameLatest(calls []Call) {
 func (t *Tracked) blame(call Call) bool {
 	t.account(call)
 	f := &t.Finding
-	switch {
-	case f.Actor == "":
-		f.Actor, f.Event = call.Actor, &call.Event
-		t.Blamed = slices.DeleteFunc(slices.Clone(t.Causes), func(cause Footprint) bool { return !slices.Contains(call.Footprints, cause) })
-	case f.Actor == call.Actor || slices.Contains(f.OtherActors, call.Actor) || len(f.OtherActors) == mostOtherActors:
+	isNamed := f.Actor == call.Actor || slices.Contains(f.OtherActors, call.Actor)
+	if isNamed || len(f.OtherActors) == mostOtherActors {
 		return false
-	default:
-		f.OtherActors = slices.Concat(f.OtherActors, []string{call.Actor})
+	}
+	// Of the calls before the look, the last one made what was seen.
+	other := call.Actor
+	if f.Actor == "" || call.Event.Time.After(f.Event.Time) && !call.Event.Time.After(t.SeenAt) {
+		other, f.Actor, f.Event = f.Actor, call.Actor, &call.Event
+		t.Blamed = slices.DeleteFunc(slices.Clone(t.Causes), func(cause Footprint) bool { return !slices.Contains(call.Footprints, cause) })
+	}
+	if other != "" {
+		f.OtherActors = slices.Concat(f.OtherActors, []string{other})
 	}
 	return true
 }

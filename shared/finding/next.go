@@ -23,7 +23,7 @@ type Step struct {
 // Next returns what a pass's result does to the tracked findings. It is pure.
 func Next(tracked map[string]Tracked, result Result) Step {
 	result.Now = result.Now.UTC().Truncate(time.Millisecond)
-	result.Calls = slices.SortedStableFunc(slices.Values(result.Calls), byTime)
+	result.Calls = withUndoing(result.Calls, result.Undone)
 	s := &stepper{Result: result, before: tracked, touched: map[string]*Tracked{}, observed: map[string]bool{}}
 	for _, o := range result.Observed {
 		s.observed[o.Finding.ID] = true
@@ -42,7 +42,9 @@ func Next(tracked map[string]Tracked, result Result) Step {
 	for _, id := range slices.SortedFunc(maps.Keys(result.Ended), s.byAge) {
 		s.end(s.get(id), result.Ended[id])
 	}
-	s.reportUndone()
+	if !result.Interim {
+		s.reportUndone()
+	}
 	return s.step()
 }
 
@@ -201,7 +203,7 @@ func (s *stepper) update(t *Tracked, o Observation, f Finding) {
 func (s *stepper) followRepair(t *Tracked, o Observation) {
 	switch {
 	case o.Stage == Written:
-		t.LastWrite = &Write{At: s.Now, Removed: o.Removed}
+		t.LastWrite = &Write{At: s.Now, Removed: o.Removed, By: o.By}
 		if t.Attempt != nil { // It is whole, so a later loss is not the middle of our replacement.
 			t.Attempt = &Attempt{Sighting: t.Attempt.Sighting, Began: t.Attempt.Began}
 		}
@@ -234,6 +236,12 @@ func (s *stepper) close(t *Tracked, c Closing) {
 			t.Finding.Sequence, t.Finding.Instances, t.Finding.MoreInstances = last.Sequence, last.Instances, last.MoreInstances
 		}
 		t.Finding.Status = Repaired
+	}
+	if t.LastWrite != nil && c.Reason == "" { // The read that confirms a person's repair may be a later pass's.
+		c.By = cmp.Or(c.By, t.LastWrite.By)
+	}
+	if c.By != "" && c.Reason == "" && t.Attempt == nil {
+		c.Reason = "applied by " + c.By
 	}
 	f := &t.Finding
 	f.Reason, f.Remedy, f.ClosedAt, f.ClosedBy = c.Reason, c.Remedy, inSeconds(s.Now), c.By

@@ -11,12 +11,14 @@ type Result struct {
 	LookedAt time.Time
 	// Slow is set where a finding can follow its call by many passes, as the verdict on a new node does.
 	Slow bool
+	// Interim is set before the pass has ended. Until then, no call is known to be without a finding.
+	Interim bool
 
 	// Observed is what is wrong now.
 	Observed []Observation
 	// Ended holds, by id, the findings that are over. They close after Observed is taken in.
 	Ended map[string]Closing
-	// Undone is access that a call gave, and that no read shows.
+	// Undone is the access that the calls gave. What no finding is put down to has been undone.
 	Undone []Opening
 	// Records tell of a change to the spec. Each is over as it begins.
 	Records []Record
@@ -35,8 +37,9 @@ type Observation struct {
 	Interrupted bool
 	// Pinned is set when what the finding would put back is news too: a Deny that is lost shows only there.
 	Pinned bool
-	// Removed goes with the stage Written, as in Write.
+	// Removed and By go with the stage Written, as in Write.
 	Removed []string
+	By      string
 }
 
 // Stage says how far a repair has got.

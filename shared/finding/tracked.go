@@ -49,6 +49,8 @@ type Write struct {
 	At time.Time `json:"at"`
 	// Removed holds the cloud's ids of what it removed.
 	Removed []string `json:"removed,omitempty"`
+	// By is the person who asked for it, if one did.
+	By string `json:"by,omitempty"`
 }
 
 // IsOpen reports whether a read has shown the finding, and none has shown its end.

@@ -22,16 +22,16 @@ func (s *stepper) reportUndone() {
 
 func (s *stepper) takeOpening(t *Tracked, opening Opening, call Call) {
 	at := call.Event.Time
-	isRecent := !at.Before(t.NotBefore) && t.Causes != nil
+	mayBePresent := t.Causes != nil && !at.Before(t.NotBefore) && !call.wasUndoneBefore(t.SeenAt)
 	switch {
 	case t.Unconfirmed: // It could be opened again, so it had been closed.
 		s.closeUndone(t)
 		s.beginUndone(t, opening, call)
-	case isRecent && t.IsOpen() && Overlap(call.Footprints, t.Causes): // It made what stands, once more.
+	case mayBePresent && t.IsOpen() && Overlap(call.Footprints, t.Causes): // It made what stands, once more.
 		s.nameLate(t, call)
-	case isRecent && t.Finding.Actor == call.Actor && at.Before(t.SeenAt) && !at.After(t.Finding.Event.Time): // A step towards what was found.
+	case mayBePresent && t.Finding.Actor == call.Actor && at.Before(t.SeenAt) && !at.After(t.Finding.Event.Time): // A step towards what was found.
 		t.account(call)
-	case t.IsOpen(), t.IsClosed() && t.Finding.Actor == "" && at.Before(t.NotBefore): // That one may still learn its actor.
+	case t.IsOpen(), t.IsClosed() && t.Finding.Actor == "" && at.Before(t.SeenAt): // That one may still learn its actor.
 		s.tellBeside(t, opening, call)
 	default:
 		s.beginUndone(t, opening, call)

@@ -74,8 +74,10 @@ func (s *Survey) LacksParts() bool {
 	return slices.ContainsFunc(s.Changes, Change.IsMissingPart) || slices.ContainsFunc(s.Findings, IsMissingPart)
 }
 
-// IsMissingPart reports whether a finding gives nobody any access.
-func IsMissingPart(f finding.Finding) bool { return !f.Severity.Exceeds(finding.Medium) }
+// IsMissingPart reports whether a finding is about something that is not there, and gives nobody any access.
+func IsMissingPart(f finding.Finding) bool {
+	return len(f.Before) == 0 && !f.Severity.Exceeds(finding.Medium)
+}
 
 // Want records that the spec wants the item, and whether it is in place.
 func (s *Survey) Want(item Item, inPlace bool) {

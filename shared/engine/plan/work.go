@@ -27,6 +27,10 @@ type Work struct {
 	Created bool `json:"created,omitempty"`
 	// Told stands for the state store's content at the last record.
 	Told string `json:"told,omitempty"`
+
+	// pending is set for work that has not begun, and shrinking lists the resources that it takes something from.
+	pending   bool
+	shrinking []finding.Resource
 }
 
 // IsUnderWay reports whether kOps still has time for it. A cluster that it has never applied has all the time that it needs.
@@ -52,6 +56,18 @@ func (w Work) Begin(intents []Intent, at, now time.Time) Work {
 	}
 	w.Intents, w.Began = intents, at.UTC()
 	return w
+}
+
+// Pending returns the work that leads to other intents, before kOps has begun on it.
+// It has no time limit, so it explains a leftover only on a resource that it takes something from.
+func (w Work) Pending(intents []Intent, now time.Time) Work {
+	next := w.Begin(intents, now, now)
+	next.pending = !w.IsUnderWay(now)
+	_, went := CompareIntents(w.Intents, intents)
+	for _, intent := range went {
+		next.shrinking = append(next.shrinking, intent.Resource)
+	}
+	return next
 }
 
 // After returns the work without what a survey shows to be done. From then on, the loss of it is drift.
@@ -84,9 +100,9 @@ func (w Work) Explains(c Change, m Memory) bool {
 		return false
 	case w.Owes(c.Resource, c.Severity):
 		return true
-	case len(c.Takes) == 0:
-		return len(c.Puts) > 0 || c.LeftByKops
+	case len(c.Takes) == 0 && !c.LeftByKops:
+		return len(c.Puts) > 0
 	default:
-		return m.IsLeftover(c)
+		return m.IsLeftover(c) && (!w.pending || slices.Contains(w.shrinking, c.Resource))
 	}
 }

@@ -44,7 +44,7 @@ func (c *cloud) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		}
 		items = fmt.Sprintf("<%sResult><AutoScalingGroups>%s</AutoScalingGroups></%[1]sResult>", action, items)
 	}
-	_, _ = fmt.Fprintf(w, "<Response>%s</Response>", items) //nolint:gosec // No browser reads it.
+	_, _ = fmt.Fprintf(w, "<Response>%s</Response>", items)
 }
 
 func (c *cloud) config(t *testing.T) aws.Config {
@@ -104,8 +104,11 @@ func TestScalingGroupsAreReadOnce(t *testing.T) {
 		want   map[string]bool
 		calls  int
 	}{
-		"one is going": {map[string]string{"a.masters.c": "", "nodes.c": "Delete in progress", "other": ""},
-			map[string]bool{"a.masters.c": false, "nodes.c": true}, 1},
+		"one is going": {
+			map[string]string{"a.masters.c": "", "nodes.c": "Delete in progress", "other": ""},
+			map[string]bool{"a.masters.c": false, "nodes.c": true},
+			1,
+		},
 		"one is gone, or has lost its tags": {map[string]string{"nodes.c": ""}, map[string]bool{"nodes.c": false}, 2},
 	} {
 		account := &cloud{groups: row.groups}

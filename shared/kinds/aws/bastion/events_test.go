@@ -120,8 +120,10 @@ func TestADriftIsPutDownOnlyToACallThatCouldHaveMadeIt(t *testing.T) {
 		"a rule's label": {
 			func(w *world) { w.find(frontID, office).tags["team"] = "b" },
 			calls{tagEvent("CreateTags", officeID, "team", "b")},
-			calls{tagEvent("CreateTags", officeID, "team", "a"), tagEvent("DeleteTags", officeID, "team", ""),
-				tagEvent("CreateTags", frontID, "team", "b")},
+			calls{
+				tagEvent("CreateTags", officeID, "team", "a"), tagEvent("DeleteTags", officeID, "team", ""),
+				tagEvent("CreateTags", frontID, "team", "b"),
+			},
 		},
 		"ownership": {
 			func(w *world) { w.live.groups.find(frontID).tags = nil },
@@ -224,13 +226,19 @@ func TestOpeningsThatAreClosedAgain(t *testing.T) {
 		alter      func(*kops.Cluster)
 		want       string
 	}{
-		"authorized": {call: open, undo: ruleEvent("Revoke", frontID, "0.0.0.0/0", ""),
-			want: "critical ingress tcp 22 from 0.0.0.0/0"},
-		"modified": {call: modifyEvent(officeID, "0.0.0.0/0"), undo: modifyEvent(officeID, "192.0.2.0/24"),
-			want: "critical ingress tcp 22 from 0.0.0.0/0"},
+		"authorized": {
+			call: open, undo: ruleEvent("Revoke", frontID, "0.0.0.0/0", ""),
+			want: "critical ingress tcp 22 from 0.0.0.0/0",
+		},
+		"modified": {
+			call: modifyEvent(officeID, "0.0.0.0/0"), undo: modifyEvent(officeID, "192.0.2.0/24"),
+			want: "critical ingress tcp 22 from 0.0.0.0/0",
+		},
 		"a listener": {call: listenEvent(2222), want: "high listener 2222"},
-		"a group": {call: groupsEvent(frontID, "sg-stranger"), undo: groupsEvent(frontID),
-			want: "high security group sg-stranger"},
+		"a group": {
+			call: groupsEvent(frontID, "sg-stranger"), undo: groupsEvent(frontID),
+			want: "high security group sg-stranger",
+		},
 		"an answer":           {call: recordEvent("UPSERT", "198.51.100.1"), undo: recordEvent("DELETE", "198.51.100.1"), want: "high A"},
 		"the placeholder":     {call: recordEvent("UPSERT", placeholders[0])},
 		"the spec's listener": {call: listenEvent(22)},

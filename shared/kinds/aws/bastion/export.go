@@ -73,8 +73,10 @@ func exportGroups(c *kops.Cluster, candidates []kops.Subnet, r *desired.Resource
 			ranges = append(ranges, cidrPeer(string(s.CIDR)))
 		} else if s.ID != "" { // Any other is IPv6 only.
 			for _, each := range []rule{sshFrom(peer{}), tooBigFrom(peer{})} {
-				lookedUp = append(lookedUp, desired.Rule{Direction: each.direction(), Protocol: each.protocol, FromPort: each.from,
-					ToPort: each.to, Subnet: referTo(c, s, r)})
+				lookedUp = append(lookedUp, desired.Rule{
+					Direction: each.direction(), Protocol: each.protocol, FromPort: each.from,
+					ToPort: each.to, Subnet: referTo(c, s, r),
+				})
 			}
 		}
 	}

@@ -94,6 +94,7 @@ func (*world) Network() string                                   { return "" }
 func (*world) ScalingGroups(context.Context) (map[string]bool, error) {
 	return nil, errors.ErrUnsupported
 }
+
 func (*world) Resolve(context.Context, []engine.Hint) (engine.Resolution, error) {
 	return engine.Resolution{}, errors.ErrUnsupported
 }

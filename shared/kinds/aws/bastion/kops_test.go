@@ -261,8 +261,10 @@ func TestWhatASpecOnlyExcusedIsALeftoverOnceItDoesNot(t *testing.T) {
 		"an override":            {all, func(c *kops.Cluster) { c.Groups[1].GroupOverride = "sg-stranger" }},
 		"a pending edit": {wide, func(c *kops.Cluster) {
 			edit := c.Spec
-			edit.Services = kops.ServiceAccess{NodePortSources: []config.Source{"198.51.100.0/24"},
-				NodePorts: kops.PortRange{From: 1, To: 32767}}
+			edit.Services = kops.ServiceAccess{
+				NodePortSources: []config.Source{"198.51.100.0/24"},
+				NodePorts:       kops.PortRange{From: 1, To: 32767},
+			}
 			c.Kops = &kops.Kops{Edit: &edit}
 		}},
 	} {

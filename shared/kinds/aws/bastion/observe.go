@@ -224,8 +224,10 @@ func peerOf(r types.SecurityGroupRule) peer {
 func (s *session) readHolders(ctx context.Context, l *live) error {
 	l.holders = map[string]string{}
 	for ids := range slices.Chunk(l.unprovenSources(s.site.Cluster), filterValues) {
-		input := &ec2.DescribeNetworkInterfacesInput{Filters: []types.Filter{account.Filter("group-id", ids...)},
-			MaxResults: new(ec2PageSize)}
+		input := &ec2.DescribeNetworkInterfacesInput{
+			Filters:    []types.Filter{account.Filter("group-id", ids...)},
+			MaxResults: new(ec2PageSize),
+		}
 		interfaces, err := account.All(ctx, ec2.NewDescribeNetworkInterfacesPaginator(s.site.EC2, input),
 			func(page *ec2.DescribeNetworkInterfacesOutput) []types.NetworkInterface {
 				return page.NetworkInterfaces
@@ -281,8 +283,10 @@ func (s *session) readScalingGroups(ctx context.Context, l *live) error {
 	}
 	l.scalingGroups = map[string]scalingGroup{}
 	for _, group := range groups {
-		l.scalingGroups[aws.ToString(group.AutoScalingGroupName)] = scalingGroup{tags: account.GroupTags(group),
-			targetGroups: group.TargetGroupARNs}
+		l.scalingGroups[aws.ToString(group.AutoScalingGroupName)] = scalingGroup{
+			tags:         account.GroupTags(group),
+			targetGroups: group.TargetGroupARNs,
+		}
 	}
 	return err
 }

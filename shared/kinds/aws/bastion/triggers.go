@@ -28,8 +28,10 @@ var triggers = []trigger.Trigger{{
 	Foreign:  regexp.MustCompile(`:(loadbalancer|listener|listener-rule)/(app|net)/k8s-|:targetgroup/k8s-`),
 }, {
 	Service: "autoscaling",
-	Calls: []string{"AttachLoadBalancerTargetGroups", "AttachTrafficSources", "CreateAutoScalingGroup",
-		"DetachLoadBalancerTargetGroups", "DetachTrafficSources"},
+	Calls: []string{
+		"AttachLoadBalancerTargetGroups", "AttachTrafficSources", "CreateAutoScalingGroup",
+		"DetachLoadBalancerTargetGroups", "DetachTrafficSources",
+	},
 	NameKeys: []string{"autoScalingGroupName"},
 }, {
 	Service: "route53", Global: true,

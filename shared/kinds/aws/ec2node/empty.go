@@ -45,7 +45,6 @@ func (s *session) recordEmpty(survey *plan.Survey, c *kops.Cluster) {
 			Subject: allInstances(c), Severity: finding.Medium, SpecField: "minSize of the instance groups",
 			Summary: "The cluster has no instance at all, so nothing is verified.",
 			Remedy:  printable.Command("kops", "validate", "cluster", "--name", c.Name),
-			Before:  finding.State{"instances": "none"},
 		})
 	}
 }

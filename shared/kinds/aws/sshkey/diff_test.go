@@ -27,8 +27,10 @@ func TestDiff(t *testing.T) {
 		"in order":             {nil, ours, &keyPair{key: returned, tags: tags}, "seen"},
 		"other people's tags":  {nil, ours, &keyPair{key: ours, tags: kops.Merge(tags, kops.Tags{"x": "y"})}, "seen"},
 		"by fingerprint alone": {nil, ours, &keyPair{fingerprint: "Ziuew+L8eaVpNPIzi5WhnEEH1IPAi8Zvcq416vgsKy8=", tags: tags}, "seen"},
-		"one cluster tag left": {nil, ours, &keyPair{key: ours, tags: kops.Tags{"Name": "c", "KubernetesCluster": "c", "team": "b"}},
-			"restore add tag kubernetes.io/cluster/c; restore update tag team; seen"},
+		"one cluster tag left": {
+			nil, ours, &keyPair{key: ours, tags: kops.Tags{"Name": "c", "KubernetesCluster": "c", "team": "b"}},
+			"restore add tag kubernetes.io/cluster/c; restore update tag team; seen",
+		},
 		"no cluster tag left":    {nil, ours, &keyPair{key: ours}, "note; seen"},
 		"missing":                {nil, ours, nil, "restore add"},
 		"swapped":                {nil, ours, &keyPair{key: theirs, tags: tags}, "tighten replace"},

@@ -1,0 +1,101 @@
+package engine
+
+import (
+	"maps"
+	"slices"
+
+	"github.com/fleetward/fleetward/shared/engine/plan"
+	"github.com/fleetward/fleetward/shared/finding"
+)
+
+// addEndings closes the open findings that the survey speaks for, and no longer shows.
+func (c *conclusion) addEndings() {
+	speaksFor, endingOf := c.speaksFor(), c.endings()
+	for id, known := range c.pass.page.Findings {
+		_, ended := c.Ended[id]
+		if ended || c.standing[id] || known.IsClosed() || !speaksFor(known.Finding) {
+			continue
+		}
+		closing := c.closing(known.Finding, endingOf(known))
+		closing.UnlessAnnounced = known.Finding.Subject == clusterSubject(c.entry.Name) // A failure that passed within its grace is not news.
+		c.Ended[id] = closing
+	}
+}
+
+// speaksFor returns the test of whether this pass would have seen a finding, if it still held.
+func (c *conclusion) speaksFor() func(finding.Finding) bool {
+	covers := c.survey.Coverage()
+	askedForAll := slices.ContainsFunc(c.pass.Hints, func(hint Hint) bool { return len(hint.Names) == 0 })
+	sawEverything := c.survey.Incomplete == nil && c.pass.site != nil && (!c.survey.Partial || askedForAll)
+	return func(f finding.Finding) bool {
+		switch {
+		case isAboutWholeCluster(f):
+			return sawEverything
+		case isAboutFleetward(f):
+			return c.pass.site != nil
+		default:
+			return covers(f.Resource)
+		}
+	}
+}
+
+func isAboutWholeCluster(f finding.Finding) bool {
+	return f.Subject == clusterSubject(f.Cluster) || f.Subject == deletionSubject(f.Cluster)
+}
+
+func isAboutFleetward(f finding.Finding) bool {
+	return f.Type == BreakerType || f.Type == exemptionType
+}
+
+// endings returns what says why a finding closes. One whose drift may remain must not read as a fix.
+func (c *conclusion) endings() func(finding.Tracked) finding.Ending {
+	listed := (&plan.Survey{Partial: true, Covered: c.survey.Covered}).Coverage()
+	exemptions := c.pass.exemptionFacts()
+	return func(known finding.Tracked) finding.Ending {
+		f := known.Finding
+		isUntouched := known.Attempt == nil && known.LastWrite == nil
+		switch hold := exemptions.Exemption(f.Resource, ""); {
+		case isAboutWholeCluster(f) || isAboutFleetward(f):
+			return finding.Ending{}
+		case c.exempt[f.Subject] != "":
+			return finding.Ending{Reason: c.exempt[f.Subject]}
+		case hold != nil:
+			return finding.Ending{Reason: "it is " + hold.Reason}
+		case isUntouched && !listed(f.Resource):
+			return finding.Ending{Reason: "fleetward no longer checks this resource: it is gone, or the spec has stopped naming it"}
+		case isUntouched && c.pass.kops != nil && c.pass.kops.hasChanged():
+			return finding.Ending{Reason: "the spec has changed, and may now allow what was found"}
+		default:
+			return c.survey.Endings[f.Resource]
+		}
+	}
+}
+
+// addUndone adds the openings that calls made, apart from those that stand and are not reported.
+func (c *conclusion) addUndone() {
+	unreported := maps.Clone(c.standing)
+	for _, o := range c.Observed {
+		delete(unreported, o.Finding.ID)
+	}
+	c.Undone = slices.DeleteFunc(c.pass.openingsIn(c.survey), func(o finding.Opening) bool { return unreported[o.Finding.ID] })
+}
+
+// openingsIn returns the access that calls gave, and that no spec or exemption allowed.
+func (p *pass) openingsIn(survey plan.Survey) (openings []finding.Opening) {
+	covers, memory, exemptions := survey.Coverage(), p.page.Memory, p.exemptionFacts()
+	isUnseen := func(item plan.Item) bool { return !memory.HasSeen(item) }
+	for _, opening := range survey.Openings {
+		wasWanted := len(opening.Takes) > 0 && !slices.ContainsFunc(opening.Takes, isUnseen)
+		isExempt := exemptions.Exemption(opening.Resource, opening.Source) != nil
+		if wasWanted || isExempt || opening.Disputed || memory.IsLeftover(opening.Change) || !covers(opening.Resource) {
+			continue
+		}
+		f := p.describer().describe(opening.Finding())
+		openings = append(openings, finding.Opening{Finding: f, Causes: opening.Causes, UndoneBy: opening.UndoneBy})
+	}
+	return openings
+}
+
+func (p *pass) exemptionFacts() plan.Facts {
+	return plan.Facts{Now: p.Now(), Exemptions: p.describer().exemptions(p.Now()).inForce()}
+}
