@@ -81,20 +81,26 @@ func materialItem(want wanted, live *keyPair) plan.Item {
 	return plan.NewItem(want.resource(), live.String())
 }
 
-// attribute gives every difference its causes. No call alters a key pair, so they are the calls that made or deleted it.
-func attribute(survey *plan.Survey, want wanted, live *keyPair, ids map[string]finding.Resource) {
-	var causes []finding.Footprint
+// causesOf returns the calls that made or deleted a key pair. No call alters one.
+func causesOf(want wanted, live *keyPair, ids map[string]finding.Resource) []finding.Footprint {
 	if live != nil {
-		causes = append(madeExactly(want.name, live), made(want.name))
-	} else {
-		causes = []finding.Footprint{deleted(want.name)}
-		for _, id := range slices.Sorted(maps.Keys(ids)) {
-			if ids[id] == want.resource() {
-				survey.Identify(id, want.resource()) // The event may still be on its way.
-				causes = append(causes, deleted(id))
-			}
+		return append(madeExactly(want.name, live), made(want.name))
+	}
+	causes := []finding.Footprint{deleted(want.name)}
+	for _, id := range slices.Sorted(maps.Keys(ids)) {
+		if ids[id] == want.resource() {
+			causes = append(causes, deleted(id))
 		}
 	}
+	return causes
+}
+
+// attribute gives every difference its causes.
+func attribute(survey *plan.Survey, want wanted, live *keyPair, ids map[string]finding.Resource) {
+	if live == nil {
+		remember(survey, want, ids) // The event may still be on its way.
+	}
+	causes := causesOf(want, live, ids)
 	for i, change := range survey.Changes {
 		if change.Part == "" { // A tag is altered by calls that this kind does not hear of.
 			survey.Changes[i].Causes = causes
@@ -142,7 +148,7 @@ func diffMaterial(survey *plan.Survey, c *kops.Cluster, want wanted, live *keyPa
 		return
 	default:
 		change.Class, change.Action, change.Severity, change.Op = plan.Tighten, plan.Replace, finding.Critical, replaceKey{}
-		change.Summary, change.Instances = swappedSummary(live), live.launched
+		change.Summary, change.Instances = swappedSummary("the spec's", live), live.launched
 		change.Fields[0].Before = live.String()
 		change.Takes = []plan.Item{materialItem(want, live)}
 		if live.id != "" {
@@ -169,8 +175,8 @@ func diffTags(survey *plan.Survey, c *kops.Cluster, want wanted, tags, live kops
 	}
 }
 
-func swappedSummary(live *keyPair) string {
-	const summary = "The key pair holds another key than the spec's."
+func swappedSummary(rightKey string, live *keyPair) string {
+	summary := "The key pair holds another key than " + rightKey + "."
 	if live.unlisted != "" {
 		return fmt.Sprintf("%s Instances launched since the swap keep that key, and could not be listed (%s).", summary, live.unlisted)
 	}

@@ -35,8 +35,13 @@ type keyPair struct {
 }
 
 func (s *session) Survey(ctx context.Context) (plan.Survey, error) {
+	formers := formerKeyPairs(s.site.Cluster, s.want, s.known.IDs)
 	if s.want.name == "" {
-		return diff(s.site.Cluster, s.want, nil, nil), nil
+		survey := diff(s.site.Cluster, s.want, nil, nil)
+		for _, former := range formers { // A key is rotated by deleting it from the state store, and then adding another.
+			remember(&survey, former, s.known.IDs)
+		}
+		return survey, nil
 	}
 	live, err := s.readKeyPair(ctx)
 	if err != nil {
@@ -46,15 +51,28 @@ func (s *session) Survey(ctx context.Context) (plan.Survey, error) {
 		s.liveID = live.id
 	}
 	if live != nil && s.want.key != nil && compare(s.want.key, live) == different {
-		// The repair does not rest on this list, and each launch until then gets the wrong key.
-		live.launched, err = s.launchedSince(ctx, s.swappedAt(live))
-		if err != nil {
-			live.unlisted = awsapi.Explain(err)
-		}
+		s.listLaunched(ctx, live)
 	}
 	survey := diff(s.site.Cluster, s.want, live, s.known.IDs)
 	survey.Openings = openings(s.site.Cluster, s.want, s.known.Hints)
+	if live != nil {
+		return survey, nil
+	}
+	for _, former := range formers {
+		if err := s.surveyFormer(ctx, &survey, former); err != nil {
+			return plan.Survey{}, err
+		}
+	}
 	return survey, nil
+}
+
+// listLaunched cannot fail: the repair does not rest on this list, and each launch until then gets the wrong key.
+func (s *session) listLaunched(ctx context.Context, live *keyPair) {
+	var err error
+	live.launched, err = s.launchedSince(ctx, s.swappedAt(live))
+	if err != nil {
+		live.unlisted = awsapi.Explain(err)
+	}
 }
 
 // readKeyPair returns nil if the key pair does not exist.
