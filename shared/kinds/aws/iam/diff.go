@@ -52,7 +52,8 @@ func compare(c *kops.Cluster, l *live, known engine.Known) (plan.Survey, error) 
 	for _, name := range c.SharedProfiles() {
 		d.checkSharedProfile(name)
 	}
-	d.retirePins()
+	d.judgeListed()
+	d.keepUnusedRoles()
 	d.noteUnpinned()
 	d.Incomplete = l.failure()
 	d.Partial = d.Incomplete != nil

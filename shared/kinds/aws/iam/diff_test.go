@@ -64,7 +64,7 @@ func summary(survey plan.Survey) string {
 	if len(survey.Notices) > 0 {
 		parts = append(parts, "notice")
 	}
-	if len(survey.Pins) > 0 {
+	if _, judges := survey.Pins[judgedPin]; len(survey.Pins) > 1 || len(survey.Pins) == 1 && !judges {
 		parts = append(parts, "pin")
 	}
 	return strings.Join(parts, " ")

@@ -44,8 +44,7 @@ func roleIntents(c *kops.Cluster, kind kops.Role) []plan.Intent {
 		all = append(all, plan.Intent{Resource: role, Text: "permissions boundary " + string(c.IAM.Boundary), Limit: true})
 	}
 	for _, arn := range c.IAM.External[kind] {
-		name, _ := managedByAWS(arn)
-		all = append(all, plan.Intent{Resource: role, Text: attachedPart(arn), Access: true, Grave: slices.Contains(administrators, name)})
+		all = append(all, plan.Intent{Resource: role, Text: attachedPart(arn), Access: true, Grave: isKnownAdministrator(arn)})
 	}
 	all = append(all, statementIntents(c, role, "additional policy", c.IAM.Additional[kind])...)
 	if c.Kops == nil {
@@ -63,6 +62,11 @@ func roleIntents(c *kops.Cluster, kind kops.Role) []plan.Intent {
 var administrators = []string{
 	"AdministratorAccess", "AdministratorAccess-Amplify", "AdministratorAccess-AWSElasticBeanstalk", "IAMFullAccess", "PowerUserAccess",
 	"job-function/SystemAdministrator", "AmazonSSMFullAccess", "AWSLambda_FullAccess", "AWSCloudFormationFullAccess",
+}
+
+func isKnownAdministrator(arn kops.PolicyARN) bool {
+	name, _ := managedByAWS(arn)
+	return slices.Contains(administrators, name)
 }
 
 func labelIntents(c *kops.Cluster, resource finding.Resource) (all []plan.Intent) {

@@ -17,7 +17,7 @@ import (
 type live struct {
 	roles    map[kops.Role]*role
 	profiles map[string]*profile
-	// managed holds the policies that a change would attach or detach, or use as a boundary.
+	// managed holds the policies that a change would attach or detach, or use as a boundary, and those that the spec newly lists.
 	managed map[kops.PolicyARN]policy.Document
 	// versions holds the id of each one's default version.
 	versions map[kops.PolicyARN]string

@@ -50,7 +50,7 @@ func (s *session) observe(ctx context.Context) *live {
 		managed: map[kops.PolicyARN]policy.Document{}, versions: map[kops.PolicyARN]string{}, failed: map[read]error{},
 	}}
 	var reads sync.WaitGroup
-	for _, kind := range c.ManagedRoles() {
+	for _, kind := range slices.Concat(c.ManagedRoles(), unusedRoles(c, s.known.Pins)) {
 		reads.Go(func() { r.readRole(ctx, kind) })
 	}
 	for _, name := range profileNames(c) {
@@ -135,7 +135,12 @@ func (r *reader) readRole(ctx context.Context, kind kops.Role) {
 		r.record(attachedListRead(name), attachedErr)
 		r.locked(func() { r.live.roles[kind] = found })
 	}
-	readEach(r, differingPolicies(c, kind, found), managedRead, func(arn kops.PolicyARN) error { return r.readManaged(ctx, arn) })
+	if !slices.Contains(c.ManagedRoles(), kind) {
+		return
+	}
+	arns := slices.Concat(differingPolicies(c, kind, found), newlyListed(c, kind, r.known.Pins))
+	slices.Sort(arns)
+	readEach(r, slices.Compact(arns), managedRead, func(arn kops.PolicyARN) error { return r.readManaged(ctx, arn) })
 }
 
 // differingPolicies returns the managed policies that only one of the spec and the role has.
