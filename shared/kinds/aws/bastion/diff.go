@@ -29,12 +29,18 @@ func diff(c *kops.Cluster, l *live, scope scope) plan.Survey {
 	d.Partial = scope != everything || d.Incomplete != nil
 
 	d.diffVPC()
-	if scope != nothing && l.failed.groups == nil {
+	comparesGroups := scope != nothing && l.failed.groups == nil
+	if comparesGroups {
 		d.diffGroups()
 	}
-	if scope == everything && hasBastion(c) {
+	switch {
+	case scope != everything:
+	case hasBastion(c):
 		d.diffBalancing()
+	default:
+		d.keepUnusedBalancer()
 	}
+	d.followVPC(comparesGroups)
 	d.Covered = slices.DeleteFunc(d.Covered, func(r finding.Resource) bool { return slices.Contains(d.doubted, r) })
 	// The event that tells who did it may still be on its way, and may hold only the id.
 	for id, resource := range d.lost {

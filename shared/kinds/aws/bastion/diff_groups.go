@@ -184,7 +184,7 @@ func (d *differ) diffRules(key string, group *securityGroup, sets ruleSets) {
 		live[r.rule] = append(live[r.rule], r)
 		d.Identify(r.id, ruleResource(key, d.asInSpec(r.rule)))
 	}
-	d.wantRuleLabels(key, live, sets)
+	d.wantRuleLabels(key, group, live, sets)
 	granted, needs := d.missingRules(key, group, live, sets)
 	revoked := d.surplusRules(key, group, live, sets)
 	for i := range revoked {
@@ -321,7 +321,7 @@ func ruleLabelItem(resource finding.Resource, key, value string) plan.Item {
 	return plan.NewItem(resource, "tag of the rules", key, value)
 }
 
-func (d *differ) wantRuleLabels(key string, live map[rule][]liveRule, sets ruleSets) {
+func (d *differ) wantRuleLabels(key string, group *securityGroup, live map[rule][]liveRule, sets ruleSets) {
 	var tags []kops.Tags
 	for g := range sets.wanted {
 		found := live[d.resolve(g).rule]
@@ -331,18 +331,22 @@ func (d *differ) wantRuleLabels(key string, live map[rule][]liveRule, sets ruleS
 		}
 	}
 	for label, value := range d.c.Labels {
-		lacks := func(tags kops.Tags) bool {
+		has := func(tags kops.Tags) bool {
 			found, exists := tags[label]
-			return !exists || found != value
+			return exists && found == value
 		}
-		d.Want(ruleLabelItem(groupResource(key), label, value), len(tags) > 0 && !slices.ContainsFunc(tags, lacks))
+		inPlace := len(tags) > 0 && !slices.ContainsFunc(tags, func(tags kops.Tags) bool { return !has(tags) })
+		if d.followsFirstRelease() { // That had one item for the label on a group and on its rules.
+			inPlace = has(group.tags) || slices.ContainsFunc(tags, has)
+		}
+		d.Want(ruleLabelItem(groupResource(key), label, value), inPlace)
 	}
 }
 
 // diffRuleTags leaves a rule that has no cluster tag: the same rule made by hand is no drift.
 func (d *differ) diffRuleTags(g grant, name string, found liveRule, ruleItem []plan.Item) {
 	resource, tags := groupResource(g.group), d.c.OwnedTags(cmp.Or(found.tags[kops.NameTag], name))
-	d.WantTags(resource, kops.Merge(d.c.Labels, d.c.ClusterTags()), found.tags)
+	d.WantTags(resource, d.c.ClusterTags(), found.tags)
 	if !d.c.Owns(found.tags) {
 		return
 	}

@@ -2,6 +2,7 @@ package bastion
 
 import (
 	"cmp"
+	"slices"
 
 	"github.com/fleetward/fleetward/shared/finding"
 	"github.com/fleetward/fleetward/shared/kops"
@@ -37,4 +38,28 @@ func (d *differ) diffVPC() {
 	}
 	d.Findings = append(d.Findings, f)
 	d.Attribute(f.Subject, tagCauses(d.live.vpc, kops.NameTag, d.live.vpcTags)...)
+}
+
+// vpcPin names the pin that holds the id of the VPC in which the cluster's security groups were last seen.
+const vpcPin = "vpc"
+
+// followVPC keeps a survey of another VPC from speaking for the cluster's resources. Otherwise whoever points spec.networkID
+// elsewhere for one pass would have all that the spec gave forgotten, and then revoked.
+func (d *differ) followVPC(comparedGroups bool) {
+	isHere := func(key string) bool {
+		group := d.live.groups.find(key)
+		return group != nil && d.c.Owns(group.tags)
+	}
+	switch was := d.live.earlier.vpc; {
+	case was == d.live.vpc || d.c.Kops == nil:
+	case comparedGroups && slices.ContainsFunc(kopsKeys(d.c), isHere):
+		d.Pins = map[string]string{vpcPin: d.live.vpc}
+	case was != "":
+		d.Partial, d.Covered = true, nil
+	}
+}
+
+// followsFirstRelease reports whether the earlier surveys were those of the first release, which pinned no VPC.
+func (d *differ) followsFirstRelease() bool {
+	return d.c.Kops != nil && d.live.earlier.vpc == "" && len(d.live.earlier.ids) > 0
 }

@@ -312,7 +312,7 @@ func TestARuleIsReadAlikeFromEachShapeOfEvent(t *testing.T) {
 
 func TestWhatIsDerivedFromTheClustersName(t *testing.T) {
 	for name, want := range map[string]bool{
-		"bastion-elb.c": true, "jump.c": true, balancerARN: true, listenerARN: true, targetsARN: true,
+		"bastion-elb.c": true, "bastions.c": true, "shop.c": false, balancerARN: true, listenerARN: true, targetsARN: true,
 		"nodes.d": false, "nodes.other.c": false, "sg-1": false, strings.Replace(balancerARN, "bastion", "api", 1): false, "arn:": false,
 	} {
 		if derives("c", name) != want {

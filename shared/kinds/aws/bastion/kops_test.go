@@ -351,3 +351,15 @@ func TestIntentsIgnoreOrderAndWhatKopsFillsIn(t *testing.T) {
 		}
 	})
 }
+
+func TestARulesLabelThatTheFirstReleaseSawIsStillPutBack(t *testing.T) {
+	for pinnedVPC, want := range map[string]bool{"": true, "vpc-1": false} {
+		w := builtWorld(namedCluster())
+		w.c.Kops, w.live.earlier.vpc = &kops.Kops{}, pinnedVPC
+		delete(w.find("bastion-elb.c", sshFrom(spelt("192.0.2.0/24"))).tags, "team")
+		survey := w.survey()
+		if got := survey.Wanted[survey.Changes[0].Puts[0]]; got != want {
+			t.Errorf("with the pin %q, seen is %t", pinnedVPC, got)
+		}
+	}
+}

@@ -6,6 +6,7 @@ import (
 
 	"github.com/fleetward/fleetward/shared/config"
 	"github.com/fleetward/fleetward/shared/engine/plan"
+	"github.com/fleetward/fleetward/shared/finding"
 	"github.com/fleetward/fleetward/shared/kops"
 )
 
@@ -34,11 +35,32 @@ func (d *differ) keepUnusedGroups() {
 			continue
 		}
 		for _, r := range group.rules {
-			if !r.egress && (r.isPathMTU() || hasKopsTags(d.c, key, liveRule{rule: d.asInSpec(r.rule), tags: r.tags})) {
-				d.Want(d.ruleItem(key, r.rule), true)
+			if r.egress {
+				continue
 			}
+			isKops := r.isPathMTU() || hasKopsTags(d.c, key, liveRule{rule: d.asInSpec(r.rule), tags: r.tags})
+			wasThere := d.live.earlier.ids[r.id] == ruleResource(key, d.asInSpec(r.rule))
+			d.Want(d.ruleItem(key, r.rule), isKops || wasThere && !d.wasReported(groupResource(key).Part(r.String())))
 		}
 	}
+}
+
+// keepUnusedBalancer does the same for the groups on a load balancer whose bastion the spec has lost.
+func (d *differ) keepUnusedBalancer() {
+	b := d.live.current()
+	if b == nil {
+		return
+	}
+	resource := d.balancerResource()
+	wasInUse := d.live.earlier.ids[b.arn] == resource
+	for _, id := range b.groups {
+		d.Put(wasInUse && !d.wasReported(resource.Part("security group "+id)), resource, "security group", id)
+	}
+}
+
+func (d *differ) wasReported(subject finding.Subject) bool {
+	_, open := d.live.earlier.open[subject]
+	return open
 }
 
 // isLeftByKops reports whether a rule is the direct SSH that kOps grants when an update leaves out the bastion's

@@ -43,6 +43,7 @@ type live struct {
 type earlier struct {
 	ids  map[string]finding.Resource
 	open map[finding.Subject]finding.Finding
+	vpc  string // the one that the cluster's security groups were in
 }
 
 // failedReads holds why each part of live could not be read. Such a part is empty, which then says nothing.

@@ -70,7 +70,10 @@ func (s *session) observe(ctx context.Context) error {
 }
 
 func (s *session) newLive() *live {
-	return &live{vpc: s.site.VPC, vpcTags: s.site.VPCTags, vpcRanges: s.site.Ranges, earlier: earlier{s.known.IDs, s.known.Open}}
+	return &live{
+		vpc: s.site.VPC, vpcTags: s.site.VPCTags, vpcRanges: s.site.Ranges,
+		earlier: earlier{ids: s.known.IDs, open: s.known.Open, vpc: s.known.Pins[vpcPin]},
+	}
 }
 
 // observeRulesAgain is enough after writes to the security groups, which touch only rules and tags.
@@ -135,6 +138,9 @@ func (s *session) observeEverything(ctx context.Context, l *live) {
 	}
 	if !hasBastion(s.site.Cluster) {
 		groups()
+		if l.groups.find(s.site.Cluster.BalancerGroupName()) != nil { // The load balancer may have outlived the bastion.
+			reading(&l.failed.balancers, s.readBalancers)()
+		}
 		return
 	}
 	together(groups,

@@ -16,8 +16,7 @@ import (
 	"github.com/fleetward/fleetward/shared/kops"
 )
 
-// derives takes any one label before the cluster's name. The security groups are named so, and so are
-// the Auto Scaling group and the usual DNS name of a bastion that the spec has only just gained.
+// derives knows the security groups, and the usual Auto Scaling group and DNS name of a bastion that the spec has only just gained.
 func derives(cluster, name string) bool {
 	if isARN(name) {
 		c := kops.Cluster{Name: cluster}
