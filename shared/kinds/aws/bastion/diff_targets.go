@@ -176,6 +176,7 @@ func (d *differ) diffAttachment(name string, targets finding.Resource, arn strin
 	for _, old := range attached {
 		if oldName := targetGroupName(old); !d.live.targetGroupARNs[old] && (oldName == targets.Name || oldName == d.c.BalancerName("")) {
 			change := partChange(resource, plan.Remove, "deleted target group", old)
+			change.Action = plan.Update // It takes no access away, and a cluster that kOps is deleting has it too.
 			change.SpecField, change.Op = bastionField, detachTargets{group: name, arn: old}
 			change.Needs = []finding.Subject{targets.Part("")}
 			change.Takes = []plan.Item{plan.NewItem(resource, "deleted target group", old)}

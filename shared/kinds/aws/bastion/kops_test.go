@@ -230,7 +230,7 @@ func TestNothingIsSeriousOrSurplusWhileAClusterIsMadeOrDeleted(t *testing.T) {
 			func() { l.records = nil },
 			func() { l.subnets = nil },
 			func() { l.scalingGroups = nil },
-			func() { l.scalingGroups, l.balancers, l.targetGroups = nil, nil, nil },
+			func() { l.balancers, l.targetGroups, l.targetGroupARNs = nil, nil, nil },
 		}
 		for _, key := range guardedKeys(w.c) {
 			deletions = append(deletions, func() {
