@@ -230,7 +230,7 @@ func TestNothingIsSeriousOrSurplusWhileAClusterIsMadeOrDeleted(t *testing.T) {
 			func() { l.records = nil },
 			func() { l.subnets = nil },
 			func() { l.scalingGroups = nil },
-			func() { l.scalingGroups, l.balancers, l.targetGroups = nil, nil, nil },
+			func() { l.balancers, l.targetGroups, l.targetGroupARNs = nil, nil, nil },
 		}
 		for _, key := range guardedKeys(w.c) {
 			deletions = append(deletions, func() {
@@ -352,4 +352,16 @@ func TestIntentsIgnoreOrderAndWhatKopsFillsIn(t *testing.T) {
 			t.Fatalf("grave is wrong in %v", got)
 		}
 	})
+}
+
+func TestARulesLabelThatTheFirstReleaseSawIsStillPutBack(t *testing.T) {
+	for pinnedVPC, want := range map[string]bool{"": true, "vpc-1": false} {
+		w := builtWorld(namedCluster())
+		w.c.Kops, w.live.earlier.vpc = &kops.Kops{}, pinnedVPC
+		delete(w.find("bastion-elb.c", sshFrom(spelt("192.0.2.0/24"))).tags, "team")
+		survey := w.survey()
+		if got := survey.Wanted[survey.Changes[0].Puts[0]]; got != want {
+			t.Errorf("with the pin %q, seen is %t", pinnedVPC, got)
+		}
+	}
 }
