@@ -130,6 +130,10 @@ func TestPinsThatMoveWithTheSpec(t *testing.T) {
 			}
 			move(b, "eve", "bastions").told("resolved medium spec by eve")
 		},
+		"never make a record milder": func(b *bench) {
+			b.complete(office, world).sweep().told("resolved high spec")
+			move(b, "alice", "masters").told("resolved high spec by alice")
+		},
 		"and another for the next change": func(b *bench) {
 			move(b.complete(office), "alice", "masters").told("resolved medium spec by alice")
 			move(b.complete(office), "alice", "masters").told("resolved medium spec by alice")

@@ -138,6 +138,9 @@ func (s *stepper) record(r Record) {
 	continues := r.Continues && t.IsClosed()
 	if continues {
 		f.Occurrence, f.Sequence, f.OpenedAt = last.Finding.Occurrence, last.Finding.Sequence, last.Finding.OpenedAt
+		if last.Finding.Severity.Exceeds(f.Severity) {
+			f.Severity = last.Finding.Severity
+		}
 		t.Finding, t.SeenAt = f, s.Now
 	} else {
 		s.begin(t, f, s.Now.UnixNano())

@@ -8,10 +8,10 @@ import (
 	"slices"
 
 	"github.com/fleetward/fleetward/shared/cloud/aws/account"
-	"github.com/fleetward/fleetward/shared/cloud/aws/awsapi"
 	"github.com/fleetward/fleetward/shared/cloud/aws/ekscluster"
 	"github.com/fleetward/fleetward/shared/config"
 	"github.com/fleetward/fleetward/shared/finding"
+	"github.com/fleetward/fleetward/shared/kinds/aws/awskind"
 	"github.com/fleetward/fleetward/shared/kinds/aws/ec2node"
 	"github.com/fleetward/fleetward/shared/kinds/aws/hybridnode"
 	"github.com/fleetward/fleetward/shared/kops"
@@ -81,7 +81,7 @@ func judgeNamed(
 	if len(here) > 0 {
 		judged, err = verify(here)
 	}
-	err = awsapi.AsDoubt(err)
+	err = awskind.AsDoubt(err)
 	switch {
 	case node.IsDoubt(err):
 		judged = unread(name, here, err)

@@ -14,6 +14,7 @@ import (
 	"github.com/fleetward/fleetward/shared/cloud/aws/awsapi"
 	"github.com/fleetward/fleetward/shared/config"
 	"github.com/fleetward/fleetward/shared/finding"
+	"github.com/fleetward/fleetward/shared/kinds/aws/awskind"
 	"github.com/fleetward/fleetward/shared/kinds/aws/ec2node"
 	"github.com/fleetward/fleetward/shared/kops"
 	"github.com/fleetward/fleetward/shared/kops/store"
@@ -53,7 +54,7 @@ func (r Run) Verify(ctx context.Context, entries []config.Cluster, names []strin
 		name := cmp.Or(entry.Name, entry.Manifest)
 		r.Progress("Reading %s…", name)
 		found, err := r.judge(ctx, entry, refs)
-		err = awsapi.AsDoubt(err)
+		err = awskind.AsDoubt(err)
 		switch {
 		case err == nil:
 		case !node.IsDoubt(err):

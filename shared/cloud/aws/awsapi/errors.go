@@ -10,8 +10,6 @@ import (
 
 	"github.com/aws/smithy-go"
 	smithyhttp "github.com/aws/smithy-go/transport/http"
-
-	"github.com/fleetward/fleetward/shared/node"
 )
 
 var (
@@ -35,14 +33,6 @@ func IsDenied(err error) bool { return HasCode(err, deniedCodes...) }
 func IsFailedCall(err error) bool {
 	_, noCredentials := errors.AsType[credentialsError](err)
 	return len(failedCalls(err)) > 0 && !noCredentials && !HasCode(err, signInCodes...)
-}
-
-// AsDoubt marks a call that AWS refused or did not answer. Any other error is returned as it is.
-func AsDoubt(err error) error {
-	if IsFailedCall(err) {
-		return node.Doubt(err, Explain(err))
-	}
-	return err
 }
 
 // Action returns the IAM action that allows an operation of a service, both as the SDK names them.

@@ -78,8 +78,7 @@ func (d *differ) wantedSubnets() []subnet {
 		d.Covered = append(d.Covered, subnetResource(s))
 	}
 	chosen, err := chooseSubnets(d.c, d.live.subnets)
-	var missing missingSubnetError
-	if errors.As(err, &missing) {
+	if missing, ok := errors.AsType[missingSubnetError](err); ok {
 		resource = subnetResource(missing.subnet)
 	}
 	if err != nil {

@@ -153,10 +153,10 @@ func (s *session) observeEverything(ctx context.Context, l *live) {
 
 func (s *session) inVPC() []types.Filter { return []types.Filter{account.Filter("vpc-id", s.site.VPC)} }
 
-const (
-	ec2PageSize  int32 = 1000
-	filterValues       = 200 // EC2's limit for a call
-)
+const ec2PageSize int32 = 1000
+
+// filterValues is EC2's limit for a call.
+const filterValues = 200
 
 // readGroups reads all of the VPC's groups, because a rule's class depends on its source's tags.
 func (s *session) readGroups(ctx context.Context, l *live) error {

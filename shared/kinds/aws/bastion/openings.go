@@ -101,8 +101,8 @@ func (r replay) putRules(call engine.Hint) {
 		case r.c.Owns(put.tags) && r.predatesSpec(call):
 			continue
 		}
-		others := slices.DeleteFunc(slices.Clone(group.rules), func(other liveRule) bool { return other.rule == put.rule })
-		group.rules = append(others, put)
+		group.rules = slices.DeleteFunc(slices.Clone(group.rules), func(other liveRule) bool { return other.rule == put.rule })
+		group.rules = append(group.rules, put)
 		r.undo[put.String()] = r.ruleUndoings(original, put)
 	}
 }
@@ -152,8 +152,8 @@ func (r replay) putListener(call engine.Hint) {
 	if put.port == 0 || put.port == sshPort && (len(put.targets) == 0 || slices.ContainsFunc(put.targets, isBastions)) {
 		return
 	}
-	others := slices.DeleteFunc(slices.Clone(b.listeners), func(l listener) bool { return l.port == put.port })
-	b.listeners = append(others, put)
+	b.listeners = slices.DeleteFunc(slices.Clone(b.listeners), func(l listener) bool { return l.port == put.port })
+	b.listeners = append(b.listeners, put)
 	r.undo["listener "+fmt.Sprint(put.port)] = undo
 }
 

@@ -6,7 +6,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/fleetward/fleetward/shared/cloud/aws/awsapi"
+	"github.com/fleetward/fleetward/shared/kinds/aws/awskind"
 	"github.com/fleetward/fleetward/shared/kops"
 	"github.com/fleetward/fleetward/shared/node"
 )
@@ -66,7 +66,7 @@ func judge(c *kops.Cluster, i *instance, e *evidence, now time.Time) node.Result
 	return j.Result
 }
 
-func (j *judgement) readable(errs ...error) bool { return j.Readable(awsapi.AsDoubt(cmp.Or(errs...))) }
+func (j *judgement) readable(errs ...error) bool { return j.Readable(awskind.AsDoubt(cmp.Or(errs...))) }
 
 func (j *judgement) checkVPC() bool {
 	switch j.i.vpc {

@@ -8,7 +8,7 @@ import (
 	"time"
 
 	"github.com/fleetward/fleetward/shared/cloud/aws/account"
-	"github.com/fleetward/fleetward/shared/cloud/aws/awsapi"
+	"github.com/fleetward/fleetward/shared/kinds/aws/awskind"
 	"github.com/fleetward/fleetward/shared/node"
 )
 
@@ -29,7 +29,7 @@ func (v Verifier) Verify(ctx context.Context, refs []node.Ref) ([]node.Result, e
 	}
 	instances, unread := v.Inventory.instances(ctx, v.Site.AWS, ids)
 	if unread != nil && len(instances) == 0 {
-		return nil, awsapi.AsDoubt(unread)
+		return nil, awskind.AsDoubt(unread)
 	}
 	judged, undecided := v.judgeAll(ctx, slices.DeleteFunc(slices.Clone(instances), func(i *instance) bool { return i.terminated }))
 	if len(refs) == 0 {
@@ -39,7 +39,7 @@ func (v Verifier) Verify(ctx context.Context, refs []node.Ref) ([]node.Result, e
 				results = append(results, result)
 			}
 		}
-		return results, cmp.Or(awsapi.AsDoubt(unread), undecided.first())
+		return results, cmp.Or(awskind.AsDoubt(unread), undecided.first())
 	}
 	listed := map[string]*instance{}
 	for _, i := range instances {
@@ -57,14 +57,14 @@ func (v Verifier) Verify(ctx context.Context, refs []node.Ref) ([]node.Result, e
 			result.Reject("wrong-zone", "The instance is in %s, not in %s.", result.Zone, ref.Zone)
 		case claims:
 		case err != nil:
-			result.Unreadable(awsapi.AsDoubt(err))
+			result.Unreadable(awskind.AsDoubt(err))
 		case i != nil && i.terminated:
 			result.Terminated = true
 			result.Doubt(node.CodeGone, "It has been terminated.")
 		case i != nil:
 			result.Reject(node.CodeNoClaim, "It has none of the tags, profiles or security groups of %s.", c.Name)
 		case unread != nil:
-			result.Unreadable(awsapi.AsDoubt(unread))
+			result.Unreadable(awskind.AsDoubt(unread))
 		default:
 			result.Doubt(node.CodeGone, "%s has no such instance: it is gone, or too new to be listed.", c.Region)
 		}
@@ -78,7 +78,7 @@ type failures map[string]error
 
 func (f failures) first() error {
 	for _, err := range f {
-		return awsapi.AsDoubt(fmt.Errorf("some instances may claim the cluster unseen: %w", err))
+		return awskind.AsDoubt(fmt.Errorf("some instances may claim the cluster unseen: %w", err))
 	}
 	return nil
 }

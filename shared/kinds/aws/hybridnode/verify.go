@@ -10,9 +10,9 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/ssm"
 	"github.com/aws/aws-sdk-go-v2/service/ssm/types"
 
-	"github.com/fleetward/fleetward/shared/cloud/aws/awsapi"
 	"github.com/fleetward/fleetward/shared/cloud/aws/ekscluster"
 	"github.com/fleetward/fleetward/shared/finding"
+	"github.com/fleetward/fleetward/shared/kinds/aws/awskind"
 	"github.com/fleetward/fleetward/shared/node"
 	"github.com/fleetward/fleetward/shared/node/kube"
 )
@@ -53,7 +53,7 @@ func readRegistrations(ctx context.Context, config aws.Config) (map[string]regis
 	for pages.HasMorePages() {
 		page, err := pages.NextPage(ctx)
 		if err != nil {
-			return nil, awsapi.AsDoubt(fmt.Errorf("reading SSM's managed nodes: %w", err))
+			return nil, awskind.AsDoubt(fmt.Errorf("reading SSM's managed nodes: %w", err))
 		}
 		for _, found := range page.InstanceInformationList {
 			registrations[aws.ToString(found.InstanceId)] = registration{
