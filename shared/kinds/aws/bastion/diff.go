@@ -33,12 +33,8 @@ func diff(c *kops.Cluster, l *live, scope scope) plan.Survey {
 	if comparesGroups {
 		d.diffGroups()
 	}
-	switch {
-	case scope != everything:
-	case hasBastion(c):
+	if scope == everything && hasBastion(c) {
 		d.diffBalancing()
-	default:
-		d.keepUnusedBalancer()
 	}
 	d.followVPC(comparesGroups)
 	d.Covered = slices.DeleteFunc(d.Covered, func(r finding.Resource) bool { return slices.Contains(d.doubted, r) })

@@ -45,19 +45,6 @@ func (d *differ) keepUnusedGroups() {
 	}
 }
 
-// keepUnusedBalancer does the same for the groups on a load balancer whose bastion the spec has lost.
-func (d *differ) keepUnusedBalancer() {
-	b := d.live.current()
-	if b == nil {
-		return
-	}
-	resource := d.balancerResource()
-	wasInUse := d.live.earlier.ids[b.arn] == resource
-	for _, id := range b.groups {
-		d.Put(wasInUse && !d.wasReported(resource.Part("security group "+id)), resource, "security group", id)
-	}
-}
-
 func (d *differ) wasReported(subject finding.Subject) bool {
 	_, open := d.live.earlier.open[subject]
 	return open

@@ -138,9 +138,6 @@ func (s *session) observeEverything(ctx context.Context, l *live) {
 	}
 	if !hasBastion(s.site.Cluster) {
 		groups()
-		if l.groups.find(s.site.Cluster.BalancerGroupName()) != nil { // The load balancer may have outlived the bastion.
-			reading(&l.failed.balancers, s.readBalancers)()
-		}
 		return
 	}
 	together(groups,

@@ -53,7 +53,7 @@ func compare(c *kops.Cluster, l *live, known engine.Known) (plan.Survey, error) 
 		d.checkSharedProfile(name)
 	}
 	d.judgeListed()
-	d.keepUnusedRoles()
+	d.retirePins()
 	d.noteUnpinned()
 	d.Incomplete = l.failure()
 	d.Partial = d.Incomplete != nil

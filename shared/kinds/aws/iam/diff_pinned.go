@@ -114,6 +114,18 @@ func (d *differ) storePin(name string, p pin) {
 	}
 }
 
+// retirePins marks the pins of roles that no group uses, since kOps may make such a role anew.
+func (d *differ) retirePins() {
+	for _, kind := range kops.Roles {
+		name := d.Cluster.RoleName(kind)
+		p := parsePin(d.known.Pins[name])
+		if p != nil && !slices.Contains(d.Cluster.ManagedRoles(), kind) {
+			p.Retired = true
+			d.storePin(name, *p)
+		}
+	}
+}
+
 func (r *roleDiffer) wantMain(main policy.Document, inPlace bool) []plan.Item {
 	items := r.items(inlinePart(r.name), main)
 	for _, item := range items {

@@ -50,7 +50,7 @@ func (s *session) observe(ctx context.Context) *live {
 		managed: map[kops.PolicyARN]policy.Document{}, versions: map[kops.PolicyARN]string{}, failed: map[read]error{},
 	}}
 	var reads sync.WaitGroup
-	for _, kind := range slices.Concat(c.ManagedRoles(), unusedRoles(c, s.known.Pins)) {
+	for _, kind := range c.ManagedRoles() {
 		reads.Go(func() { r.readRole(ctx, kind) })
 	}
 	for _, name := range profileNames(c) {
@@ -134,9 +134,6 @@ func (r *reader) readRole(ctx context.Context, kind kops.Role) {
 		r.record(inlineListRead(name), inlineErr)
 		r.record(attachedListRead(name), attachedErr)
 		r.locked(func() { r.live.roles[kind] = found })
-	}
-	if !slices.Contains(c.ManagedRoles(), kind) {
-		return
 	}
 	arns := slices.Concat(differingPolicies(c, kind, found), newlyListed(c, kind, r.known.Pins))
 	slices.Sort(arns)
