@@ -28,9 +28,9 @@ type Work struct {
 	// Told stands for the state store's content at the last record.
 	Told string `json:"told,omitempty"`
 
-	// pending is set for work that has not begun, and shrinking lists the resources that it takes something from.
-	pending   bool
-	shrinking []finding.Resource
+	// NotBegun is set for pending work, which is never stored. Shrinking lists the resources that it takes something from.
+	NotBegun  bool               `json:"-"`
+	Shrinking []finding.Resource `json:"-"`
 }
 
 // IsUnderWay reports whether kOps still has time for it. A cluster that it has never applied has all the time that it needs.
@@ -62,10 +62,10 @@ func (w Work) Begin(intents []Intent, at, now time.Time) Work {
 // It has no time limit, so it explains a leftover only on a resource that it takes something from.
 func (w Work) Pending(intents []Intent, now time.Time) Work {
 	next := w.Begin(intents, now, now)
-	next.pending = !w.IsUnderWay(now)
+	next.NotBegun = !w.IsUnderWay(now)
 	_, went := CompareIntents(w.Intents, intents)
 	for _, intent := range went {
-		next.shrinking = append(next.shrinking, intent.Resource)
+		next.Shrinking = append(next.Shrinking, intent.Resource)
 	}
 	return next
 }
@@ -103,6 +103,6 @@ func (w Work) Explains(c Change, m Memory) bool {
 	case len(c.Takes) == 0 && !c.LeftByKops:
 		return len(c.Puts) > 0
 	default:
-		return m.IsLeftover(c) && (!w.pending || slices.Contains(w.shrinking, c.Resource))
+		return m.IsLeftover(c) && (!w.NotBegun || slices.Contains(w.Shrinking, c.Resource))
 	}
 }
