@@ -260,8 +260,9 @@ func TestAnInstanceFromBetweenTwoSwapsIsNamed(t *testing.T) {
 	tainted := Must(b.Launch(t.Context(), fixture.Workers))(t)
 	time.Sleep(time.Second)
 	b.swapKey()
-	if got := b.deliver().told(repaired).Instances; !slices.Equal(got, []string{tainted}) {
-		t.Errorf("got %v, want %s", got, tainted)
+	// A second message may tell of the first swap, which the second undid.
+	if got := b.deliver().findings[0]; got.Status != repaired || !slices.Equal(got.Instances, []string{tainted}) {
+		t.Errorf("got %+v, want %s", got, tainted)
 	}
 	b.wantRestored()
 }

@@ -21,12 +21,17 @@ func (n Need) String() string { return fmt.Sprintf("%s on %s with %v", n.Action,
 // AllowedBy reports whether one of the statements allows the need.
 func (n Need) AllowedBy(statements []policy.Statement) bool {
 	return slices.ContainsFunc(statements, func(s policy.Statement) bool {
-		covers := slices.ContainsFunc(s.Resources, func(pattern string) bool { return like(pattern, n.Resource) })
-		return covers && slices.Contains(s.Actions, n.Action) && n.meets(s.Conditions)
+		covers := func(pattern string) bool { return like(pattern, n.Resource) }
+		return slices.Contains(s.Actions, n.Action) && slices.ContainsFunc(s.Resources, covers) && n.meets(s.Conditions)
 	})
 }
 
 func like(pattern, text string) bool {
+	// A role for fifty clusters has thousands of patterns, and compiling each for each call would take a minute.
+	literal := pattern[:strings.IndexAny(pattern+"*", "*?")]
+	if !strings.HasPrefix(text, literal) || literal == pattern {
+		return pattern == text
+	}
 	return regexp.MustCompile("^" + strings.NewReplacer(`\*`, ".*", `\?`, ".").Replace(regexp.QuoteMeta(pattern)) + "$").MatchString(text)
 }
 
