@@ -2,7 +2,7 @@
 CONFIG ?= fleetward.yaml
 FUZZTIME ?= 3m
 CLUSTERS ?=
-# One more than there are cores, since tests also wait. Each has a moto of its own.
+# More than there are cores, since tests also wait. Each has a moto of its own.
 WORKERS ?= $(shell expr $$(getconf _NPROCESSORS_ONLN) + 3)
 .PHONY: help build dist gcf-source demo local test conformance recordings faults fuzz bench lint
 

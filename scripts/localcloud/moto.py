@@ -3,12 +3,15 @@
 What moto answers is left alone. It only remembers what moto would work out again for each call, and keeps connections open.
 """
 
+import copy
 import functools
 import gc
 import io
 import os
 import socketserver
 import sys
+from collections.abc import Iterable
+from typing import Any
 from urllib.parse import unquote
 
 import jinja2
@@ -18,9 +21,21 @@ jinja2.Template.__new__ = staticmethod(functools.cache(jinja2.Template.__new__))
 jsonpath_ng.ext.parse = functools.cache(jsonpath_ng.ext.parse)
 
 import moto.core.responses
+from moto.dynamodb.models.table import Table
 from moto.moto_server.werkzeug_app import DomainDispatcherApplication, create_backend_app
 
 moto.core.responses.method_names_from_class = functools.cache(moto.core.responses.method_names_from_class)
+
+
+def back_up(table: Table, _memo: dict[int, object]) -> Table:
+    """Copies a table for a transaction's rollback without copying its items. A put or a delete leaves the old item as it is."""
+    backup = copy.copy(table)
+    backup.items = copy.copy(table.items)
+    backup.items.update({key: copy.copy(partition) for key, partition in table.items.items()})
+    return backup
+
+
+Table.__deepcopy__ = back_up
 moto_app = DomainDispatcherApplication(create_backend_app)
 moto_app.get_backend_for_host = functools.cache(moto_app.get_backend_for_host)
 port = os.environ["MOTO_PORT"]
@@ -31,7 +46,7 @@ class Connection(socketserver.StreamRequestHandler):
 
     disable_nagle_algorithm = True
 
-    def handle(self):
+    def handle(self) -> None:
         while line := self.rfile.readline():
             environ = self.read_request(line)
             status, headers, body = call_moto(environ)
@@ -41,7 +56,7 @@ class Connection(socketserver.StreamRequestHandler):
             head = f"HTTP/1.1 {status}\r\n" + "".join(f"{name}: {value}\r\n" for name, value in headers) + "\r\n"
             self.wfile.write(head.encode("latin-1") + body)
 
-    def read_request(self, line):
+    def read_request(self, line: bytes) -> dict[str, Any]:
         method, uri, protocol = line.decode("latin-1").split()
         path, _, query = uri.partition("?")
         environ = {
@@ -59,7 +74,7 @@ class Connection(socketserver.StreamRequestHandler):
         return environ
 
 
-def call_moto(environ):
+def call_moto(environ: dict[str, Any]) -> tuple[str, Iterable[tuple[str, object]], bytes]:
     started = []
     try:
         body = b"".join(moto_app(environ, lambda status, headers, *_: started.extend((status, headers))))
