@@ -107,6 +107,7 @@ func TestAFaultAtAnyCallIsSurvived(t *testing.T) {
 						unsafe = unsafe || b.findRules(front, "tcp 22 192.0.2.0/24") == nil
 					}
 				})
+				t.Logf("with -fault-seed=%d: call %d of %d, %s, %s", *faultSeed, at, len(calls), calls[at], fault.name)
 				made, findings := b.settle(kind)
 				remove()
 				unwatch()
@@ -124,7 +125,7 @@ func TestAFaultAtAnyCallIsSurvived(t *testing.T) {
 					}
 				}
 				if b.wantRestored(only); t.Failed() {
-					t.Fatalf("with -fault-seed=%d: call %d of %d, %s, %s", *faultSeed, at, len(calls), calls[at], fault.name)
+					t.FailNow()
 				}
 			}
 			t.Logf("%d cases, of %d calls", len(cases), len(calls))

@@ -60,9 +60,16 @@ func (b *bench) alterLedger(kind config.Kind, alter func(*ledger.Page, *ledger.U
 	Check(b.t, lease.Commit(ctx, page, update))
 }
 
-// forgetRepairs keeps a test that mends one thing again and again from opening the breaker.
+// forgetRepairs keeps a test that mends one thing again and again from opening the breaker, or from having its reads taken for stale.
 func (b *bench) forgetRepairs(kind config.Kind) {
-	b.alterLedger(kind, func(_ *ledger.Page, u *ledger.Update) { u.Memory.Breakers = plan.Breakers{} })
+	b.alterLedger(kind, func(page *ledger.Page, u *ledger.Update) {
+		u.Memory.Breakers = plan.Breakers{}
+		for id, tracked := range page.Findings {
+			if tracked.IsClosed() {
+				u.Dropped = append(u.Dropped, id)
+			}
+		}
+	})
 }
 
 // ageFindings makes every open finding older, and kOps's last work too.

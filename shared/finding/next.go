@@ -114,7 +114,9 @@ func (s *stepper) nameLateActors() {
 		}
 		t := s.get(id)
 		for _, call := range slices.Backward(t.suspects(s.Calls)) {
-			if s.observed[id] && !call.Event.Time.Before(t.Finding.ClosedAt) { // It may have made the new occurrence.
+			// A call of the closing's own second may have made a new occurrence, whether or not this pass could read it.
+			mayBeNext := t.IsClosed() && !call.Event.Time.Before(t.Finding.ClosedAt)
+			if mayBeNext && (s.observed[id] || call.Actor == t.Finding.Actor) {
 				continue
 			}
 			s.nameLate(t, call)
