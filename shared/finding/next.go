@@ -116,7 +116,7 @@ func (s *stepper) nameLateActors() {
 		for _, call := range slices.Backward(t.suspects(s.Calls)) {
 			// A call of the closing's own second may have made a new occurrence, whether or not this pass could read it.
 			mayBeNext := t.IsClosed() && !call.Event.Time.Before(t.Finding.ClosedAt)
-			if mayBeNext && (s.observed[id] || call.Actor == t.Finding.Actor) {
+			if mayBeNext && (s.observed[id] || call.Actor == t.Finding.Actor || s.Slow && t.Finding.Actor != "") {
 				continue
 			}
 			s.nameLate(t, call)
