@@ -115,15 +115,19 @@ func (f *Function) start(ctx context.Context) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	ports, err := freePorts(2)
+	port, err := freePort()
+	if err != nil {
+		return "", err
+	}
+	runtimePort, err := freePort()
 	if err != nil {
 		return "", err
 	}
 	// The emulator puts the function in a process group of its own, so Kill needs its id.
-	f.emulator, err = startProcess(ctx, f.log, f.env, ports[0], emulator, "--log-level=error",
-		"--runtime-interface-emulator-address=127.0.0.1:"+ports[0], "--runtime-api-address=127.0.0.1:"+ports[1],
+	f.emulator, err = startProcess(ctx, f.log, f.env, port, emulator, "--log-level=error",
+		"--runtime-interface-emulator-address=127.0.0.1:"+port, "--runtime-api-address=127.0.0.1:"+runtimePort,
 		"/bin/sh", "-c", `echo $$ >"$1" && exec "$0"`, f.program, f.log+".pid")
-	f.url = "http://127.0.0.1:" + ports[0] + "/2015-03-31/functions/function/invocations"
+	f.url = "http://127.0.0.1:" + port + "/2015-03-31/functions/function/invocations"
 	return f.url, err
 }
 

@@ -24,15 +24,15 @@ func (c *Cloud) startMoto(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	ports, err := freePorts(1)
+	port, err := freePort()
 	if err != nil {
 		return err
 	}
-	c.motoURL = "http://127.0.0.1:" + ports[0]
-	env := append(c.Env(Setup), "MOTO_PORT="+ports[0], "MOTO_EC2_LOAD_DEFAULT_AMIS=false", "MOTO_DISABLE_GLOBAL_CORS=true")
+	c.motoURL = "http://127.0.0.1:" + port
+	env := append(c.Env(Setup), "MOTO_PORT="+port, "MOTO_EC2_LOAD_DEFAULT_AMIS=false", "MOTO_DISABLE_GLOBAL_CORS=true")
 	python := filepath.Join(filepath.Dir(installed), "python3")
 	// -I keeps the working directory off the import path. The last argument shows in ps whose moto this is.
-	c.moto, err = startProcess(ctx, filepath.Join(c.Dir, "moto.log"), env, ports[0], python, "-I", "-c", motoServer, c.Dir)
+	c.moto, err = startProcess(ctx, filepath.Join(c.Dir, "moto.log"), env, port, python, "-I", "-c", motoServer, c.Dir)
 	return err
 }
 

@@ -3,12 +3,8 @@ package localcloud
 import (
 	"context"
 	"fmt"
-	"math/rand/v2"
-	"net"
 	"os"
 	"os/exec"
-	"strconv"
-	"sync/atomic"
 	"syscall"
 	"time"
 )
@@ -39,8 +35,8 @@ func startProcess(ctx context.Context, log string, env []string, port, program s
 	ctx, cancel := context.WithTimeout(ctx, 2*time.Minute)
 	defer cancel()
 	for {
-		if connection, err := net.Dial("tcp", "127.0.0.1:"+port); err == nil {
-			return p, connection.Close()
+		if listensOn(port) {
+			return p, nil
 		}
 		select {
 		case <-p.exited:
@@ -62,28 +58,3 @@ func (p *process) stop() {
 }
 
 func killGroup(pid int) error { return syscall.Kill(-pid, syscall.SIGKILL) }
-
-// Ports are taken from below the range that the system hands out, where any connection could take one before its server listens.
-const firstPort, portCount = 12_000, 20_000
-
-var (
-	portOffset = rand.Int64N(portCount)
-	portsTried atomic.Int64
-)
-
-func freePorts(count int) (ports []string, err error) {
-	for range portCount {
-		port := strconv.FormatInt(firstPort+(portOffset+portsTried.Add(1))%portCount, 10)
-		var listener net.Listener
-		listener, err = net.Listen("tcp", "127.0.0.1:"+port)
-		if err != nil {
-			continue
-		}
-		_ = listener.Close()
-		ports = append(ports, port)
-		if len(ports) == count {
-			return ports, nil
-		}
-	}
-	return nil, fmt.Errorf("no port is free: %w", err)
-}

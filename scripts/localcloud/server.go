@@ -15,12 +15,12 @@ type Server struct {
 
 // Serve starts a program that listens on PORT, with no AWS settings and these variables.
 func (c *Cloud) Serve(ctx context.Context, program string, variables ...string) (*Server, error) {
-	ports, err := freePorts(1)
+	port, err := freePort()
 	if err != nil {
 		return nil, err
 	}
-	s := &Server{URL: "http://127.0.0.1:" + ports[0], log: filepath.Join(c.Dir, filepath.Base(program)+"-"+ports[0]+".log")}
-	s.process, err = startProcess(ctx, s.log, append(variables, "PORT="+ports[0], "LOCAL_ONLY=true"), ports[0], program)
+	s := &Server{URL: "http://127.0.0.1:" + port, log: filepath.Join(c.Dir, filepath.Base(program)+"-"+port+".log")}
+	s.process, err = startProcess(ctx, s.log, append(variables, "PORT="+port, "LOCAL_ONLY=true"), port, program)
 	return s, err
 }
 
