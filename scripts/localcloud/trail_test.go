@@ -2,7 +2,6 @@ package localcloud_test
 
 import (
 	"encoding/json"
-	"fmt"
 	"os"
 	"path/filepath"
 	"reflect"
@@ -16,10 +15,6 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/ec2/types"
 	"github.com/aws/aws-sdk-go-v2/service/eks"
 	ekstypes "github.com/aws/aws-sdk-go-v2/service/eks/types"
-	elb "github.com/aws/aws-sdk-go-v2/service/elasticloadbalancingv2"
-	elbtypes "github.com/aws/aws-sdk-go-v2/service/elasticloadbalancingv2/types"
-	"github.com/aws/aws-sdk-go-v2/service/iam"
-	iamtypes "github.com/aws/aws-sdk-go-v2/service/iam/types"
 	"github.com/aws/aws-sdk-go-v2/service/route53"
 	dns "github.com/aws/aws-sdk-go-v2/service/route53/types"
 	"github.com/aws/aws-sdk-go-v2/service/ssm"
@@ -154,45 +149,6 @@ type caller struct {
 	cloud *localcloud.Cloud
 }
 
-func (c caller) callEC2() {
-	ctx, name := c.t.Context(), new("probe")
-	group := Must(c.EC2.CreateSecurityGroup(ctx, &ec2.CreateSecurityGroupInput{
-		GroupName: name, Description: name, VpcId: c.Vpcs[0].VpcId,
-	}))(c.t).GroupId
-	port, tags := new(int32(22)), []types.Tag{{Key: new("team"), Value: new("true")}}
-	open := []types.IpPermission{
-		{IpProtocol: new("tcp"), FromPort: port, ToPort: port, IpRanges: []types.IpRange{{CidrIp: new("0.0.0.0/0")}}},
-	}
-	rule := Must(c.EC2.AuthorizeSecurityGroupIngress(ctx, &ec2.AuthorizeSecurityGroupIngressInput{
-		GroupId: group, IpPermissions: open, TagSpecifications: []types.TagSpecification{{ResourceType: "security-group-rule", Tags: tags}},
-	}))(c.t).SecurityGroupRules[0].SecurityGroupRuleId
-	_, _ = c.EC2.AuthorizeSecurityGroupEgress(ctx, &ec2.AuthorizeSecurityGroupEgressInput{GroupId: group, IpPermissions: open})
-	_, _ = c.EC2.ModifySecurityGroupRules(ctx, &ec2.ModifySecurityGroupRulesInput{
-		GroupId: group,
-		SecurityGroupRules: []types.SecurityGroupRuleUpdate{{
-			SecurityGroupRuleId: rule,
-			SecurityGroupRule: &types.SecurityGroupRuleRequest{
-				IpProtocol: new("tcp"), FromPort: port, ToPort: port, CidrIpv4: new("0.0.0.0/0"),
-			},
-		}},
-	})
-	_, _ = c.EC2.UpdateSecurityGroupRuleDescriptionsIngress(ctx, &ec2.UpdateSecurityGroupRuleDescriptionsIngressInput{
-		GroupId: group, IpPermissions: open,
-	})
-	_, _ = c.EC2.UpdateSecurityGroupRuleDescriptionsEgress(ctx, &ec2.UpdateSecurityGroupRuleDescriptionsEgressInput{
-		GroupId: group, IpPermissions: open,
-	})
-	_, _ = c.EC2.RevokeSecurityGroupEgress(ctx, &ec2.RevokeSecurityGroupEgressInput{GroupId: group, IpPermissions: open})
-	_, _ = c.EC2.RevokeSecurityGroupIngress(ctx, &ec2.RevokeSecurityGroupIngressInput{GroupId: group, GroupName: name, IpPermissions: open})
-	_, _ = c.EC2.CreateTags(ctx, &ec2.CreateTagsInput{Resources: []string{*group}, Tags: tags})
-	_, _ = c.EC2.DeleteTags(ctx, &ec2.DeleteTagsInput{Resources: []string{*group}, Tags: tags})
-	_, _ = c.EC2.DeleteSecurityGroup(ctx, &ec2.DeleteSecurityGroupInput{GroupId: group})
-
-	_, _ = c.EC2.CreateKeyPair(ctx, &ec2.CreateKeyPairInput{KeyName: new("made"), KeyType: "ed25519"})
-	key := Must(c.EC2.ImportKeyPair(ctx, &ec2.ImportKeyPairInput{KeyName: name, PublicKeyMaterial: []byte(fixture.StrangersKey)}))(c.t)
-	_, _ = c.EC2.DeleteKeyPair(ctx, &ec2.DeleteKeyPairInput{KeyPairId: key.KeyPairId})
-}
-
 func (c caller) callInstances() {
 	ctx, input := c.t.Context(), c.LaunchInput("workers."+c.Cluster)
 	profile, groups := input.IamInstanceProfile, input.SecurityGroupIds
@@ -232,81 +188,6 @@ func (c caller) callInstances() {
 		AutoScalingGroupName: new("probe"), MinSize: new(int32(0)), MaxSize: new(int32(1)), VPCZoneIdentifier: input.SubnetId,
 		LaunchTemplate: &scaling.LaunchTemplateSpecification{LaunchTemplateId: template},
 	})
-}
-
-func (c caller) callBalancing() {
-	ctx, name, port := c.t.Context(), new("probe"), new(int32(22))
-	subnets, groups := []string{*c.Subnets[0].SubnetId, *c.Subnets[1].SubnetId}, []string{*c.SecurityGroups[0].GroupId}
-	balancer := Must(c.ELB.CreateLoadBalancer(ctx, &elb.CreateLoadBalancerInput{
-		Name: name, Type: "network", Scheme: "internet-facing", Subnets: subnets, SecurityGroups: groups,
-	}))(c.t).LoadBalancers[0].LoadBalancerArn
-	targets := Must(c.ELB.CreateTargetGroup(ctx, &elb.CreateTargetGroupInput{
-		Name: name, Protocol: "TCP", Port: port, VpcId: c.Vpcs[0].VpcId,
-	}))(c.t).TargetGroups[0].TargetGroupArn
-	listener := Must(c.ELB.CreateListener(ctx, &elb.CreateListenerInput{
-		LoadBalancerArn: balancer, Protocol: "TCP", Port: port, DefaultActions: []elbtypes.Action{
-			{Type: "forward", TargetGroupArn: targets},
-		},
-	}))(c.t).Listeners[0].ListenerArn
-	_, _ = c.ELB.AddTags(ctx, &elb.AddTagsInput{ResourceArns: []string{*balancer}, Tags: []elbtypes.Tag{{Key: name, Value: name}}})
-	_, _ = c.ELB.RemoveTags(ctx, &elb.RemoveTagsInput{ResourceArns: []string{*balancer}, TagKeys: []string{*name}})
-	_, _ = c.ELB.ModifyListener(ctx, &elb.ModifyListenerInput{ListenerArn: listener, Port: new(int32(2222))})
-	_, _ = c.ELB.ModifyTargetGroup(ctx, &elb.ModifyTargetGroupInput{TargetGroupArn: targets, HealthCheckIntervalSeconds: new(int32(30))})
-	_, _ = c.ELB.ModifyTargetGroupAttributes(ctx, &elb.ModifyTargetGroupAttributesInput{
-		TargetGroupArn: targets, Attributes: []elbtypes.TargetGroupAttribute{
-			{Key: new("deregistration_delay.timeout_seconds"), Value: new("0")},
-		},
-	})
-	_, _ = c.ELB.SetIpAddressType(ctx, &elb.SetIpAddressTypeInput{LoadBalancerArn: balancer, IpAddressType: "ipv4"})
-	_, _ = c.ELB.SetSecurityGroups(ctx, &elb.SetSecurityGroupsInput{LoadBalancerArn: balancer, SecurityGroups: groups})
-	_, _ = c.ELB.SetSubnets(ctx, &elb.SetSubnetsInput{LoadBalancerArn: balancer, Subnets: subnets})
-
-	arns, sources := []string{*targets}, []scaling.TrafficSourceIdentifier{{Identifier: targets}}
-	_, _ = c.AutoScaling.AttachLoadBalancerTargetGroups(ctx, &autoscaling.AttachLoadBalancerTargetGroupsInput{
-		AutoScalingGroupName: name, TargetGroupARNs: arns,
-	})
-	_, _ = c.AutoScaling.DetachLoadBalancerTargetGroups(ctx, &autoscaling.DetachLoadBalancerTargetGroupsInput{
-		AutoScalingGroupName: name, TargetGroupARNs: arns,
-	})
-	_, _ = c.AutoScaling.AttachTrafficSources(ctx, &autoscaling.AttachTrafficSourcesInput{
-		AutoScalingGroupName: name, TrafficSources: sources,
-	})
-	_, _ = c.AutoScaling.DetachTrafficSources(ctx, &autoscaling.DetachTrafficSourcesInput{
-		AutoScalingGroupName: name, TrafficSources: sources,
-	})
-
-	_, _ = c.ELB.DeleteListener(ctx, &elb.DeleteListenerInput{ListenerArn: listener})
-	_, _ = c.ELB.DeleteLoadBalancer(ctx, &elb.DeleteLoadBalancerInput{LoadBalancerArn: balancer})
-	_, _ = c.ELB.DeleteTargetGroup(ctx, &elb.DeleteTargetGroupInput{TargetGroupArn: targets})
-}
-
-func (c caller) callIAM() {
-	ctx, name := c.t.Context(), new("probe")
-	const statement = `{"Version": "2012-10-17", "Statement": [{"Effect": "Allow", %s}]}`
-	trust := new(fmt.Sprintf(statement, `"Action": "sts:AssumeRole", "Principal": {"Service": "ec2.amazonaws.com"}`))
-	document := new(fmt.Sprintf(statement, `"Action": "s3:GetObject", "Resource": "*"`))
-	tags, keys := []iamtypes.Tag{{Key: name, Value: name}}, []string{*name}
-	policy := Must(c.IAM.CreatePolicy(ctx, &iam.CreatePolicyInput{PolicyName: name, PolicyDocument: document}))(c.t).Policy.Arn
-	_, _ = c.IAM.CreatePolicyVersion(ctx, &iam.CreatePolicyVersionInput{PolicyArn: policy, PolicyDocument: document, SetAsDefault: true})
-	_, _ = c.IAM.SetDefaultPolicyVersion(ctx, &iam.SetDefaultPolicyVersionInput{PolicyArn: policy, VersionId: new("v1")})
-	_, _ = c.IAM.CreateRole(ctx, &iam.CreateRoleInput{RoleName: name, AssumeRolePolicyDocument: trust})
-	_, _ = c.IAM.UpdateRole(ctx, &iam.UpdateRoleInput{RoleName: name, MaxSessionDuration: new(int32(43200))})
-	_, _ = c.IAM.UpdateAssumeRolePolicy(ctx, &iam.UpdateAssumeRolePolicyInput{RoleName: name, PolicyDocument: trust})
-	_, _ = c.IAM.TagRole(ctx, &iam.TagRoleInput{RoleName: name, Tags: tags})
-	_, _ = c.IAM.UntagRole(ctx, &iam.UntagRoleInput{RoleName: name, TagKeys: keys})
-	_, _ = c.IAM.PutRolePolicy(ctx, &iam.PutRolePolicyInput{RoleName: name, PolicyName: name, PolicyDocument: document})
-	_, _ = c.IAM.DeleteRolePolicy(ctx, &iam.DeleteRolePolicyInput{RoleName: name, PolicyName: name})
-	_, _ = c.IAM.AttachRolePolicy(ctx, &iam.AttachRolePolicyInput{RoleName: name, PolicyArn: policy})
-	_, _ = c.IAM.DetachRolePolicy(ctx, &iam.DetachRolePolicyInput{RoleName: name, PolicyArn: policy})
-	_, _ = c.IAM.PutRolePermissionsBoundary(ctx, &iam.PutRolePermissionsBoundaryInput{RoleName: name, PermissionsBoundary: policy})
-	_, _ = c.IAM.DeleteRolePermissionsBoundary(ctx, &iam.DeleteRolePermissionsBoundaryInput{RoleName: name})
-	_, _ = c.IAM.CreateInstanceProfile(ctx, &iam.CreateInstanceProfileInput{InstanceProfileName: name})
-	_, _ = c.IAM.TagInstanceProfile(ctx, &iam.TagInstanceProfileInput{InstanceProfileName: name, Tags: tags})
-	_, _ = c.IAM.UntagInstanceProfile(ctx, &iam.UntagInstanceProfileInput{InstanceProfileName: name, TagKeys: keys})
-	_, _ = c.IAM.AddRoleToInstanceProfile(ctx, &iam.AddRoleToInstanceProfileInput{InstanceProfileName: name, RoleName: name})
-	_, _ = c.IAM.RemoveRoleFromInstanceProfile(ctx, &iam.RemoveRoleFromInstanceProfileInput{InstanceProfileName: name, RoleName: name})
-	_, _ = c.IAM.DeleteInstanceProfile(ctx, &iam.DeleteInstanceProfileInput{InstanceProfileName: name})
-	_, _ = c.IAM.DeleteRole(ctx, &iam.DeleteRoleInput{RoleName: name})
 }
 
 func (c caller) callOthers() {
