@@ -31,7 +31,7 @@ func (e Exemption) Names(resourceType, name string) bool {
 type GuardedKind Kind
 
 // GuardedKinds lists them.
-var GuardedKinds = []Kind{SSHKey, IAM, Bastion, Instance, Hybrid}
+var GuardedKinds = []Kind{SSHKey, IAM, Bastion, Network, Template, Instance, Hybrid}
 
 // UnmarshalText checks the spelling.
 func (k *GuardedKind) UnmarshalText(text []byte) error {
@@ -48,10 +48,13 @@ const (
 	KeyPair         ResourceType = "key pair"
 	Role            ResourceType = "role"
 	InstanceProfile ResourceType = "instance profile"
+	OIDCProvider    ResourceType = "OIDC provider"
+	StateStore      ResourceType = "state store"
 	SecurityGroup   ResourceType = "security group"
 	LoadBalancer    ResourceType = "load balancer"
 	TargetGroup     ResourceType = "target group"
 	ScalingGroup    ResourceType = "Auto Scaling group"
+	LaunchTemplate  ResourceType = "launch template"
 	DNSRecord       ResourceType = "DNS record"
 	VPC             ResourceType = "VPC"
 	// SpecField stands for what a field refers to, where the account lacks that.
@@ -60,7 +63,8 @@ const (
 
 // ResourceTypes lists them.
 var ResourceTypes = []ResourceType{
-	KeyPair, Role, InstanceProfile, SecurityGroup, LoadBalancer, TargetGroup, ScalingGroup, DNSRecord, VPC, SpecField,
+	KeyPair, Role, InstanceProfile, OIDCProvider, StateStore, SecurityGroup, LoadBalancer, TargetGroup,
+	ScalingGroup, LaunchTemplate, DNSRecord, VPC, SpecField,
 }
 
 // UnmarshalText checks the spelling.

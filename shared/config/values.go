@@ -16,13 +16,15 @@ type Kind string
 
 // The kinds that are reconciled.
 const (
-	SSHKey  Kind = "sshkey"
-	IAM     Kind = "iam"
-	Bastion Kind = "bastion"
+	SSHKey   Kind = "sshkey"
+	IAM      Kind = "iam"
+	Bastion  Kind = "bastion"
+	Network  Kind = "network"
+	Template Kind = "template"
 )
 
 // Repairable lists the kinds that have a mode.
-var Repairable = []Kind{SSHKey, IAM, Bastion}
+var Repairable = []Kind{SSHKey, IAM, Bastion, Network, Template}
 
 // The kinds that are only verified, and so have no mode.
 const (

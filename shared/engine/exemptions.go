@@ -26,7 +26,7 @@ type exemptions struct {
 // inForce returns those that may hold back the kind's changes and findings.
 func (x exemptions) inForce() []config.Exemption {
 	return slices.DeleteFunc(slices.Clone(x.all), func(e config.Exemption) bool {
-		return !e.AppliesTo(x.kind) || x.hasRunOut(e) || x.isAmbiguous(e)
+		return !e.AppliesTo(x.kind) || x.hasRunOut(e) || x.isAmbiguous(e) || x.kind == config.Template && x.passesOverTemplates(e)
 	})
 }
 
@@ -39,6 +39,19 @@ func (x exemptions) hasRunOut(e config.Exemption) bool { return x.now.After(e.Un
 
 // fits returns the resources of the spec that an exemption may mean.
 func (x exemptions) fits(e config.Exemption) []namesake {
+	if x.passesOverTemplates(e) {
+		return slices.DeleteFunc(x.named(e), namesake.isOfTemplate)
+	}
+	return x.named(e)
+}
+
+// passesOverTemplates reports whether an exemption gives only a name that another kind has too.
+// An instance group is often called nodes, and its template then has the name of a role and of a security group.
+func (x exemptions) passesOverTemplates(e config.Exemption) bool {
+	return e.Kind == "" && e.Type == "" && slices.ContainsFunc(x.named(e), func(n namesake) bool { return !n.isOfTemplate() })
+}
+
+func (x exemptions) named(e config.Exemption) []namesake {
 	if x.spec == nil {
 		return nil
 	}
@@ -48,10 +61,14 @@ func (x exemptions) fits(e config.Exemption) []namesake {
 	})
 }
 
-// isAmbiguous reports whether an exemption gives only a name, and resources of several kinds have that name.
+// isAmbiguous reports whether an exemption gives only a name, and no one kind has all the resources of that name.
+// Two kinds may share a resource, as bastion and network do a security group.
 func (x exemptions) isAmbiguous(e config.Exemption) bool {
 	fits := x.fits(e)
-	return e.Kind == "" && e.Source == "" && slices.ContainsFunc(fits, func(n namesake) bool { return n.kind != fits[0].kind })
+	hasAll := func(of namesake) bool {
+		return !slices.ContainsFunc(fits, func(n namesake) bool { return !slices.Contains(fits, namesake{of.kind, n.resourceType}) })
+	}
+	return e.Kind == "" && e.Source == "" && len(fits) > 0 && !slices.ContainsFunc(fits, hasAll)
 }
 
 func (x exemptions) fitsKind(e config.Exemption) bool {
@@ -69,7 +86,9 @@ func (x exemptions) findings() []finding.Finding {
 		}
 		var types, keys []string
 		for _, n := range distinct(x.fits(e)) {
-			types = append(types, string(n.resourceType))
+			if !slices.Contains(types, string(n.resourceType)) {
+				types = append(types, string(n.resourceType))
+			}
 			keys = append(keys, fmt.Sprintf("`kind: %s` for the %s", n.kind, n.resourceType))
 		}
 		findings = append(findings, finding.Finding{

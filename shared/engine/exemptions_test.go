@@ -16,32 +16,36 @@ func TestWhatAnExemptionMeans(t *testing.T) {
 		C = *kops.Cluster
 		E = config.Exemption
 	)
-	const all = "sshkey iam bastion"
+	const all, allButTemplate = "sshkey iam bastion network template", "sshkey iam bastion network"
 	for name, row := range map[string]struct {
 		exemption E
 		alter     func(C)
 		// The kinds in which it is in force, is a finding, and is said to match no resource.
 		inForce, finding, unmatched string
 	}{
-		"a group and a role":                   {exemption: E{Resource: "Nodes.c.io"}, finding: "iam bastion"},
+		"a group and a role":                   {exemption: E{Resource: "Nodes.c.io"}, finding: "iam bastion network"},
 		"told apart by kind":                   {exemption: E{Resource: "nodes.c.io", Kind: "iam"}, inForce: "iam"},
 		"by type":                              {exemption: E{Resource: "nodes.c.io", Type: config.Role}, inForce: all},
-		"by source":                            {exemption: E{Resource: "nodes.c.io", Source: "10.0.0.0/8"}, inForce: all},
+		"by source":                            {exemption: E{Resource: "nodes.c.io", Source: "10.0.0.0/8"}, inForce: allButTemplate},
+		"a template, by its kind":              {exemption: E{Resource: "nodes.c.io", Kind: "template"}, inForce: "template"},
 		"which outranks the kind":              {exemption: E{Resource: "nodes.c.io", Kind: "iam", Source: "10.0.0.0/8"}, inForce: all},
 		"a role and an Auto Scaling group":     {exemption: E{Resource: "bastions.c.io"}, finding: "iam bastion"},
-		"a group and a DNS record":             {exemption: E{Resource: "bastion.c.io"}, inForce: all},
+		"a group and a DNS record":             {exemption: E{Resource: "bastion.c.io"}, inForce: allButTemplate},
 		"both of which a kind means":           {exemption: E{Resource: "bastion.c.io", Kind: "bastion"}, inForce: "bastion"},
-		"a group alone":                        {exemption: E{Resource: "bastion-elb.c.io"}, inForce: all},
-		"a load balancer and its target group": {exemption: E{Resource: "bastion-c-io-0rev42"}, inForce: all},
+		"a group alone":                        {exemption: E{Resource: "bastion-elb.c.io"}, inForce: allButTemplate},
+		"a load balancer and its target group": {exemption: E{Resource: "bastion-c-io-0rev42"}, inForce: allButTemplate},
 		"an instance":                          {exemption: E{Resource: "i-0123456789abcdef0"}, inForce: all},
 		"a misspelt name":                      {exemption: E{Resource: "node.c.io"}, inForce: all, unmatched: all},
 		"the wrong kind":                       {exemption: E{Resource: "bastion-elb.c.io", Kind: "iam"}, inForce: "iam", unmatched: all},
 		"one that has run out":                 {exemption: E{Resource: "nodes.c.io", Until: config.Date{End: now.Add(-time.Second)}}},
 		"a role and its profile": {
-			exemption: E{Resource: "nodes.c.io"}, alter: func(c C) { c.Groups[1].GroupOverride = "sg-1" }, inForce: all,
+			exemption: E{Resource: "nodes.c.io"}, alter: func(c C) { c.Groups[1].GroupOverride = "sg-1" }, inForce: allButTemplate,
 		},
 		"a group whose nodes share a profile": {
-			exemption: E{Resource: "nodes.c.io"}, alter: func(c C) { c.Groups[1].Profile = "arn:aws:iam::1:instance-profile/own" }, inForce: all,
+			exemption: E{Resource: "nodes.c.io"}, alter: func(c C) { c.Groups[1].Profile = "arn:aws:iam::1:instance-profile/own" }, inForce: allButTemplate,
+		},
+		"a template whose name is its own": {
+			exemption: E{Resource: "spot.c.io"}, alter: func(c C) { c.Groups[1].Name = "spot" }, inForce: all,
 		},
 		"a key pair and a group": {
 			exemption: E{Resource: "bastion-elb.c.io"}, alter: func(c C) { c.SSHKeyName = new("bastion-elb.c.io") }, finding: "sshkey bastion",

@@ -64,14 +64,16 @@ type Spec struct {
 	ConfigBase string
 	KeyStore   string
 
-	SSHAccess []config.Source // CIDRs and prefix lists
-	Bastion   BastionSpec
-	DNSZone   string // an id or a name, or empty for the zone that the cluster's name lies in
-	DNS       DNSType
-	IAM       IAMSpec
-	Services  ServiceAccess
-	Launch    LaunchSpec
-	GCE       GCESpec
+	SSHAccess       []config.Source // CIDRs and prefix lists
+	Bastion         BastionSpec
+	DNSZone         string // an id or a name, or empty for the zone that the cluster's name lies in
+	DNS             DNSType
+	IAM             IAMSpec
+	ServiceAccounts ServiceAccountSpec
+	Network         NetworkSpec
+	Services        ServiceAccess
+	Launch          LaunchSpec
+	GCE             GCESpec
 }
 
 // BastionSpec describes the way to the bastion. There is one only if an instance group has that role.
@@ -104,6 +106,7 @@ type InstanceGroup struct {
 	Profile ProfileARN
 	// EditedAt is when its file in a state store was last written. kOps keeps no copy of the one that it last applied.
 	EditedAt time.Time
+	Template TemplateSpec
 	GroupLaunch
 	GroupGCE
 }

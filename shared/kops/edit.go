@@ -38,6 +38,8 @@ func (c *Cluster) takeDefaults(applied Spec) {
 	if c.DNSZone == "" && c.WhyNoDNS() == "" && !strings.Contains(applied.DNSZone, ".") {
 		c.DNSZone = applied.DNSZone
 	}
+	c.Network.takeDefaults(c, applied)
+	c.ServiceAccounts.takeDefaults(c, applied)
 	c.Launch.Karpenter = cmp.Or(c.Launch.Karpenter, applied.Launch.Karpenter)
 	c.Subnets = slices.Clone(c.Subnets)
 	for i, subnet := range c.Subnets {
@@ -69,6 +71,8 @@ func (s Spec) content() string {
 	for _, role := range Roles {
 		apart = append(apart, s.IAM.Additional[role].Digest(), s.IAM.External[role])
 	}
+	apart = append(apart, s.Network.content(), s.ServiceAccounts.content())
+	s.Network, s.ServiceAccounts = NetworkSpec{}, ServiceAccountSpec{}
 	s.SSHKeyName, s.IAM.Additional, s.IAM.Ignored, s.IAM.External = nil, nil, nil, nil
 	s.SSHAccess = asSet(s.SSHAccess)
 	s.Services.NodePortSources = asSet(s.Services.NodePortSources)

@@ -107,6 +107,8 @@ func ParseSpec(document yamlfile.Document) (string, Spec, error) {
 			return "", Spec{}, err
 		}
 	}
+	spec.Network.Unreadable = unreadable(spec.Network.read(document))
+	spec.ServiceAccounts.Unreadable = unreadable(spec.ServiceAccounts.read(document))
 	return strings.ToLower(h.Metadata.Name), spec, nil
 }
 
@@ -221,6 +223,7 @@ func ParseInstanceGroup(document yamlfile.Document) (InstanceGroup, error) {
 		Name: h.Metadata.Name, Role: body.Spec.Role, Subnets: body.Spec.Subnets,
 		GroupOverride: body.Spec.GroupOverride, Profile: body.Spec.IAM.Profile,
 	}
+	group.Template.Unreadable = unreadable(group.Template.read(document))
 	if err := group.GroupLaunch.read(document); err != nil {
 		return InstanceGroup{}, err
 	}
