@@ -15,7 +15,10 @@ OPENTOFU=1.11.5
 GOOGLE_PROVIDER=7.33.0
 AWS_PROVIDER=6.46.0
 
-tools=$(cd "$(dirname "$0")/.." && pwd)/.tools
+# By its real path, so that checkouts which share the folder through a link agree on what is installed.
+tools=$(dirname "$0")/../.tools
+mkdir -p "$tools"
+tools=$(cd "$tools" && pwd -P)
 
 conda_client() {
   command -v micromamba || command -v mamba || command -v conda
