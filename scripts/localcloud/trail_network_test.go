@@ -67,6 +67,11 @@ func (c caller) callBalancing() {
 	}))(c.t).Listeners[0].ListenerArn
 	_, _ = c.ELB.AddTags(ctx, &elb.AddTagsInput{ResourceArns: []string{*balancer}, Tags: []elbtypes.Tag{{Key: name, Value: name}}})
 	_, _ = c.ELB.RemoveTags(ctx, &elb.RemoveTagsInput{ResourceArns: []string{*balancer}, TagKeys: []string{*name}})
+	certificates, registered := []elbtypes.Certificate{{CertificateArn: new(fixture.Certificate)}}, []elbtypes.TargetDescription{{Id: name}}
+	_, _ = c.ELB.AddListenerCertificates(ctx, &elb.AddListenerCertificatesInput{ListenerArn: listener, Certificates: certificates})
+	_, _ = c.ELB.RemoveListenerCertificates(ctx, &elb.RemoveListenerCertificatesInput{ListenerArn: listener, Certificates: certificates})
+	_, _ = c.ELB.RegisterTargets(ctx, &elb.RegisterTargetsInput{TargetGroupArn: targets, Targets: registered})
+	_, _ = c.ELB.DeregisterTargets(ctx, &elb.DeregisterTargetsInput{TargetGroupArn: targets, Targets: registered})
 	_, _ = c.ELB.ModifyListener(ctx, &elb.ModifyListenerInput{ListenerArn: listener, Port: new(int32(2222))})
 	_, _ = c.ELB.ModifyTargetGroup(ctx, &elb.ModifyTargetGroupInput{TargetGroupArn: targets, HealthCheckIntervalSeconds: new(int32(30))})
 	_, _ = c.ELB.ModifyTargetGroupAttributes(ctx, &elb.ModifyTargetGroupAttributesInput{

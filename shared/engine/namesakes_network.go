@@ -2,6 +2,7 @@ package engine
 
 import (
 	"cmp"
+	"slices"
 	"strings"
 
 	"github.com/fleetward/fleetward/shared/config"
@@ -17,6 +18,34 @@ func (r *roll) addNetwork(c *kops.Cluster) {
 		}
 	}
 	r.add(config.Bastion, config.VPC, c.Name)
+	if c.Network.HasBalancer {
+		r.addAPI(c)
+	}
+}
+
+func (r *roll) addAPI(c *kops.Cluster) {
+	b := c.Network.Balancer
+	r.add(config.Network, config.SecurityGroup, cmp.Or(string(b.GroupOverride), c.APIGroupName()))
+	for _, id := range b.AdditionalGroups {
+		r.add(config.Network, config.SecurityGroup, string(id))
+	}
+	for _, name := range c.APIAliases() {
+		r.add(config.Network, config.DNSRecord, name)
+		r.add(config.Network, config.SpecField, "spec.dnsZone")
+	}
+	for _, group := range c.GroupsOf(kops.ControlPlane, kops.APIServer) {
+		r.add(config.Network, config.ScalingGroup, c.AutoScalingGroupName(group))
+	}
+	// Only the cloud knows a later revision.
+	mayName := func(prefix string) bool {
+		return len(r.found) == 0 && c.ELBName(prefix).MayName(strings.ToLower(r.name))
+	}
+	if mayName(kops.APIELB) {
+		r.add(config.Network, config.LoadBalancer, r.name)
+	}
+	if slices.ContainsFunc([]string{kops.APITargets, kops.APITLSTargets, kops.BootstrapTargets, kops.CiliumTargets}, mayName) {
+		r.add(config.Network, config.TargetGroup, r.name)
+	}
 }
 
 func (r *roll) addBastion(c *kops.Cluster) {
@@ -38,7 +67,7 @@ func (r *roll) addBastion(c *kops.Cluster) {
 		r.add(config.Bastion, config.ScalingGroup, c.AutoScalingGroupName(group))
 	}
 	balancer := c.BalancerName("")
-	if len(r.found) == 0 && c.MayNameBalancer(strings.ToLower(r.name)) { // Only the cloud knows a later revision.
+	if len(r.found) == 0 && c.ELBName(kops.BastionELB).MayName(strings.ToLower(r.name)) { // Only the cloud knows a later revision.
 		balancer = r.name
 	}
 	r.add(config.Bastion, config.LoadBalancer, balancer)

@@ -162,7 +162,7 @@ func (t *template) securityGroups() {
 		var egress []any
 		for _, rule := range group.Rules {
 			properties := fields{"IpProtocol": rule.Protocol, "CidrIp": rule.IPv4, "CidrIpv6": rule.IPv6}
-			if rule.Protocol != desired.AllProtocols {
+			if rule.HasPorts() {
 				properties["FromPort"], properties["ToPort"] = rule.FromPort, rule.ToPort
 			}
 			if rule.Subnet != "" {

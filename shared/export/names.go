@@ -50,8 +50,16 @@ func (n *namer) name(scope string, parts ...string) string {
 // ruleParts names a rule by its content, so that adding another renames none.
 func ruleParts(group string, r desired.Rule) []string {
 	what, peer := r.Protocol, cmp.Or(r.IPv4, r.IPv6, r.PrefixList, r.Group, r.Subnet)
-	if what == desired.AllProtocols {
+	switch {
+	case what == desired.AllProtocols:
 		what = "all"
+	case !r.HasPorts():
+		what = "protocol " + what
+	case strings.HasPrefix(what, "icmp"), r.FromPort == 22 && r.ToPort == 22: // People's state files know these without ports.
+	case r.FromPort == r.ToPort:
+		what += fmt.Sprint(" ", r.FromPort)
+	default:
+		what += fmt.Sprint(" ", r.FromPort, " to ", r.ToPort)
 	}
 	peer = cmp.Or(map[string]string{"0.0.0.0/0": "any ipv4", "::/0": "any ipv6"}[peer], peer)
 	return []string{group, what, map[string]string{"ingress": "from", "egress": "to"}[r.Direction], peer}

@@ -150,7 +150,7 @@ func (t *terraform) securityGroups() {
 		for _, rule := range group.Rules {
 			b, _ := t.define("aws_vpc_security_group_"+rule.Direction+"_rule", ruleParts(group.Name, rule)...)
 			b.set("security_group_id", t.groupID(group.Name), "ip_protocol", rule.Protocol)
-			if rule.Protocol != desired.AllProtocols {
+			if rule.HasPorts() {
 				b.set("from_port", rule.FromPort, "to_port", rule.ToPort)
 			}
 			if rule.Subnet != "" {

@@ -36,23 +36,59 @@ func (c *Cluster) BalancerGroupName() string { return "bastion-elb." + c.Name }
 // BalancerTagName returns the Name tag of the bastion's load balancer, which is its identity.
 func (c *Cluster) BalancerTagName() string { return "bastion." + c.Name }
 
-const longestBalancerName = 32
+// APIGroupName returns the name of the security group on the API's load balancer.
+func (c *Cluster) APIGroupName() string { return "api-elb." + c.Name }
 
-// BalancerName returns the name of the bastion's load balancer. The first has no revision, and its successor has one.
-func (c *Cluster) BalancerName(revision string) string {
-	name := cut("bastion-"+c.DashedName(), longestBalancerName)
-	if revision == "" {
-		return name
-	}
-	return cut(name+"-"+revision, longestBalancerName)
+// ELBName is the name that kOps first gives a load balancer or a target group. A successor's has a revision too.
+type ELBName string
+
+const longestELBName = 32
+
+// The prefixes of ELB names.
+const (
+	BastionELB       = "bastion"
+	APIELB           = "api"
+	APITargets       = "tcp"
+	APITLSTargets    = "tls"
+	BootstrapTargets = "kops-controller"
+	CiliumTargets    = "etcd-cilium"
+)
+
+// ELBName returns the name of the cluster's load balancer or target group with that prefix.
+func (c *Cluster) ELBName(prefix string) ELBName {
+	return ELBName(cut(prefix+"-"+c.DashedName(), longestELBName))
 }
 
-// TargetGroupName returns the name of the target group behind that revision of the load balancer.
-func (c *Cluster) TargetGroupName(revision string) string {
+// Balancer returns the name of that revision of a load balancer. The first has none.
+func (n ELBName) Balancer(revision string) string {
 	if revision == "" {
-		return c.BalancerName("")
+		return string(n)
 	}
-	return cut(c.BalancerName("")+revision, longestBalancerName) // Without the dash.
+	return cut(string(n)+"-"+revision, longestELBName)
+}
+
+// TargetGroup returns the name of a target group behind that revision of its load balancer.
+func (n ELBName) TargetGroup(revision string) string {
+	if revision == "" {
+		return string(n)
+	}
+	return cut(string(n)+revision, longestELBName) // Without the dash.
+}
+
+// Stem returns what the name of every revision starts with.
+func (n ELBName) Stem() string { return string(n[:strings.LastIndex(string(n), "-")]) }
+
+// MayName reports whether a text starts as the name does, in any revision.
+func (n ELBName) MayName(text string) bool { return strings.HasPrefix(text, n.Stem()) }
+
+// BalancerName returns the name of that revision of the bastion's load balancer.
+func (c *Cluster) BalancerName(revision string) string {
+	return c.ELBName(BastionELB).Balancer(revision)
+}
+
+// TargetGroupName returns the name of the target group behind it.
+func (c *Cluster) TargetGroupName(revision string) string {
+	return c.ELBName(BastionELB).TargetGroup(revision)
 }
 
 // AutoScalingGroupName returns the name of an instance group's Auto Scaling group.
@@ -119,10 +155,4 @@ func (c *Cluster) ManagedRoles() []Role {
 // IsDerivedKeyPairName reports whether kOps would give that name to some public key of this cluster.
 func (c *Cluster) IsDerivedKeyPairName(name string) bool {
 	return c.SSHKeyName == nil && strings.HasPrefix(name, "kubernetes."+c.Name+"-")
-}
-
-// MayNameBalancer reports whether a text starts as the bastion's load balancer and target group do, in any revision.
-func (c *Cluster) MayNameBalancer(text string) bool {
-	name := c.BalancerName("")
-	return strings.HasPrefix(text, name[:strings.LastIndex(name, "-")])
 }

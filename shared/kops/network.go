@@ -1,16 +1,180 @@
 package kops
 
-import "github.com/fleetward/fleetward/shared/text/yamlfile"
+import (
+	"cmp"
+	"fmt"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/fleetward/fleetward/shared/config"
+	"github.com/fleetward/fleetward/shared/text/choice"
+	"github.com/fleetward/fleetward/shared/text/yamlfile"
+)
 
 // NetworkSpec is what the Cluster says about the way to the API, and the traffic among its machines.
 type NetworkSpec struct {
 	Unreadable
+	// Release is that of the kOps which applied the spec. Releases build different things from the same one.
+	Release Release
+
+	APIAccess []config.Source // CIDRs and prefix lists
+	// APIName is empty where the spec leaves it to kOps.
+	APIName string
+	// HasBalancer is set where the API is behind Balancer.
+	HasBalancer bool
+	Balancer    APIBalancer
+
+	// IPInIP is set for a CNI that tunnels with that protocol, and PodsInVPC for the one that gives pods the VPC's addresses.
+	IPInIP, PodsInVPC bool
+	// CiliumEtcd and LeasesEtcd are set where the control plane runs those etcd clusters beside the usual two.
+	CiliumEtcd, LeasesEtcd bool
 }
 
-func (s *NetworkSpec) read(yamlfile.Document) error { return nil }
+// APIBalancer describes the API's load balancer.
+type APIBalancer struct {
+	// Class is empty where the spec leaves it to kOps, whose default depends on its release.
+	Class    BalancerClass
+	Internal bool
+	// ForInternalAPI is set where the cluster's own machines go through it too.
+	ForInternalAPI bool
+	// TLSPolicy is set exactly where Certificate is.
+	Certificate, TLSPolicy string
+	GroupOverride          GroupID
+	AdditionalGroups       []GroupID
+}
+
+// BalancerClass is a generation of AWS's load balancers.
+type BalancerClass string
+
+// The classes.
+const (
+	ClassicBalancer BalancerClass = "Classic"
+	NetworkBalancer BalancerClass = "Network"
+)
+
+// UnmarshalText checks the spelling.
+func (class *BalancerClass) UnmarshalText(text []byte) (err error) {
+	if len(text) > 0 {
+		*class, err = choice.Pick("load balancer class", string(text), ClassicBalancer, NetworkBalancer)
+	}
+	return err
+}
+
+// Release is the minor version of a kOps 1.x, or zero where that is not known.
+type Release int
+
+var releaseNumber = regexp.MustCompile(`^\s*v?1\.(\d{1,3})\.`)
+
+// ParseRelease reads the content of kops-version.txt.
+func ParseRelease(version string) Release {
+	match := releaseNumber.FindStringSubmatch(version)
+	if match == nil {
+		return 0
+	}
+	minor, _ := strconv.Atoi(match[1])
+	return Release(minor)
+}
+
+type networkFields struct {
+	APIAccess []addressSource `yaml:"kubernetesApiAccess"`
+	APIName   string          `yaml:"masterPublicName"`
+	API       struct {
+		LoadBalancer *apiBalancerFields `yaml:"loadBalancer"`
+	} `yaml:"api"`
+	EtcdClusters []struct {
+		Name string `yaml:"name"`
+	} `yaml:"etcdClusters"`
+	Networking struct {
+		AmazonVPC  *struct{} `yaml:"amazonvpc"`
+		Calico     *struct{} `yaml:"calico"`
+		KubeRouter *struct{} `yaml:"kuberouter"`
+		Cilium     struct {
+			EtcdManaged bool `yaml:"etcdManaged"`
+		} `yaml:"cilium"`
+	} `yaml:"networking"`
+}
+
+type apiBalancerFields struct {
+	Class            BalancerClass `yaml:"class"`
+	Type             balancerType  `yaml:"type"`
+	ForInternalAPI   bool          `yaml:"useForInternalApi"`
+	Certificate      string        `yaml:"sslCertificate"`
+	TLSPolicy        string        `yaml:"sslPolicy"`
+	GroupOverride    GroupID       `yaml:"securityGroupOverride"`
+	AdditionalGroups []GroupID     `yaml:"additionalSecurityGroups"`
+}
+
+const defaultTLSPolicy = "ELBSecurityPolicy-2016-08"
+
+func (s *NetworkSpec) read(document yamlfile.Document) error {
+	f, err := decodeSpec[networkFields](document)
+	if err != nil {
+		return err
+	}
+	name := DNSName(f.APIName)
+	if !hostName.MatchString(name) {
+		return document.Errorf("spec.masterPublicName", "%.80q is not a DNS name", name)
+	}
+	cni := f.Networking
+	s.APIAccess, s.APIName = sources(f.APIAccess), name
+	s.IPInIP, s.PodsInVPC, s.CiliumEtcd = cni.Calico != nil || cni.KubeRouter != nil, cni.AmazonVPC != nil, cni.Cilium.EtcdManaged
+	for _, etcd := range f.EtcdClusters {
+		s.LeasesEtcd = s.LeasesEtcd || etcd.Name == "leases"
+	}
+	b := f.API.LoadBalancer
+	if b == nil {
+		return nil
+	}
+	s.HasBalancer, s.Balancer = true, APIBalancer{
+		Class: b.Class, Internal: b.Type == internalBalancer, ForInternalAPI: b.ForInternalAPI,
+		GroupOverride: b.GroupOverride, AdditionalGroups: b.AdditionalGroups,
+	}
+	switch {
+	case b.Certificate == "":
+	case !strings.HasPrefix(b.Certificate, "arn:"):
+		return document.Errorf("spec.api.loadBalancer.sslCertificate", "%.80q is not the ARN of a certificate", b.Certificate)
+	default:
+		s.Balancer.Certificate, s.Balancer.TLSPolicy = b.Certificate, cmp.Or(b.TLSPolicy, defaultTLSPolicy)
+	}
+	return nil
+}
 
 // takeDefaults fills in what kOps would, for a spec that has been edited.
-func (s *NetworkSpec) takeDefaults(edited *Cluster, applied Spec) {}
+func (s *NetworkSpec) takeDefaults(edited *Cluster, applied Spec) {
+	s.Release = applied.Network.Release
+	if s.APIName == "" && applied.Network.APIName == edited.APIName() {
+		s.APIName = applied.Network.APIName
+	}
+	if s.HasBalancer {
+		s.Balancer.Class = cmp.Or(s.Balancer.Class, applied.Network.Balancer.Class)
+	}
+}
 
 // content is the same for specs that mean the same.
-func (s NetworkSpec) content() string { return string(s.Unreadable) }
+func (s NetworkSpec) content() string {
+	if s.Unreadable != "" {
+		return "unreadable" // The reason names the file, and the two specs are in different ones.
+	}
+	s.APIAccess, s.Balancer.AdditionalGroups = asSet(s.APIAccess), asSet(s.Balancer.AdditionalGroups)
+	return fmt.Sprintf("%+v", s)
+}
+
+// APIName returns the DNS name by which people reach the API.
+func (c *Cluster) APIName() string { return cmp.Or(c.Network.APIName, "api."+c.Name) }
+
+// InternalAPIName returns the DNS name by which the cluster's machines reach it.
+func (c *Cluster) InternalAPIName() string { return "api.internal." + c.Name }
+
+// APIAliases returns the names that kOps points at the API's load balancer. Any other is dns-controller's to keep.
+func (c *Cluster) APIAliases() []string {
+	switch {
+	case !c.Network.HasBalancer || c.WhyNoDNS() != "":
+		return nil
+	case c.Network.Balancer.ForInternalAPI:
+		return slices.Compact([]string{c.APIName(), c.InternalAPIName()})
+	default:
+		return []string{c.APIName()}
+	}
+}

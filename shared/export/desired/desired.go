@@ -4,6 +4,7 @@ package desired
 
 import (
 	"encoding/json"
+	"slices"
 
 	"github.com/fleetward/fleetward/shared/kops"
 )
@@ -117,6 +118,11 @@ type Rule struct {
 	Subnet string `json:"subnet,omitempty"`
 
 	Tags kops.Tags `json:"tags,omitempty"`
+}
+
+// HasPorts reports whether FromPort and ToPort mean anything for the rule's protocol.
+func (r Rule) HasPorts() bool {
+	return slices.Contains([]string{"tcp", "udp", "icmp", "icmpv6"}, r.Protocol)
 }
 
 // AllProtocols is how EC2 spells any protocol.

@@ -3,17 +3,14 @@
 package bastion
 
 import (
-	"context"
-
-	elb "github.com/aws/aws-sdk-go-v2/service/elasticloadbalancingv2"
-	"github.com/aws/aws-sdk-go-v2/service/route53"
-
-	"github.com/fleetward/fleetward/shared/cloud/aws/account"
-	"github.com/fleetward/fleetward/shared/cloud/aws/dnszone"
+	"github.com/fleetward/fleetward/shared/cloud/aws/permission"
+	"github.com/fleetward/fleetward/shared/cloud/aws/policy"
 	"github.com/fleetward/fleetward/shared/config"
 	"github.com/fleetward/fleetward/shared/engine"
-	"github.com/fleetward/fleetward/shared/engine/plan"
 	"github.com/fleetward/fleetward/shared/kinds/aws/awskind"
+	"github.com/fleetward/fleetward/shared/kinds/aws/edge"
+	"github.com/fleetward/fleetward/shared/kinds/aws/edge/nlb"
+	"github.com/fleetward/fleetward/shared/kinds/aws/edge/secgroup"
 	"github.com/fleetward/fleetward/shared/kops"
 )
 
@@ -27,41 +24,38 @@ var Kind = awskind.Kind{
 		Derives:    derives,
 		Names:      names,
 	},
-	Triggers: triggers,
-	Resolve:  resolve,
-	Open: func(site *account.Site, known engine.Known) engine.Session {
-		return &session{
-			site: site, elb: elb.NewFromConfig(site.AWS), dns: dnszone.NewClient(site.AWS),
-			known: known, focus: focusOn(site.Cluster, known), made: map[string]bool{}, full: map[string]error{},
-		}
-	},
+	Triggers:    triggers,
+	Resolve:     secgroup.Resolve,
+	Open:        open,
 	Desire:      export,
 	Permissions: permissions,
 }
 
-const sshPort = 22
-
-type session struct {
-	site  *account.Site
-	elb   *elb.Client
-	dns   *route53.Client
-	known engine.Known
-	focus focus
-	live  *live // from the latest survey
-
-	retagged bool
-	leftZone bool             // set once this session has removed a subnet from the load balancer
-	made     map[string]bool  // the security groups that this session created, by name
-	full     map[string]error // the security groups that are at their quota, by id
-}
-
-func (s *session) Survey(ctx context.Context) (plan.Survey, error) {
-	if err := s.observe(ctx); err != nil {
-		return plan.Survey{}, err
-	}
-	survey := diff(s.site.Cluster, s.live, s.focus.scope)
-	survey.Openings = openings(s.site.Cluster, s.live, s.focus.scope, s.known.Hints)
-	return survey, nil
-}
-
 func hasBastion(c *kops.Cluster) bool { return len(c.GroupsOf(kops.Bastion)) > 0 }
+
+// guardedKeys returns every group that may have rules of ours, from the outside in.
+func guardedKeys(c *kops.Cluster) []string { return secgroup.KeysFor(c, config.Bastion) }
+
+func permissions(c *kops.Cluster, scope permission.Scope, access awskind.Access) []policy.Statement {
+	b := edge.NewPolicyBuilder(c, scope, access)
+	b.Describe("ec2:DescribeSubnets")
+	secgroup.AllowReads(b)
+	nlb.AllowReads(b)
+	if access == awskind.ReadOnly {
+		return b.Statements
+	}
+	secgroup.AllowWrites(b, config.Bastion)
+	if !hasBastion(c) {
+		return b.Statements
+	}
+	b.Describe("ec2:DescribeAvailabilityZones") // ELB reads those, with its caller's credentials.
+	spec, calls := balancerOf(c), []string{"SetIpAddressType", "SetSubnets"}
+	if b.Risks {
+		calls = append(calls, "DeleteLoadBalancer")
+	}
+	spec.AllowWrites(b, calls...)
+	if b.Creates {
+		spec.AllowCreation(b)
+	}
+	return b.Statements
+}

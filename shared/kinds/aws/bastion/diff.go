@@ -1,134 +1,98 @@
 package bastion
 
 import (
-	"maps"
-	"slices"
-	"strings"
+	"cmp"
 
-	"github.com/fleetward/fleetward/shared/config"
 	"github.com/fleetward/fleetward/shared/engine/plan"
 	"github.com/fleetward/fleetward/shared/finding"
+	"github.com/fleetward/fleetward/shared/kinds/aws/edge"
+	"github.com/fleetward/fleetward/shared/kinds/aws/edge/nlb"
+	"github.com/fleetward/fleetward/shared/kinds/aws/edge/secgroup"
 	"github.com/fleetward/fleetward/shared/kops"
+	"github.com/fleetward/fleetward/shared/text/printable"
 )
 
 // differ builds a survey. It is pure.
 type differ struct {
-	plan.Draft
-	c    *kops.Cluster
-	live *live
-	// doubted lists the resources of which some part was not compared.
-	doubted []finding.Resource
-	// lost holds the ids that rules and listeners had, which are now missing.
-	lost map[string]finding.Resource
+	*edge.Draft
+	c     *kops.Cluster
+	live  *live
+	rules *secgroup.Differ
+	lb    *nlb.Differ
+
+	layouts layouts
+	// possible is what a read that failed might have shown to be tolerated. It gives peers and groups by id.
+	possible map[secgroup.Grant]bool
+	// unknownSubnet is set when the range of one of the spec's subnets could not be looked up.
+	unknownSubnet bool
 }
 
 // diff compares all that was read. What rests on a failed read is neither changed nor called sound.
-func diff(c *kops.Cluster, l *live, scope scope) plan.Survey {
-	d := &differ{c: c, live: l, Draft: plan.Draft{Cluster: c}, lost: map[string]finding.Resource{}}
-	d.Incomplete = l.failed.join()
-	d.Partial = scope != everything || d.Incomplete != nil
+func diff(c *kops.Cluster, l *live, scope edge.Scope) plan.Survey {
+	d := &differ{Draft: edge.NewDraft(c, l.Place, scope, l.unread()), c: c, live: l, layouts: layoutsOf(c, l)}
+	d.rules = secgroup.NewDiffer(d.Draft, &l.State, d.policy())
+	d.lb = nlb.NewDiffer(d.rules, balancerOf(c), &l.Live)
 
 	d.diffVPC()
-	comparesGroups := scope != nothing && l.failed.groups == nil
+	comparesGroups := scope != edge.Nothing && l.GroupsErr == nil
 	if comparesGroups {
 		d.diffGroups()
 	}
-	if scope == everything && hasBastion(c) {
+	if scope == edge.Everything && hasBastion(c) {
 		d.diffBalancing()
 	}
-	d.followVPC(comparesGroups)
-	d.Covered = slices.DeleteFunc(d.Covered, func(r finding.Resource) bool { return slices.Contains(d.doubted, r) })
-	// The event that tells who did it may still be on its way, and may hold only the id.
-	for id, resource := range d.lost {
-		d.Identify(id, resource)
-	}
-	return d.Survey
+	d.rules.FollowVPC(comparesGroups)
+	return d.Finish()
 }
 
 func (d *differ) diffBalancing() {
-	d.reportClassic()
-	if d.live.isClassic() || !d.live.knowsBalancer() {
+	d.lb.ReportClassic("spec.topology.bastion", "Only the bastion's security groups are checked, and they are not written")
+	if d.live.IsClassic() || !d.live.KnowsBalancer() {
 		d.Partial = true
 		return
 	}
-	d.reportClaimants()
-	d.diffTargetGroup()
+	d.lb.ReportClaimants()
+	d.lb.DiffTargetGroups()
 	d.diffBalancer()
-	d.diffRecords()
-	d.distrustIdleSuccessor()
+	d.lb.DiffRecords()
+	d.reportNameConflict()
+	d.lb.DistrustIdleSuccessor()
 }
 
-// doubt keeps a resource's findings from closing merely because a part of it was not compared.
-func (d *differ) doubt(resource finding.Resource) {
-	d.Partial = true
-	d.doubted = append(d.doubted, resource)
-}
-
-func fieldResource(field string) finding.Resource {
-	return finding.Resource{Type: string(config.SpecField), Name: field}
-}
-
-// reportMismatch reports that the account lacks something that the spec refers to. No retry would change that.
-func (d *differ) reportMismatch(field finding.Resource, unchecked string, cause error) {
-	d.Findings = append(d.Findings, finding.Finding{
-		Subject: field.Part(""), Severity: finding.Medium, SpecField: field.Name, Remedy: d.c.UpdateCommand(),
-		Summary: unchecked + " cannot be checked: " + cause.Error() + ".",
-	})
-}
-
-// diffTags compares the tags of a resource that exists.
-func (d *differ) diffTags(resource finding.Resource, id, name string, live kops.Tags) {
-	d.Identify(id, resource)
-	d.Put(true, resource, existence)
-	first := len(d.Changes)
-	d.DiffTags(resource, name, live, tagCommand(d.c, id), func(tags kops.Tags) any { return setTags{ids: []string{id}, tags: tags} })
-	for i := first; i < len(d.Changes); i++ {
-		d.Changes[i].Causes = tagCauses(id, tagKeyOf(d.Changes[i]), live)
-	}
-	d.attributeOwnership(resource, id, live)
-}
-
-func tagKeyOf(change plan.Change) string { return strings.TrimPrefix(change.Fields[0].Name, "tags.") }
-
-// attributeOwnership names the calls that could have left a resource without the cluster's tags.
-func (d *differ) attributeOwnership(resource finding.Resource, id string, live kops.Tags) {
-	if d.c.Owns(live) {
+func (d *differ) reportNameConflict() {
+	if d.c.Bastion.PublicName == "" || hasRecords(d.c) {
 		return
 	}
-	want := d.c.ClusterTags()
-	keys := slices.Sorted(maps.Keys(want))
-	contradicting := slices.DeleteFunc(slices.Clone(keys), func(key string) bool {
-		value, exists := live[key]
-		return !exists || value == want[key]
+	d.Covered = append(d.Covered, nlb.ZoneField)
+	d.Findings = append(d.Findings, finding.Finding{
+		Subject: nlb.ZoneField.Part(""), Severity: finding.Medium, SpecField: nameField, Summary: nameConflict(d.c) + " Remove the name.",
+		Remedy: printable.Command("kops", "edit", "cluster", "--name", d.c.Name),
 	})
-	if len(contradicting) > 0 {
-		keys = contradicting
-	}
-	subject := resource.Part("ownership")
-	d.Attribute(subject, created(id))
-	for _, key := range keys {
-		d.Attribute(subject, tagCauses(id, key, live)...)
-	}
 }
 
-// existence is the content of the item that stands for a whole resource.
-const existence = "exists"
-
-// making completes the change that makes a resource. Its item tells one that was deleted from one that kOps has yet to make.
-func (d *differ) making(change plan.Change, causes ...finding.Footprint) plan.Change {
-	change.Puts = d.Put(false, change.Resource, existence)
-	change.Causes = causes
-	return change
-}
-
-// formerIDs returns the ids that earlier surveys saw for something that is now missing, and keeps them.
-func (d *differ) formerIDs(resource finding.Resource) (ids []string) {
-	for id, was := range d.live.earlier.ids {
-		if was == resource {
-			d.lost[id] = resource
-			ids = append(ids, id)
-		}
+// diffVPC checks the Name tag, by which kOps finds a VPC that it made. The user's own is known by its id.
+func (d *differ) diffVPC() {
+	if d.c.NetworkID != "" || d.live.VPC == "" {
+		return
 	}
-	slices.Sort(ids)
-	return ids
+	resource := edge.VPCResource(d.c)
+	d.Identify(d.live.VPC, resource)
+	d.Covered = append(d.Covered, resource)
+	name, named := d.live.VPCTags[kops.NameTag]
+	if name == d.c.Name {
+		return
+	}
+	f := finding.Finding{
+		Subject: resource.Part("tag " + kops.NameTag), Severity: finding.Medium, SpecField: "metadata.name",
+		Summary: "The VPC " + d.live.VPC + " has lost the cluster's name. kOps finds it by that tag, " +
+			"so the next update would make another VPC.",
+		After: finding.State{"tags." + kops.NameTag: d.c.Name},
+		Remedy: printable.Command("aws", "ec2", "create-tags", "--resources", d.live.VPC, "--region", d.c.Region,
+			"--tags", "Key="+kops.NameTag+",Value="+d.c.Name),
+	}
+	if named {
+		f.Before = finding.State{"tags." + kops.NameTag: cmp.Or(name, `""`)}
+	}
+	d.Findings = append(d.Findings, f)
+	d.Attribute(f.Subject, edge.TagCauses(d.live.VPC, kops.NameTag, d.live.VPCTags)...)
 }

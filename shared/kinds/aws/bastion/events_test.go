@@ -16,6 +16,9 @@ import (
 	"github.com/fleetward/fleetward/shared/config"
 	"github.com/fleetward/fleetward/shared/engine"
 	"github.com/fleetward/fleetward/shared/finding"
+	"github.com/fleetward/fleetward/shared/kinds/aws/edge"
+	"github.com/fleetward/fleetward/shared/kinds/aws/edge/nlb"
+	"github.com/fleetward/fleetward/shared/kinds/aws/edge/secgroup"
 	"github.com/fleetward/fleetward/shared/kops"
 )
 
@@ -73,11 +76,11 @@ func listenEvent(port int) engine.Hint {
 const frontID = "sg-bastion-elb.c"
 
 var (
-	office   = sshFrom(spelt("192.0.2.0/24"))
-	anyone   = sshFrom(spelt("0.0.0.0/0"))
+	office   = secgroup.SSHFrom(spelt("192.0.2.0/24"))
+	anyone   = secgroup.SSHFrom(spelt("0.0.0.0/0"))
 	sample   = builtWorld(namedCluster())
-	officeID = sample.find(frontID, office).id
-	egressID = sample.find(frontID, allEgress[0]).id
+	officeID = sample.find(frontID, office).ID
+	egressID = sample.find(frontID, secgroup.AllEgress[0]).ID
 )
 
 func TestADriftIsPutDownOnlyToACallThatCouldHaveMadeIt(t *testing.T) {
@@ -106,19 +109,19 @@ func TestADriftIsPutDownOnlyToACallThatCouldHaveMadeIt(t *testing.T) {
 		},
 		"a rule is gone": {
 			func(w *world) {
-				group := w.live.groups.find(frontID)
-				group.rules = slices.DeleteFunc(group.rules, func(r liveRule) bool { return r.id == officeID })
+				group := w.live.Groups.Find(frontID)
+				group.Rules = slices.DeleteFunc(group.Rules, func(r secgroup.LiveRule) bool { return r.ID == officeID })
 			},
 			calls{ruleEvent("Revoke", frontID, "192.0.2.0/24", ""), revokeEvent(officeID)},
 			calls{ruleEvent("Authorize", frontID, "192.0.2.0/24", ""), revokeEvent(egressID), modifyEvent(egressID, "0.0.0.0/0")},
 		},
 		"a rule is opened in place": {
-			func(w *world) { w.find(frontID, office).rule = anyone },
+			func(w *world) { w.find(frontID, office).Rule = anyone },
 			calls{modifyEvent(officeID, "0.0.0.0/0")},
 			calls{modifyEvent(egressID, "0.0.0.0/0")},
 		},
 		"a rule's label": {
-			func(w *world) { w.find(frontID, office).tags["team"] = "b" },
+			func(w *world) { w.find(frontID, office).Tags["team"] = "b" },
 			calls{tagEvent("CreateTags", officeID, "team", "b")},
 			calls{
 				tagEvent("CreateTags", officeID, "team", "a"), tagEvent("DeleteTags", officeID, "team", ""),
@@ -126,47 +129,47 @@ func TestADriftIsPutDownOnlyToACallThatCouldHaveMadeIt(t *testing.T) {
 			},
 		},
 		"ownership": {
-			func(w *world) { w.live.groups.find(frontID).tags = nil },
+			func(w *world) { w.live.Groups.Find(frontID).Tags = nil },
 			calls{tagEvent("DeleteTags", frontID, kops.ClusterTag, ""), event("DeleteTags", `{'resourceId': '%s'}`, frontID)},
 			calls{tagEvent("DeleteTags", frontID, "team", ""), tagEvent("CreateTags", frontID, kops.ClusterTag, "c")},
 		},
 		"the VPC's name": {
-			func(w *world) { w.live.vpcTags["Name"] = "x" },
+			func(w *world) { w.live.VPCTags["Name"] = "x" },
 			calls{tagEvent("CreateTags", "vpc-1", "Name", "x")},
 			calls{tagEvent("CreateTags", "vpc-1", "Name", "c"), tagEvent("CreateTags", "vpc-1", "a", "x")},
 		},
 		"a group is gone": {
 			func(w *world) {
-				w.live.groups = slices.DeleteFunc(w.live.groups, func(g *securityGroup) bool { return g.name == "nodes.c" })
+				w.live.Groups = slices.DeleteFunc(w.live.Groups, func(g *secgroup.Group) bool { return g.Name == "nodes.c" })
 			},
 			calls{event("DeleteSecurityGroup", `{'groupId': 'sg-nodes.c'}`)},
 			calls{event("DeleteSecurityGroup", `{'groupId': 'sg-stranger'}`)},
 		},
 		"the load balancer is gone": {
-			func(w *world) { w.live.balancers = nil },
+			func(w *world) { w.live.Balancers = nil },
 			calls{event("DeleteLoadBalancer", `{'loadBalancerArn': '%s'}`, balancerARN)},
 			calls{event("DeleteTargetGroup", `{'targetGroupArn': '%s'}`, targetsARN)},
 		},
 		"its groups are exchanged": {
-			func(w *world) { w.live.current().groups = []string{"sg-stranger"} },
+			func(w *world) { w.live.Current().Groups = []string{"sg-stranger"} },
 			calls{groupsEvent("sg-stranger")},
 			calls{groupsEvent(frontID)},
 		},
 		"a listener has moved": {
-			func(w *world) { w.live.current().listeners[0].port = 2222 },
+			func(w *world) { w.live.Current().Listeners[0].Port = 2222 },
 			calls{event("ModifyListener", `{'listenerArn': '%s', 'port': 2222}`, listenerARN)},
 			calls{event("ModifyListener", `{'listenerArn': '%s', 'sslPolicy': 'x'}`, listenerARN), listenEvent(22)},
 		},
 		"an attribute": {
 			func(w *world) {
-				w.live.targetGroups[0].attributes = settings(kops.Merge(kops.Tags(wantedAttributes),
+				w.live.TargetGroups[0].Attributes = nlb.Settings(kops.Merge(kops.Tags(nlb.WantedAttributes),
 					kops.Tags{"deregistration_delay.timeout_seconds": "0"}))
 			},
 			calls{attribute("0")},
 			calls{attribute("30"), event("ModifyTargetGroup", `{'targetGroupArn': '%s'}`, targetsARN)},
 		},
 		"the bastions are detached": {
-			func(w *world) { w.live.scalingGroups["bastions.c"] = scalingGroup{tags: w.c.ClusterTags()} },
+			func(w *world) { w.live.ScalingGroups["bastions.c"] = nlb.ScalingGroup{Tags: w.c.ClusterTags()} },
 			calls{event("DetachTrafficSources", `{'autoScalingGroupName': 'bastions.c', 'trafficSources': [{'identifier': '%s'}]}`,
 				targetsARN)},
 			calls{event("AttachLoadBalancerTargetGroups", `{'autoScalingGroupName': 'bastions.c', 'targetGroupARNs': ['%s']}`,
@@ -174,7 +177,7 @@ func TestADriftIsPutDownOnlyToACallThatCouldHaveMadeIt(t *testing.T) {
 		},
 		"another answer": {
 			func(w *world) {
-				w.live.records[0].AliasTarget, w.live.records[0].ResourceRecords = nil,
+				w.live.Records[0].AliasTarget, w.live.Records[0].ResourceRecords = nil,
 					[]types.ResourceRecord{{Value: new("198.51.100.1")}}
 			},
 			calls{recordEvent("UPSERT", "198.51.100.1")},
@@ -184,7 +187,7 @@ func TestADriftIsPutDownOnlyToACallThatCouldHaveMadeIt(t *testing.T) {
 		w := builtWorld(namedCluster())
 		row.drift(w)
 		// The event may come only after a pass has seen the drift.
-		w.live.earlier.ids = w.survey().IDs
+		w.live.Earlier.IDs = w.survey().IDs
 		survey := w.survey()
 		causes := map[finding.Subject][]finding.Footprint{}
 		for _, change := range survey.Changes {
@@ -240,7 +243,7 @@ func TestOpeningsThatAreClosedAgain(t *testing.T) {
 			want: "high security group sg-stranger",
 		},
 		"an answer":           {call: recordEvent("UPSERT", "198.51.100.1"), undo: recordEvent("DELETE", "198.51.100.1"), want: "high A"},
-		"the placeholder":     {call: recordEvent("UPSERT", placeholders[0])},
+		"the placeholder":     {call: recordEvent("UPSERT", "203.0.113.123")},
 		"the spec's listener": {call: listenEvent(22)},
 		"the spec's source":   {call: ruleEvent("Authorize", frontID, "192.0.2.0/24", "")},
 		"an egress rule":      {call: modifyEvent(egressID, "0.0.0.0/0")},
@@ -256,7 +259,7 @@ func TestOpeningsThatAreClosedAgain(t *testing.T) {
 			row.alter(w.c)
 		}
 		var got []string
-		for _, o := range openings(w.c, w.live, everything, []engine.Hint{row.call}) {
+		for _, o := range openings(w.c, w.live, edge.Everything, []engine.Hint{row.call}) {
 			got = append(got, fmt.Sprint(o.Severity, " ", o.Part))
 			if finding.Overlap(o.UndoneBy, footprints(row.call)) ||
 				finding.Overlap(o.UndoneBy, footprints(row.undo)) != (row.undo.Actor != "") {
@@ -310,8 +313,8 @@ func TestARuleIsReadAlikeFromEachShapeOfEvent(t *testing.T) {
 			fmt.Sprintf(`{'groupId': 'sg-1', %s, '%s': '%s'}`, ports, source[3], source[0]))
 		byResponse.Request, byResponse.Response = nil, byResponse.Request
 		for _, call := range []engine.Hint{byRequest, byResponse} {
-			got := readRuleCall(call)
-			if got.group != "sg-1" || len(got.rules) != 1 || got.rules[0].rule != newRule(false, protocol, from, to, spelt(source[0])) {
+			got := secgroup.ReadRuleCall(call)
+			if got.Group != "sg-1" || len(got.Rules) != 1 || got.Rules[0].Rule != secgroup.NewRule(false, protocol, from, to, spelt(source[0])) {
 				t.Fatalf("got %+v", got)
 			}
 		}
@@ -332,7 +335,7 @@ func TestWhatIsDerivedFromTheClustersName(t *testing.T) {
 func TestAnEventCostsAtMostOneLookUp(t *testing.T) {
 	named := event("CreateSecurityGroup", `{'groupName': 'other'}`)
 	named.Names = []string{"other", "sg-3"}
-	groups, rules := toResolve([]engine.Hint{
+	groups, rules := secgroup.ToResolve([]engine.Hint{
 		named,
 		{Service: "ec2", Names: []string{"sg-1", "sgr-1"}},
 		{Service: "ec2", Names: []string{"sgr-2"}},

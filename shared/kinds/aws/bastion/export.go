@@ -2,11 +2,13 @@ package bastion
 
 import (
 	"fmt"
-	"maps"
 	"slices"
 
 	"github.com/fleetward/fleetward/shared/cloud/aws/dnszone"
+	"github.com/fleetward/fleetward/shared/config"
 	"github.com/fleetward/fleetward/shared/export/desired"
+	"github.com/fleetward/fleetward/shared/kinds/aws/edge/nlb"
+	"github.com/fleetward/fleetward/shared/kinds/aws/edge/secgroup"
 	"github.com/fleetward/fleetward/shared/kops"
 )
 
@@ -16,11 +18,7 @@ func export(c *kops.Cluster, r *desired.Resources) error {
 	if err != nil {
 		return err
 	}
-	r.Network.VPC = &desired.VPC{ID: c.NetworkID}
-	if c.NetworkID == "" {
-		r.Network.VPC.NameTag = c.Name
-	}
-	exportGroups(c, candidates, r)
+	exportRules(c, candidates, r)
 	if !hasBastion(c) {
 		return nil
 	}
@@ -31,11 +29,11 @@ func export(c *kops.Cluster, r *desired.Resources) error {
 	}
 	name := c.BalancerName("")
 	r.Bastion = &desired.Bastion{
-		Name: name, Scheme: scheme(c.Bastion.Internal), AddressType: addressType(c), SecurityGroups: []string{c.BalancerGroupName()},
-		Tags: c.OwnedTags(c.BalancerTagName()), Port: sshPort,
+		Name: name, Scheme: nlb.Scheme(c.Bastion.Internal), AddressType: addressType(c), SecurityGroups: []string{c.BalancerGroupName()},
+		Tags: c.OwnedTags(c.BalancerTagName()), Port: secgroup.SSHPort,
 		TargetGroup: desired.TargetGroup{
-			Name: name, CheckInterval: checkInterval, CheckThreshold: checkThreshold, Attributes: wantedAttributes,
-			Tags: c.OwnedTags(name), AutoScalingGroups: scalingGroupNames(c),
+			Name: name, CheckInterval: nlb.CheckInterval, CheckThreshold: nlb.CheckThreshold, Attributes: nlb.WantedAttributes,
+			Tags: c.OwnedTags(name), AutoScalingGroups: bastionGroups(c),
 		},
 	}
 	for _, id := range c.Bastion.AdditionalGroups {
@@ -65,61 +63,32 @@ func referTo(c *kops.Cluster, s kops.Subnet, r *desired.Resources) string {
 	return s.Name
 }
 
-func exportGroups(c *kops.Cluster, candidates []kops.Subnet, r *desired.Resources) {
-	var ranges []peer
+func exportRules(c *kops.Cluster, candidates []kops.Subnet, r *desired.Resources) {
+	var ranges []secgroup.Peer
 	var lookedUp []desired.Rule
 	for _, s := range candidates {
 		if s.CIDR != "" {
-			ranges = append(ranges, cidrPeer(string(s.CIDR)))
+			ranges = append(ranges, secgroup.CIDRPeer(string(s.CIDR)))
 		} else if s.ID != "" { // Any other is IPv6 only.
-			for _, each := range []rule{sshFrom(peer{}), tooBigFrom(peer{})} {
+			for _, each := range []secgroup.Rule{secgroup.SSHFrom(secgroup.Peer{}), secgroup.TooBigFrom(secgroup.Peer{})} {
 				lookedUp = append(lookedUp, desired.Rule{
-					Direction: each.direction(), Protocol: each.protocol, FromPort: each.from,
-					ToPort: each.to, Subnet: referTo(c, s, r),
+					Direction: each.Direction(), Protocol: each.Protocol, FromPort: each.From,
+					ToPort: each.To, Subnet: referTo(c, s, r),
 				})
 			}
 		}
 	}
 	wanted := desiredGrants(c, ranges, layoutsOf(c, &live{}).current)
-	made := slices.DeleteFunc(machineKeys(c), isOwnGroup)
+	made := slices.DeleteFunc(secgroup.MachineKeys(c), secgroup.IsOwnGroup)
 	if len(made) > 0 {
-		r.Notes = append(r.Notes, "The machines' security groups have only their rules for SSH and their egress. "+
-			"Add those that let the machines reach each other.")
+		r.Notes = append(r.Notes, secgroup.OnlySSHNote)
 		for _, key := range made {
-			wanted.add("", key, allEgress...) // Terraform would leave them none.
+			wanted.Add("", key, secgroup.AllEgress...) // Terraform would leave them none.
 		}
 	}
-	sorted := slices.SortedFunc(maps.Keys(wanted), func(a, b grant) int { return byPriority(a.rule, b.rule) })
-	for _, key := range guardedKeys(c) {
-		group := desired.SecurityGroup{Name: key, Existing: isOwnGroup(key), Rules: []desired.Rule{}}
-		if !group.Existing {
-			group.Description, group.Tags = describeGroup(key), c.OwnedTags(key)
-		}
-		for _, g := range sorted {
-			if g.group == key && (!g.egress || !group.Existing) { // The user's own has its egress, which must outlast a destroy.
-				group.Rules = append(group.Rules, exportRule(c, g))
-			}
-		}
-		if key == c.BalancerGroupName() {
-			group.Rules = append(group.Rules, lookedUp...)
-		}
-		r.SecurityGroups = append(r.SecurityGroups, group)
+	secgroup.Export(c, config.Bastion, wanted, r)
+	if hasBastion(c) {
+		front := secgroup.ExportedGroup(c, c.BalancerGroupName(), r)
+		front.Rules = append(front.Rules, lookedUp...)
 	}
-}
-
-func exportRule(c *kops.Cluster, g grant) desired.Rule {
-	r := desired.Rule{Direction: g.direction(), Protocol: g.protocol, FromPort: g.from, ToPort: g.to}
-	if g.protocol == allProtocols {
-		r.Protocol = desired.AllProtocols
-	}
-	r.Tags = g.tags(c, c.Labels)
-	switch {
-	case g.peer.isIPv4():
-		r.IPv4 = g.peer.String()
-	case g.peer.isCIDR():
-		r.IPv6 = g.peer.String()
-	default:
-		r.PrefixList, r.Group = g.peer.prefixList, g.peer.group
-	}
-	return r
 }

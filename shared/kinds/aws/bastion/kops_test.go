@@ -12,6 +12,9 @@ import (
 	"github.com/fleetward/fleetward/shared/config"
 	"github.com/fleetward/fleetward/shared/engine/plan"
 	"github.com/fleetward/fleetward/shared/finding"
+	"github.com/fleetward/fleetward/shared/kinds/aws/edge"
+	"github.com/fleetward/fleetward/shared/kinds/aws/edge/nlb"
+	"github.com/fleetward/fleetward/shared/kinds/aws/edge/secgroup"
 	"github.com/fleetward/fleetward/shared/kops"
 )
 
@@ -24,8 +27,9 @@ func namedCluster() *kops.Cluster {
 
 func emptyWorld(c *kops.Cluster) *world {
 	return &world{c: c, live: &live{
-		vpc: "vpc-1", vpcTags: c.OwnedTags(c.Name), zoneID: "Z", groups: securityGroupSet{{id: "sg-stranger", name: "stranger"}},
-		scalingGroups: map[string]scalingGroup{}, targetGroupARNs: map[string]bool{},
+		Place: edge.Place{VPC: "vpc-1", VPCTags: c.OwnedTags(c.Name)},
+		State: secgroup.State{Groups: secgroup.Groups{{ID: "sg-stranger", Name: "stranger"}}},
+		Live:  nlb.Live{ZoneID: "Z", ScalingGroups: map[string]nlb.ScalingGroup{}, TargetGroupARNs: map[string]bool{}},
 	}}
 }
 
@@ -33,26 +37,26 @@ func emptyWorld(c *kops.Cluster) *world {
 func builtWorld(c *kops.Cluster) *world {
 	w := emptyWorld(c)
 	w.update(func() {})
-	w.live.earlier.ids = w.survey().IDs
+	w.live.Earlier.IDs = w.survey().IDs
 	return w
 }
 
-func (w *world) survey() plan.Survey { return diff(w.c, w.live, everything) }
+func (w *world) survey() plan.Survey { return diff(w.c, w.live, edge.Everything) }
 
 // update makes kOps's writes in kOps's order. Like kOps without --prune, it removes no rule and no resource.
 func (w *world) update(wrote func()) {
 	c, l := w.c, w.live
 	for _, key := range guardedKeys(c) {
-		if l.groups.find(key) == nil {
-			l.groups = append(l.groups, &securityGroup{id: "sg-" + key, name: key})
+		if l.Groups.Find(key) == nil {
+			l.Groups = append(l.Groups, &secgroup.Group{ID: "sg-" + key, Name: key})
 		}
-		if !isOwnGroup(key) {
-			l.groups.find(key).tags = c.OwnedTags(key)
+		if !secgroup.IsOwnGroup(key) {
+			l.Groups.Find(key).Tags = c.OwnedTags(key)
 		}
 		wrote()
 	}
 	for _, s := range c.Subnets {
-		if !slices.Contains(subnetIDs(l.subnets), s.Name) {
+		if !slices.Contains(nlb.SubnetIDs(l.subnets), s.Name) {
 			l.subnets = append(l.subnets, subnet{ID: s.Name, Zone: s.Zone, CIDR: string(s.CIDR)})
 			wrote()
 		}
@@ -62,12 +66,12 @@ func (w *world) update(wrote func()) {
 		layout = guardedNLB
 	}
 	ranges, _ := healthCheckRanges(c, nil)
-	byText := func(a, b grant) int { return byPriority(a.rule, b.rule) }
+	byText := func(a, b secgroup.Grant) int { return secgroup.ByPriority(a.Rule, b.Rule) }
 	for _, g := range slices.SortedFunc(maps.Keys(desiredGrants(c, ranges, layout)), byText) {
-		if w.find(g.group, g.rule) == nil {
-			w.add(g.group, g.rule, "")
+		if w.find(g.Group, g.Rule) == nil {
+			w.add(g.Group, g.Rule, "")
 		}
-		w.find(g.group, g.rule).tags = g.tags(c, c.Labels)
+		w.find(g.Group, g.Rule).Tags = g.Tags(c, c.Labels)
 		wrote()
 	}
 	if hasBastion(c) {
@@ -75,13 +79,13 @@ func (w *world) update(wrote func()) {
 	}
 }
 
-func (w *world) find(key string, r rule) *liveRule {
-	group, r := w.live.groups.find(key), (&differ{live: w.live}).resolve(grant{key, r}).rule
-	i := slices.IndexFunc(group.rules, func(found liveRule) bool { return found.rule == r })
+func (w *world) find(key string, r secgroup.Rule) *secgroup.LiveRule {
+	group, r := w.live.Groups.Find(key), w.live.Resolve(secgroup.Grant{Group: key, Rule: r}).Rule
+	i := slices.IndexFunc(group.Rules, func(found secgroup.LiveRule) bool { return found.Rule == r })
 	if i < 0 {
 		return nil
 	}
-	return &group.rules[i]
+	return &group.Rules[i]
 }
 
 var (
@@ -93,35 +97,35 @@ var (
 
 func (w *world) updateBalancer(wrote func()) {
 	c, l := w.c, w.live
-	if l.current() == nil {
-		l.balancers = []*balancer{{arn: balancerARN, name: baseName, dnsName: baseName + ".elb"}}
+	if l.Current() == nil {
+		l.Balancers = []*nlb.Balancer{{ARN: balancerARN, Name: baseName, DNSName: baseName + ".elb"}}
 	}
-	b := l.current()
-	b.addressType, b.tags = addressType(c), c.OwnedTags(c.BalancerTagName())
-	b.subnets, _ = chooseSubnets(c, l.subnets)
-	b.groups = []string{l.groups.find(c.BalancerGroupName()).id}
+	b := l.Current()
+	b.AddressType, b.Tags = addressType(c), c.OwnedTags(c.BalancerTagName())
+	b.Subnets, _ = chooseSubnets(c, l.subnets)
+	b.Groups = []string{l.Groups.Find(c.BalancerGroupName()).ID}
 	for _, id := range c.Bastion.AdditionalGroups {
-		b.groups = append(b.groups, string(id))
+		b.Groups = append(b.Groups, string(id))
 	}
 	wrote()
-	if l.targetGroups == nil {
-		fixed := (&differ{live: l}).wantedFixed()
-		l.targetGroups = []*targetGroup{{arn: targetsARN, name: baseName, fixed: fixed, health: wantedHealth, attributes: newAttributes}}
-		l.targetGroupARNs[targetsARN] = true
+	if l.TargetGroups == nil {
+		fixed := balancerOf(c).TargetGroups[0].Fixed(l.VPC)
+		l.TargetGroups = []*nlb.TargetGroup{{ARN: targetsARN, Name: baseName, Fixed: fixed, Health: nlb.TCPCheck, Attributes: nlb.Settings{}}}
+		l.TargetGroupARNs[targetsARN] = true
 	}
-	l.targetGroups[0].tags = c.OwnedTags(baseName)
+	l.TargetGroups[0].Tags = c.OwnedTags(baseName)
 	wrote()
-	l.targetGroups[0].attributes = wantedAttributes
+	l.TargetGroups[0].Attributes = nlb.WantedAttributes
 	wrote()
-	b.listeners = []listener{{arn: listenerARN, protocol: "TCP", port: sshPort, targets: []string{targetsARN}}}
+	b.Listeners = []nlb.Listener{{ARN: listenerARN, Protocol: "TCP", Port: secgroup.SSHPort, Targets: []string{targetsARN}}}
 	wrote()
 	for _, recordType := range []types.RRType{"A", "AAAA"} {
-		l.records = slices.DeleteFunc(l.records, func(r types.ResourceRecordSet) bool { return r.Type == recordType })
-		alias := &types.AliasTarget{DNSName: &b.dnsName}
-		l.records = append(l.records, types.ResourceRecordSet{Name: &c.Bastion.PublicName, Type: recordType, AliasTarget: alias})
+		l.Records = slices.DeleteFunc(l.Records, func(r types.ResourceRecordSet) bool { return r.Type == recordType })
+		alias := &types.AliasTarget{DNSName: &b.DNSName}
+		l.Records = append(l.Records, types.ResourceRecordSet{Name: &c.Bastion.PublicName, Type: recordType, AliasTarget: alias})
 		wrote()
 	}
-	l.scalingGroups["bastions.c"] = scalingGroup{tags: c.ClusterTags(), targetGroups: []string{targetsARN}}
+	l.ScalingGroups["bastions.c"] = nlb.ScalingGroup{Tags: c.ClusterTags(), TargetGroups: []string{targetsARN}}
 	wrote()
 }
 
@@ -195,7 +199,7 @@ func TestEveryStepOfAnUpdateIsExplained(t *testing.T) {
 		}
 		w.c = after
 		if before.Bastion.PublicName != after.Bastion.PublicName {
-			w.live.records = nil
+			w.live.Records = nil
 		}
 		look := func() {
 			if titles := o.unexplained(w.survey()); len(titles) > 0 {
@@ -213,7 +217,7 @@ func TestNothingIsSeriousOrSurplusWhileAClusterIsMadeOrDeleted(t *testing.T) {
 		l := w.live
 		look := func() {
 			survey := w.survey()
-			l.earlier.ids = survey.IDs
+			l.Earlier.IDs = survey.IDs
 			for _, c := range survey.Changes {
 				if isSerious(c.Severity) || c.Action == plan.Remove {
 					t.Fatalf("got %+v", c)
@@ -224,20 +228,20 @@ func TestNothingIsSeriousOrSurplusWhileAClusterIsMadeOrDeleted(t *testing.T) {
 			}
 		}
 		w.update(look)
-		w.add("masters.c", newRule(false, "tcp", 1, 2379, groupPeer("nodes.c")), "")
+		w.add("masters.c", secgroup.NewRule(false, "tcp", 1, 2379, secgroup.GroupPeer("nodes.c")), "")
 		deletions := []func(){
-			func() { l.balancers = nil },
-			func() { l.records = nil },
+			func() { l.Balancers = nil },
+			func() { l.Records = nil },
 			func() { l.subnets = nil },
-			func() { l.scalingGroups = nil },
-			func() { l.balancers, l.targetGroups, l.targetGroupARNs = nil, nil, nil },
+			func() { l.ScalingGroups = nil },
+			func() { l.Balancers, l.TargetGroups, l.TargetGroupARNs = nil, nil, nil },
 		}
 		for _, key := range guardedKeys(w.c) {
 			deletions = append(deletions, func() {
 				if key == w.c.BalancerGroupName() {
-					l.balancers = nil // EC2 keeps a group that is in use.
+					l.Balancers = nil // EC2 keeps a group that is in use.
 				}
-				l.groups = slices.DeleteFunc(l.groups, func(g *securityGroup) bool { return g.name == key })
+				l.Groups = slices.DeleteFunc(l.Groups, func(g *secgroup.Group) bool { return g.Name == key })
 			})
 		}
 		for _, remove := range rapid.Permutation(deletions).Draw(t, "order") {
@@ -248,10 +252,10 @@ func TestNothingIsSeriousOrSurplusWhileAClusterIsMadeOrDeleted(t *testing.T) {
 }
 
 func TestWhatASpecOnlyExcusedIsALeftoverOnceItDoesNot(t *testing.T) {
-	wide := newRule(false, "tcp", 1, 32767, spelt("198.51.100.0/24"))
-	all := newRule(false, "-1", 0, 0, spelt("sg-stranger"))
+	wide := secgroup.NewRule(false, "tcp", 1, 32767, spelt("198.51.100.0/24"))
+	all := secgroup.NewRule(false, "-1", 0, 0, spelt("sg-stranger"))
 	for name, row := range map[string]struct {
-		rule   rule
+		rule   secgroup.Rule
 		excuse func(*kops.Cluster)
 	}{
 		"node ports": {wide, func(c *kops.Cluster) {
@@ -280,7 +284,7 @@ func TestWhatASpecOnlyExcusedIsALeftoverOnceItDoesNot(t *testing.T) {
 
 func TestKopsRulesInAnUnusedGroupAreRemembered(t *testing.T) {
 	w := builtWorld(namedCluster())
-	w.add("bastion-elb.c", sshFrom(spelt("0.0.0.0/0")), "")
+	w.add("bastion-elb.c", secgroup.SSHFrom(spelt("0.0.0.0/0")), "")
 	w.c.Groups = w.c.Groups[1:]
 	wanted := w.survey().Wanted
 	w.c = namedCluster()
@@ -311,9 +315,9 @@ func TestTheDirectSSHThatKopsLeaves(t *testing.T) {
 	} {
 		c := namedCluster()
 		c.SSHAccess = append(c.SSHAccess, "pl-1")
-		w, r := builtWorld(c), sshFrom(spelt(row.source))
+		w, r := builtWorld(c), secgroup.SSHFrom(spelt(row.source))
 		w.add("masters.c", r, "")
-		w.find("masters.c", r).tags = row.tags
+		w.find("masters.c", r).Tags = row.tags
 		if got := w.survey().Changes[0].LeftByKops; got != row.want {
 			t.Errorf("%s: got %t", name, got)
 		}
@@ -321,10 +325,10 @@ func TestTheDirectSSHThatKopsLeaves(t *testing.T) {
 }
 
 func TestOnlyASurplusRuleForPathMTUIsLow(t *testing.T) {
-	for r, want := range map[rule]finding.Severity{
-		tooBigFrom(spelt("0.0.0.0/0")):                     finding.Low,
-		icmpv6From(spelt("::/0")):                          finding.Low,
-		newRule(false, "icmp", -1, -1, spelt("0.0.0.0/0")): finding.High,
+	for r, want := range map[secgroup.Rule]finding.Severity{
+		secgroup.TooBigFrom(spelt("0.0.0.0/0")):                     finding.Low,
+		secgroup.ICMPv6From(spelt("::/0")):                          finding.Low,
+		secgroup.NewRule(false, "icmp", -1, -1, spelt("0.0.0.0/0")): finding.High,
 	} {
 		w := builtWorld(namedCluster())
 		w.add("bastion-elb.c", r, "")
@@ -357,8 +361,8 @@ func TestIntentsIgnoreOrderAndWhatKopsFillsIn(t *testing.T) {
 func TestARulesLabelThatTheFirstReleaseSawIsStillPutBack(t *testing.T) {
 	for pinnedVPC, want := range map[string]bool{"": true, "vpc-1": false} {
 		w := builtWorld(namedCluster())
-		w.c.Kops, w.live.earlier.vpc = &kops.Kops{}, pinnedVPC
-		delete(w.find("bastion-elb.c", sshFrom(spelt("192.0.2.0/24"))).tags, "team")
+		w.c.Kops, w.live.Earlier.VPC = &kops.Kops{}, pinnedVPC
+		delete(w.find("bastion-elb.c", secgroup.SSHFrom(spelt("192.0.2.0/24"))).Tags, "team")
 		survey := w.survey()
 		if got := survey.Wanted[survey.Changes[0].Puts[0]]; got != want {
 			t.Errorf("with the pin %q, seen is %t", pinnedVPC, got)

@@ -1,6 +1,8 @@
 package bastion
 
-import "github.com/fleetward/fleetward/shared/kops"
+import (
+	"github.com/fleetward/fleetward/shared/kops"
+)
 
 // layout is a way in which kOps lets SSH in.
 type layout int
@@ -28,20 +30,20 @@ func layoutsOf(c *kops.Cluster, l *live) (in layouts) {
 	}
 	// Instance groups change before anything is applied, so only the cloud can say that the bastion is there.
 	switch {
-	case l.failed.scalingGroups == nil && len(l.scalingGroups) == 0, l.knowsBalancer() && l.current() == nil && !l.isClassic():
+	case l.Failed.ScalingGroups == nil && len(l.ScalingGroups) == 0, l.KnowsBalancer() && l.Current() == nil && !l.IsClassic():
 		in.tolerated = append(in.tolerated, direct)
-	case l.failed.scalingGroups != nil || !l.knowsBalancer():
+	case l.Failed.ScalingGroups != nil || !l.KnowsBalancer():
 		in.possible = append(in.possible, direct)
 	}
 
 	switch {
-	case !l.knowsBalancer():
+	case !l.KnowsBalancer():
 		in.current, in.possible = unknownLayout, append(in.possible, guardedNLB, grouplessNLB)
-	case l.isClassic():
+	case l.IsClassic():
 		in.current, in.tolerated = classicELB, append(in.tolerated, guardedNLB)
-	case l.current() != nil && l.current().groupless():
+	case l.Current() != nil && l.Current().Groupless():
 		in.current, in.tolerated = grouplessNLB, append(in.tolerated, guardedNLB)
-	case l.hasGroupless():
+	case l.HasGroupless():
 		in.current, in.tolerated = guardedNLB, append(in.tolerated, grouplessNLB)
 	default:
 		in.current = guardedNLB

@@ -3,136 +3,121 @@ package bastion
 import (
 	"fmt"
 	"slices"
-	"strings"
 
+	"github.com/fleetward/fleetward/shared/config"
 	"github.com/fleetward/fleetward/shared/engine/plan"
 	"github.com/fleetward/fleetward/shared/finding"
+	"github.com/fleetward/fleetward/shared/kinds/aws/edge/secgroup"
 	"github.com/fleetward/fleetward/shared/kops"
 )
 
-// verdict is what becomes of an ingress rule that the spec does not give. A rule without a class is left.
-type verdict struct {
-	class plan.Class
-	why   string
+// judge decides on a rule of the group with that key. The bastion's groups are for SSH alone.
+func (d *differ) judge(key string, r secgroup.LiveRule) secgroup.Verdict {
+	switch {
+	case r.Egress:
+		return secgroup.Verdict{}
+	case d.isFromKops(key, r):
+		return secgroup.Verdict{Tolerated: true}
+	case d.possible[d.live.Resolve(secgroup.Grant{Group: key, Rule: r.Rule})], d.mayBeHealthCheck(key, r.Rule),
+		d.live.HoldersErr != nil && slices.Contains(d.live.unprovenSources(d.c), r.Peer.Group):
+		return secgroup.Verdict{Doubtful: true}
+	}
+	v := secgroup.Verdict{Class: plan.Tighten, Severity: finding.High, SpecField: accessField, LeftByKops: isLeftByKops(d.c, key, r)}
+	if !secgroup.IsBastionsGroup(d.c, key) {
+		v.Class, v.Why = d.judgeOnMachines(key, r)
+	}
+	switch {
+	case r.AdmitsSSH() && r.Peer.IsPublic(d.live.VPCRanges):
+		v.Severity = finding.Critical
+	case r.IsPathMTU(): // It lets nobody in, and kOps leaves one behind for each source that it drops.
+		v.Severity = finding.Low
+	}
+	return v
 }
 
-// judge decides on a rule of the group with that key. The bastion's groups are for SSH alone.
-func (d *differ) judge(key string, r liveRule) verdict {
-	if isBastionsGroup(d.c, key) {
-		return verdict{class: plan.Tighten}
+// isFromKops reports whether a rule admits SSH from one of the cluster's groups. From the bastion's, it may give the machines no more.
+func (d *differ) isFromKops(key string, r secgroup.LiveRule) bool {
+	if !r.AdmitsSSH() || secgroup.IsBastionsGroup(d.c, key) || !d.live.isKopsGroup(d.c, r.Peer) {
+		return false
 	}
-	return d.judgeOnMachines(r)
+	return r.IsSSH() || !slices.Contains(secgroup.MachineKeys(d.c), key) || secgroup.IsMachines(d.c, d.live.AsInSpec(d.c, r.Rule).Peer)
 }
 
 // judgeOnMachines decides on the groups of the control plane and the nodes, which carry much besides SSH.
+// A rule that would be left is risky where only its description excuses it, and it reaches the control plane or the kubelet.
 //
 //	source                                looks like a controller's   otherwise
-//	one of kOps's groups                  left                        left
-//	another, only on load balancers       left                        risky
-//	another, on anything else             risky                       risky
+//	a group, only on load balancers       left                        risky
+//	a group, on anything else             risky                       risky
 //	private CIDR, exactly tcp 22          left                        tighten
 //	private CIDR, wider                   left                        risky
-//	public CIDR                           risky                       tighten
+//	public CIDR, to the API or kubelet    tighten                     tighten
+//	public CIDR, otherwise                risky                       tighten
 //	prefix list (may be public)           risky                       risky
-func (d *differ) judgeOnMachines(r liveRule) verdict {
-	public, byController := r.peer.isPublic(d.live.vpcRanges), d.live.looksLikeAControllers(d.c, r)
-	switch holder := d.live.holders[r.peer.group]; {
-	case !r.admitsSSH(), d.live.isKopsGroup(d.c, r.peer):
-		return verdict{}
-	case d.live.isFormerBastions(d.c, r.peer) && holder != "":
-		return verdict{plan.Risky, fmt.Sprintf(" The spec has no bastion in that group, yet %s has it.", holder)}
-	case d.live.isFormerBastions(d.c, r.peer):
-		return verdict{}
-	case byController && (public || r.peer.isPrefixList()):
-		return verdict{plan.Risky, " Its description is a Kubernetes controller's, but anyone can type that."}
-	case byController && holder != "":
-		return verdict{plan.Risky, fmt.Sprintf(" It looks like a Kubernetes controller's, but %s has that group, "+
-			"and is no load balancer.", holder)}
+func (d *differ) judgeOnMachines(key string, r secgroup.LiveRule) (class plan.Class, why string) {
+	public, byController := r.Peer.IsPublic(d.live.VPCRanges), d.live.LooksLikeAControllers(d.c, r)
+	objection := d.live.Objection(d.c, key, r)
+	switch holder := d.live.Holders[r.Peer.Group]; {
+	case !r.AdmitsSSH():
+		return "", ""
+	case d.live.isFormerBastions(d.c, r.Peer) && holder != "":
+		return plan.Risky, fmt.Sprintf(" The spec has no bastion in that group, yet %s has it.", holder)
+	case d.live.isFormerBastions(d.c, r.Peer):
+		return "", ""
+	case public && secgroup.Exposure(d.c, key, r.Rule) != "":
+		return plan.Tighten, ""
+	case byController && (public || r.Peer.IsPrefixList()):
+		return plan.Risky, secgroup.TypedDescription
+	case byController && objection != "":
+		return plan.Risky, objection
 	case byController:
-		return verdict{}
-	case public || r.peer.isCIDR() && r.isSSH():
-		return verdict{class: plan.Tighten}
+		return "", ""
+	case public || r.Peer.IsCIDR() && r.IsSSH():
+		return plan.Tighten, ""
 	default:
-		return verdict{plan.Risky, " A workload may rely on it."}
+		return plan.Risky, " A workload may rely on it."
 	}
-}
-
-const controllerMark = "elbv2.k8s.aws/"
-
-// looksLikeAControllers goes by what anyone can set. The load balancer controller describes its rules.
-// The cloud controller tags its groups instead, and never admits SSH alone from one.
-func (l *live) looksLikeAControllers(c *kops.Cluster, r liveRule) bool {
-	if strings.Contains(r.description, controllerMark) || strings.Contains(r.description, "kubernetes.io/rule/") {
-		return true
-	}
-	source := l.groups.of(r.peer)
-	return source != nil && c.Marks(source.tags) && !r.isSSH()
 }
 
 // isKopsGroup goes by names, which are unique in a VPC. A role's group that overrides have replaced also needs
 // the cluster's tags: its instances keep it until they are rolled.
-func (l *live) isKopsGroup(c *kops.Cluster, p peer) bool {
-	source := l.groups.of(p)
+func (l *live) isKopsGroup(c *kops.Cluster, p secgroup.Peer) bool {
+	source := l.Groups.Of(p)
 	if source == nil {
 		return false
 	}
-	isSource := func(key string) bool { return l.groups.find(key) == source }
+	isSource := func(key string) bool { return l.Groups.Find(key) == source }
 	isRoles := slices.ContainsFunc(c.Groups, func(g kops.InstanceGroup) bool { return isSource(c.SecurityGroupName(g.Role)) })
-	return isOverride(c, source) || slices.ContainsFunc(guardedKeys(c), isSource) || isRoles && c.Marks(source.tags)
+	return secgroup.IsOverride(c, source) || slices.ContainsFunc(guardedKeys(c), isSource) || isRoles && c.Marks(source.Tags)
 }
 
 // isFormerBastions reports whether the peer looks like the group that kOps leaves behind when the bastion goes.
 // Anyone can make such a group.
-func (l *live) isFormerBastions(c *kops.Cluster, p peer) bool {
-	source := l.groups.of(p)
-	return source != nil && !hasBastion(c) && c.Marks(source.tags) && source == l.groups.find(c.SecurityGroupName(kops.Bastion))
-}
-
-// isDeletedGroup reports whether the peer is one of the cluster's groups that is gone. A rule from it admits nobody.
-func (l *live) isDeletedGroup(p peer) bool {
-	return p.isGroup() && l.groups.of(p) == nil && l.earlier.ids[p.group].Type == groupType
+func (l *live) isFormerBastions(c *kops.Cluster, p secgroup.Peer) bool {
+	source := l.Groups.Of(p)
+	return source != nil && !hasBastion(c) && c.Marks(source.Tags) && source == l.Groups.Find(c.SecurityGroupName(kops.Bastion))
 }
 
 // unprovenSources returns the ids of the groups from which SSH is excused only while load balancers alone hold them.
-func (l *live) unprovenSources(c *kops.Cluster) (ids []string) {
-	for _, key := range guardedKeys(c) {
-		group := l.groups.find(key)
-		if group == nil || isBastionsGroup(c, key) {
-			continue
-		}
-		for _, r := range group.rules {
-			isSpecs := r.peer.group == string(c.Services.BalancerGroup)
-			isExcused := l.looksLikeAControllers(c, r) || l.isFormerBastions(c, r.peer)
-			if r.peer.isGroup() && r.admitsSSH() && isExcused && !isSpecs && !l.isKopsGroup(c, r.peer) {
-				ids = append(ids, r.peer.group)
-			}
-		}
-	}
-	slices.Sort(ids)
-	return slices.Compact(ids)
+func (l *live) unprovenSources(c *kops.Cluster) []string {
+	return l.SourcesOf(c, config.Bastion, func(key string, r secgroup.LiveRule) bool {
+		isSpecs := r.Peer.Group == string(c.Services.BalancerGroup)
+		isExcused := l.LooksLikeAControllers(c, r) || l.isFormerBastions(c, r.Peer)
+		return !secgroup.IsBastionsGroup(c, key) && r.AdmitsSSH() && isExcused && !isSpecs
+	})
 }
 
-// revocation returns the change that removes every copy of a rule.
-func (d *differ) revocation(key string, group *securityGroup, copies []liveRule, v verdict) plan.Change {
-	r := copies[0]
-	change := ruleChange(groupResource(key), r.rule, r.peer, plan.Remove)
-	change.Class, change.Severity, change.SpecField = v.class, finding.High, accessField
-	change.Summary = fmt.Sprintf("It admits %s, which the spec does not.%s", r.traffic(), v.why)
-	switch {
-	case r.admitsSSH() && r.peer.isPublic(d.live.vpcRanges):
-		change.Severity = finding.Critical
-	case r.isPathMTU(): // It lets nobody in, and kOps leaves one behind for each source that it drops.
-		change.Severity = finding.Low
-	}
-	change.Takes = []plan.Item{d.ruleItem(key, r.rule)}
-	change.LeftByKops = isLeftByKops(d.c, key, r)
-	change.Causes = d.surplusRuleCauses(key, group, copies)
-	if r.description != "" {
-		change.Fields = append(change.Fields, plan.Field{Name: "description", Before: r.description})
-	}
-	for _, r := range copies {
-		change.IDs = append(change.IDs, r.id)
-	}
-	change.Op = revoke{groupID: group.id, ruleIDs: change.IDs}
-	return change
+// mayBeHealthCheck reports whether a rule may be for a subnet of the load balancer's, whose range is not known.
+func (d *differ) mayBeHealthCheck(key string, r secgroup.Rule) bool {
+	unknown := d.unknownSubnet || d.live.Failed.Balancers != nil || d.live.subnetsErr != nil && d.live.HasGroupless()
+	isForSubnet := r.Peer.IsWithin(d.live.VPCRanges) && slices.Contains(sourceRules(r.Peer, guardedNLB), r)
+	return unknown && secgroup.IsBastionsGroup(d.c, key) && isForSubnet
+}
+
+// isLeftByKops reports whether a rule is the direct SSH that kOps grants when an update leaves out the bastion's
+// instance group, as the first step of `kops reconcile cluster` does.
+func isLeftByKops(c *kops.Cluster, key string, r secgroup.LiveRule) bool {
+	isSource := func(source config.Source) bool { return secgroup.SpecPeer(source) == r.Peer }
+	isDirect := hasBastion(c) && r.IsSSH() && slices.Contains(secgroup.MachineKeys(c), key)
+	return isDirect && slices.ContainsFunc(c.SSHAccess, isSource) && secgroup.HasKopsTags(c, key, r)
 }

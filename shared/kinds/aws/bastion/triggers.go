@@ -1,40 +1,37 @@
 package bastion
 
 import (
-	"regexp"
+	"slices"
+	"strings"
 
 	"github.com/fleetward/fleetward/shared/cloud/aws/trigger"
+	"github.com/fleetward/fleetward/shared/engine"
+	"github.com/fleetward/fleetward/shared/kinds/aws/edge"
+	"github.com/fleetward/fleetward/shared/kinds/aws/edge/nlb"
+	"github.com/fleetward/fleetward/shared/kinds/aws/edge/secgroup"
+	"github.com/fleetward/fleetward/shared/kops"
 )
 
-var triggers = []trigger.Trigger{{
-	Service: "ec2",
-	Calls: []string{
-		"AuthorizeSecurityGroupEgress", "AuthorizeSecurityGroupIngress", "CreateSecurityGroup", "CreateTags", "DeleteSecurityGroup",
-		"DeleteTags", "ModifySecurityGroupRules", "RevokeSecurityGroupEgress", "RevokeSecurityGroupIngress",
-		"UpdateSecurityGroupRuleDescriptionsEgress", "UpdateSecurityGroupRuleDescriptionsIngress",
-	},
-	NameKeys: []string{"groupId", "groupName", "resourceId", "securityGroupRuleId"},
-	// Only whole ids: a security group may be called nat-instances.
-	Foreign:     regexp.MustCompile(`^((ami|eipalloc|eni|i|key|lt|nat|rtb|snap|subnet|vol)-[0-9a-f]{8,17}|fleet-[0-9a-f-]{36})$`),
-	NameTagOnly: regexp.MustCompile(`^vpc-[0-9a-f]{8,17}$`),
-}, {
-	Service: "elasticloadbalancing",
-	Calls: []string{
-		"AddTags", "CreateListener", "CreateLoadBalancer", "CreateTargetGroup", "DeleteListener", "DeleteLoadBalancer",
-		"DeleteTargetGroup", "ModifyListener", "ModifyTargetGroup", "ModifyTargetGroupAttributes", "RemoveTags",
-		"SetIpAddressType", "SetSecurityGroups", "SetSubnets",
-	},
-	NameKeys: []string{"listenerArn", "loadBalancerArn", "resourceArns", "targetGroupArn"},
-	Foreign:  regexp.MustCompile(`:(loadbalancer|listener|listener-rule)/(app|net)/k8s-|:targetgroup/k8s-`),
-}, {
-	Service: "autoscaling",
-	Calls: []string{
-		"AttachLoadBalancerTargetGroups", "AttachTrafficSources", "CreateAutoScalingGroup",
-		"DetachLoadBalancerTargetGroups", "DetachTrafficSources",
-	},
-	NameKeys: []string{"autoScalingGroupName"},
-}, {
-	Service: "route53", Global: true,
-	Calls:    []string{"ChangeResourceRecordSets"},
-	NameKeys: []string{"name"},
-}}
+var triggers = append([]trigger.Trigger{secgroup.Trigger}, nlb.Triggers("SetIpAddressType", "SetSubnets")...)
+
+// derives knows the security groups, and the usual Auto Scaling group and DNS name of a bastion that the spec has only just gained.
+func derives(cluster, name string) bool {
+	if nlb.IsARN(name) {
+		c := kops.Cluster{Name: cluster}
+		return c.ELBName(kops.BastionELB).MayName(nlb.NameInARN(name))
+	}
+	// Not every name under the cluster's: its Services may have many DNS records there.
+	label, rest, _ := strings.Cut(engine.RouteName(name), ".")
+	return rest == cluster && slices.Contains([]string{"bastion", "bastion-elb", "bastions", "masters", "nodes"}, label)
+}
+
+func names(c *kops.Cluster) []string {
+	return edge.SortedSet(slices.Concat(guardedKeys(c), balancerOf(c).Names()))
+}
+
+func bastionFocus(c *kops.Cluster, known engine.Known) secgroup.Focus {
+	spec := balancerOf(c)
+	return secgroup.FocusOn(known.Hints, func(service, name string) bool { return hasBastion(c) && spec.MayConcern(service, name, known.IDs) })
+}
+
+var footprints = nlb.Footprints

@@ -1,0 +1,100 @@
+package secgroup
+
+import (
+	"context"
+	"fmt"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/aws/aws-sdk-go-v2/aws"
+	"github.com/aws/aws-sdk-go-v2/service/ec2"
+	"github.com/aws/aws-sdk-go-v2/service/ec2/types"
+
+	"github.com/fleetward/fleetward/shared/cloud/aws/account"
+	"github.com/fleetward/fleetward/shared/cloud/aws/trigger"
+	"github.com/fleetward/fleetward/shared/engine"
+	"github.com/fleetward/fleetward/shared/kinds/aws/edge"
+	"github.com/fleetward/fleetward/shared/kops"
+)
+
+// Trigger holds the calls that can change a security group.
+var Trigger = trigger.Trigger{
+	Service: "ec2",
+	Calls: []string{
+		"AuthorizeSecurityGroupEgress", "AuthorizeSecurityGroupIngress", "CreateSecurityGroup", "CreateTags", "DeleteSecurityGroup",
+		"DeleteTags", "ModifySecurityGroupRules", "RevokeSecurityGroupEgress", "RevokeSecurityGroupIngress",
+		"UpdateSecurityGroupRuleDescriptionsEgress", "UpdateSecurityGroupRuleDescriptionsIngress",
+	},
+	NameKeys: []string{"groupId", "groupName", "resourceId", "securityGroupRuleId"},
+	// Only whole ids: a security group may be called nat-instances.
+	Foreign:     regexp.MustCompile(`^((ami|eipalloc|eni|i|key|lt|nat|rtb|snap|subnet|vol)-[0-9a-f]{8,17}|fleet-[0-9a-f-]{36})$`),
+	NameTagOnly: regexp.MustCompile(`^vpc-[0-9a-f]{8,17}$`),
+}
+
+var ec2ID = regexp.MustCompile(`^sgr?-[0-9a-f]+$`)
+
+func isRuleID(name string) bool { return strings.HasPrefix(name, "sgr-") }
+
+// ToResolve returns the ids to look up. Each event adds to one of the lists at most, and so costs one call at most.
+func ToResolve(hints []engine.Hint) (groups, rules []string) {
+	for _, hint := range hints {
+		if hint.Service != "ec2" || edge.Text(requestOf(hint), "groupName") != "" {
+			continue
+		}
+		ids := slices.DeleteFunc(slices.Clone(hint.Names), func(name string) bool { return !ec2ID.MatchString(name) })
+		if slices.ContainsFunc(ids, IsOwnGroup) {
+			groups = append(groups, slices.DeleteFunc(ids, isRuleID)...)
+		} else {
+			rules = append(rules, ids...)
+		}
+	}
+	return edge.SortedSet(groups), edge.SortedSet(rules)
+}
+
+// Resolve looks up the groups and rules that events name by id. It asks by filter, so that an id which is gone fails no call.
+func Resolve(ctx context.Context, config aws.Config, hints []engine.Hint) (engine.Resolution, error) {
+	client := ec2.NewFromConfig(config)
+	found := engine.Resolution{Aliases: map[string][]string{}, Related: map[string][]string{}}
+	groupIDs, ruleIDs := ToResolve(hints)
+	for ids := range slices.Chunk(groupIDs, edge.FilterValues) {
+		input := &ec2.DescribeSecurityGroupsInput{Filters: []types.Filter{account.Filter("group-id", ids...)}}
+		groups, err := account.All(ctx, ec2.NewDescribeSecurityGroupsPaginator(client, input),
+			func(page *ec2.DescribeSecurityGroupsOutput) []types.SecurityGroup { return page.SecurityGroups })
+		if err != nil {
+			return engine.Resolution{}, fmt.Errorf("looking up security groups by id: %w", err)
+		}
+		for _, group := range groups {
+			found.Aliases[aws.ToString(group.GroupId)] = []string{aws.ToString(group.GroupName)}
+		}
+	}
+	for ids := range slices.Chunk(ruleIDs, edge.FilterValues) {
+		input := &ec2.DescribeSecurityGroupRulesInput{Filters: []types.Filter{account.Filter("security-group-rule-id", ids...)}}
+		rules, err := account.All(ctx, ec2.NewDescribeSecurityGroupRulesPaginator(client, input),
+			func(page *ec2.DescribeSecurityGroupRulesOutput) []types.SecurityGroupRule {
+				return page.SecurityGroupRules
+			})
+		if err != nil {
+			return engine.Resolution{}, fmt.Errorf("looking up security group rules by id: %w", err)
+		}
+		for _, r := range rules {
+			id, group := aws.ToString(r.SecurityGroupRuleId), aws.ToString(r.GroupId)
+			found.Aliases[id] = append(claimedClusters(account.Tags(r.Tags)), group)
+			found.Related[id] = []string{group}
+		}
+	}
+	return found, nil
+}
+
+// claimedClusters returns the clusters that tags name.
+func claimedClusters(tags kops.Tags) (clusters []string) {
+	for key, value := range tags {
+		switch {
+		case key == kops.ClusterTag:
+			clusters = append(clusters, value)
+		case strings.HasPrefix(key, kops.OwnershipPrefix):
+			clusters = append(clusters, strings.TrimPrefix(key, kops.OwnershipPrefix))
+		}
+	}
+	return edge.SortedSet(clusters)
+}

@@ -1,0 +1,48 @@
+package kops_test
+
+import (
+	"strings"
+	"testing"
+
+	. "github.com/fleetward/fleetward/scripts/localcloud/cloudtest"
+	"github.com/fleetward/fleetward/shared/kops"
+)
+
+func withNetwork(t *testing.T, fields string) *kops.Cluster {
+	return Must(kops.ParseManifest("m.yaml", []byte(strings.Replace(example(t), "spec:\n", "spec:\n  "+fields+"\n", 1))))(t)
+}
+
+func TestWhatKopsFillsInOfTheNetworkIsNoEdit(t *testing.T) {
+	applied := withNetwork(t, "api: {loadBalancer: {class: Classic, type: Public}}\n  masterPublicName: api.demo.example.com")
+	applied.Network.Release = 35
+	for fields, isEdit := range map[string]bool{
+		"api: {loadBalancer: {type: Public}}":                 false,
+		"api: {loadBalancer: {class: Network, type: Public}}": true,
+		"api: {dns: {}}": true,
+		"api: {loadBalancer: {type: Public}}\n  networking: {calico: {}}": true,
+	} {
+		if got := applied.PendingEdit(withNetwork(t, fields).Spec); (got != nil) != isEdit {
+			t.Errorf("%s: got %+v", fields, got)
+		}
+	}
+}
+
+func TestABadValueOfTheNetworkIsKeptForItsKind(t *testing.T) {
+	for fields, want := range map[string]string{
+		"kubernetesApiAccess: [everyone]":             "spec.kubernetesApiAccess",
+		"masterPublicName: '*'":                       "spec.masterPublicName",
+		"api: {loadBalancer: {sslCertificate: mine}}": "spec.api.loadBalancer.sslCertificate",
+	} {
+		if got := withNetwork(t, fields).Network.Unreadable; !strings.Contains(string(got), want) {
+			t.Errorf("%s: got %q", fields, got)
+		}
+	}
+}
+
+func TestParseRelease(t *testing.T) {
+	for text, want := range map[string]kops.Release{"1.36.2": 36, "1.37.0-alpha.1\n": 37, "": 0, "2.0.0": 0, "1.x": 0} {
+		if got := kops.ParseRelease(text); got != want {
+			t.Errorf("%q: got %d", text, got)
+		}
+	}
+}
