@@ -1,0 +1,47 @@
+package network
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/fleetward/fleetward/shared/cloud/aws/trigger"
+	"github.com/fleetward/fleetward/shared/config"
+	"github.com/fleetward/fleetward/shared/engine"
+	"github.com/fleetward/fleetward/shared/kinds/aws/edge"
+	"github.com/fleetward/fleetward/shared/kinds/aws/edge/nlb"
+	"github.com/fleetward/fleetward/shared/kinds/aws/edge/secgroup"
+	"github.com/fleetward/fleetward/shared/kops"
+)
+
+var triggers = append([]trigger.Trigger{secgroup.Trigger}, nlb.Triggers("AddListenerCertificates", "RemoveListenerCertificates")...)
+
+// derives knows the security groups, and the usual names of a load balancer that the spec has only just gained.
+func derives(cluster, name string) bool {
+	c := kops.Cluster{Name: cluster}
+	if nlb.IsARN(name) {
+		prefixes := []string{kops.APIELB, kops.APITargets, kops.APITLSTargets, kops.BootstrapTargets, kops.CiliumTargets}
+		return slices.ContainsFunc(prefixes, func(prefix string) bool { return c.ELBName(prefix).MayName(nlb.NameInARN(name)) })
+	}
+	label, isOurs := strings.CutSuffix(engine.RouteName(name), "."+cluster)
+	return isOurs && slices.Contains([]string{"api", "api-elb", "api.internal", "masters", "nodes"}, label)
+}
+
+func names(c *kops.Cluster) []string {
+	all := comparedKeys(c)
+	if c.Network.HasBalancer {
+		all = append(all, balancerOf(c).Names()...)
+	}
+	return edge.SortedSet(all)
+}
+
+// comparedKeys returns the groups whose rules are judged.
+func comparedKeys(c *kops.Cluster) []string {
+	return slices.Concat(secgroup.KeysFor(c, config.Network), secgroup.AttachedKeys(c))
+}
+
+func focusOn(c *kops.Cluster, known engine.Known) secgroup.Focus {
+	spec := balancerOf(c)
+	return secgroup.FocusOn(known.Hints, func(service, name string) bool {
+		return c.Network.HasBalancer && spec.MayConcern(service, name, known.IDs)
+	})
+}
