@@ -15,7 +15,6 @@ var balancingCorrections = corrections{
 	"elasticloadbalancing:CreateListener":       refuseASecondListener,
 	"elasticloadbalancing:CreateTargetGroup":    allowDoubleDashes,
 	"elasticloadbalancing:DescribeTargetGroups": allowDoubleDashes,
-	"elasticloadbalancing:ModifyListener":       modifyTLS,
 	"elasticloadbalancing:ModifyTargetGroup":    keepTimeoutWithinInterval,
 	"elasticloadbalancing:SetSecurityGroups":    limitBalancerGroups,
 	"elasticloadbalancing:SetSubnets":           takeTimeOverRemovals,
@@ -59,25 +58,6 @@ func refuseASecondListener(e *exchange) (reply, error) {
 		return refuse(e.Call, 0, "DuplicateListener", "A listener already exists on this port."), nil
 	}
 	return e.send()
-}
-
-// modifyTLS: moto can give no listener TLS or another certificate. One that is made anew on the same port gets the same ARN.
-func modifyTLS(e *exchange) (reply, error) {
-	const certificate, targets = "Certificates.member.1.CertificateArn", "DefaultActions.member.1.TargetGroupArn"
-	arn := e.Params.Get("ListenerArn")
-	old, err := e.ask("DescribeListeners", "ListenerArns.member.1", arn)
-	value := func(parameter, name string) string { return cmp.Or(e.Params.Get(parameter), element(old.body, name)) }
-	if err != nil || !old.ok() || value("Protocol", "Protocol") != "TLS" {
-		return e.send()
-	}
-	if answer, err := e.ask("DeleteListener", "ListenerArn", arn); err != nil || !answer.ok() {
-		return answer, err
-	}
-	answer, err := e.ask("CreateListener", "LoadBalancerArn", element(old.body, "LoadBalancerArn"), "Protocol", "TLS",
-		"Port", value("Port", "Port"), "SslPolicy", value("SslPolicy", "SslPolicy"), certificate, value(certificate, "CertificateArn"),
-		"DefaultActions.member.1.Type", "forward", targets, value(targets, "TargetGroupArn"))
-	answer.body = bytes.ReplaceAll(answer.body, []byte("CreateListener"), []byte(e.Action))
-	return answer, err
 }
 
 var targetGroupName = regexp.MustCompile(`<TargetGroupName>[^<]*<`)

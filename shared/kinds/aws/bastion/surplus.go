@@ -26,6 +26,9 @@ func (d *differ) judge(key string, r secgroup.LiveRule) secgroup.Verdict {
 	if !secgroup.IsBastionsGroup(d.c, key) {
 		v.Class, v.Why = d.judgeOnMachines(key, r)
 	}
+	if v.Class == plan.Tighten && d.mayCarryTheAPI(key, r.Rule) {
+		v.Class, v.Why = plan.Risky, " It may be the only way to the API, until the kind network has put back that group's rule for tcp 443."
+	}
 	switch {
 	case r.AdmitsSSH() && r.Peer.IsPublic(d.live.VPCRanges):
 		v.Severity = finding.Critical
@@ -33,6 +36,13 @@ func (d *differ) judge(key string, r secgroup.LiveRule) secgroup.Verdict {
 		v.Severity = finding.Low
 	}
 	return v
+}
+
+// mayCarryTheAPI reports whether a rule admits the API's port on a group that lacks one of its own rules for that.
+func (d *differ) mayCarryTheAPI(key string, r secgroup.Rule) bool {
+	isMissing := func(g secgroup.Grant) bool { return g.Group == key && !d.live.Has(g) }
+	wanted := secgroup.APIGrants(d.c, secgroup.KeysOf(d.c, kops.ControlPlane))
+	return r.Admits(secgroup.TCP, secgroup.APIPort) && slices.ContainsFunc(wanted, isMissing)
 }
 
 // isFromKops reports whether a rule admits SSH from one of the cluster's groups. From the bastion's, it may give the machines no more.

@@ -66,8 +66,9 @@ func (m machines) grants(c *kops.Cluster, b build) secgroup.Grants {
 	m.admitEachOther(c, g)
 	if c.Network.HasBalancer {
 		m.admitBalancer(c, b, g)
-	} else {
-		m.admitAPISources(c, g)
+	}
+	for _, api := range secgroup.APIGrants(c, m.controlPlane) {
+		g.Add(apiAccessField, api.Group, api.Rule)
 	}
 	for _, nodePorts := range secgroup.NodePortGrants(c) {
 		g.Add(nodePortField, nodePorts.Group, nodePorts.Rule)
@@ -121,15 +122,6 @@ func allButEtcdFrom(c *kops.Cluster, source secgroup.Peer) []secgroup.Rule {
 		from = port + 1
 	}
 	return rules
-}
-
-// admitAPISources is the way to the API where there is no load balancer.
-func (m machines) admitAPISources(c *kops.Cluster, g secgroup.Grants) {
-	for _, group := range m.controlPlane {
-		for _, source := range c.Network.APIAccess {
-			g.Add(apiAccessField, group, secgroup.TCPFrom(secgroup.SpecPeer(source), secgroup.APIPort))
-		}
-	}
 }
 
 func (m machines) admitBalancer(c *kops.Cluster, b build, g secgroup.Grants) {

@@ -68,7 +68,7 @@ func (d *differ) reportScheme(b *nlb.Balancer) {
 	d.Attribute(f.Subject, edge.Created(b.ARN))
 }
 
-// unaliasedPin names the pin that lists the API's names which were dns-controller's to keep when they were last seen in order.
+// unaliasedPin names the pin that lists the API's names which were dns-controller's, or a classic load balancer's, when last in order.
 const unaliasedPin = "unaliased"
 
 // followNames knows the addresses that dns-controller left in a name for what they are, until kOps has made that name an alias.
@@ -88,7 +88,7 @@ func (d *differ) followNames() {
 				d.Changes[i].Summary = "The record still holds what it did before the spec made it an alias to the API's load balancer."
 			}
 		}
-		if !slices.Contains(d.c.APIAliases(), name) || wasUnaliased && !isDone {
+		if !slices.Contains(d.c.APIAliases(), name) || isClassicAPI(d.c) || wasUnaliased && !isDone {
 			unaliased = append(unaliased, name)
 		}
 	}

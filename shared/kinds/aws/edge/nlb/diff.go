@@ -75,7 +75,7 @@ func (d *Differ) DiffTagsAndGroups() {
 	case b.Groupless():
 		d.Notes = append(d.Notes, "The load balancer has no security group, as kOps 1.26 to 1.28 built it. "+
 			"That layout is guarded as it is.")
-	case d.rules.Live.GroupsErr != nil:
+	case d.rules.State().GroupsErr != nil:
 		d.Doubt(resource)
 	default:
 		d.diffBalancerGroups(b, d.BalancerGroups())
@@ -86,10 +86,10 @@ func (d *Differ) DiffTagsAndGroups() {
 func (d *Differ) BalancerGroups() []string {
 	keys := []string{d.spec.Group}
 	for _, id := range d.spec.Additional {
-		group := d.rules.Live.Groups.Find(string(id))
+		group := d.rules.State().Groups.Find(string(id))
 		if b := d.live.Current(); group == nil && (b == nil || !slices.Contains(b.Groups, string(id))) {
 			d.rules.ReportMissingGroup(string(id), d.spec.AdditionalField)
-		} else if group != nil && !slices.ContainsFunc(keys, func(key string) bool { return d.rules.Live.Groups.Find(key) == group }) {
+		} else if group != nil && !slices.ContainsFunc(keys, func(key string) bool { return d.rules.State().Groups.Find(key) == group }) {
 			keys = append(keys, group.ID)
 		}
 	}
@@ -107,7 +107,7 @@ func (d *Differ) diffBalancerGroups(b *Balancer, wanted []string) {
 	}
 	var attach []plan.Change
 	for _, key := range wanted {
-		group := d.rules.Live.Groups.Find(key)
+		group := d.rules.State().Groups.Find(key)
 		attached := group != nil && slices.Contains(b.Groups, group.ID)
 		puts := d.Put(attached, resource, "security group", key)
 		if attached {

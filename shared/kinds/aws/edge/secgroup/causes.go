@@ -40,23 +40,23 @@ func (d *Differ) missingRuleCauses(g Grant, group *Group) []finding.Footprint {
 	if group.ID == "" {
 		return d.groupDeletions(g.Group)
 	}
-	all := append(d.Live.onLiveRule(revoking, group, d.Live.Resolve(g).Rule), modifiedSomehow(group.ID))
-	for _, id := range d.FormerIDs(ruleResource(g.Group, d.Live.AsInSpec(d.c, g.Rule))) {
+	all := append(d.live.onLiveRule(revoking, group, d.live.Resolve(g).Rule), modifiedSomehow(group.ID))
+	for _, id := range d.FormerIDs(ruleResource(g.Group, d.live.AsInSpec(d.c, g.Rule))) {
 		all = append(all, onRuleID(revoking, id), onRuleID(modifying, id))
 	}
-	if g.Peer.IsGroup() && d.Live.Groups.Of(g.Peer) == nil {
+	if g.Peer.IsGroup() && d.live.Groups.Of(g.Peer) == nil {
 		all = append(all, d.groupDeletions(g.Peer.Group)...)
 	}
 	return all
 }
 
 func (d *Differ) surplusRuleCauses(key string, group *Group, copies []LiveRule) []finding.Footprint {
-	all := append(d.Live.onLiveRule(granting, group, copies[0].Rule), modifiedSomehow(group.ID))
+	all := append(d.live.onLiveRule(granting, group, copies[0].Rule), modifiedSomehow(group.ID))
 	for _, r := range copies {
 		all = append(all, onRuleID(granting, r.ID), modifiedTo(r.ID, r.Rule), modifiedSomehow(r.ID))
 		if d.wasExcusedByDescription(key, r) {
 			all = append(all, onRuleID(describing, r.ID))
-			all = append(all, d.Live.onLiveRule(describing, group, r.Rule)...)
+			all = append(all, d.live.onLiveRule(describing, group, r.Rule)...)
 		}
 	}
 	return all
@@ -66,7 +66,7 @@ func (d *Differ) surplusRuleCauses(key string, group *Group, copies []LiveRule) 
 // Whoever describes any other rule has not made it surplus.
 func (d *Differ) wasExcusedByDescription(key string, r LiveRule) bool {
 	reported := d.WasReported(Resource(key).Part(r.String()))
-	seen := d.Earlier.IDs[r.ID] == ruleResource(key, d.Live.AsInSpec(d.c, r.Rule))
+	seen := d.Earlier.IDs[r.ID] == ruleResource(key, d.live.AsInSpec(d.c, r.Rule))
 	r.Description = controllerMark
 	return seen && !reported && d.policy.Judge(key, r).Class == ""
 }

@@ -55,7 +55,7 @@ func (l *State) SourcesOf(c *kops.Cluster, kind config.Kind, test func(key strin
 			continue
 		}
 		for _, r := range group.Rules {
-			if !r.Egress && r.Peer.IsGroup() && test(key, r) && owner(c, Grant{key, l.AsInSpec(c, r.Rule)}) == kind {
+			if !r.Egress && r.Peer.IsGroup() && test(key, r) && Owner(c, Grant{key, l.AsInSpec(c, r.Rule)}) == kind {
 				ids = append(ids, r.Peer.Group)
 			}
 		}

@@ -13,7 +13,7 @@ import (
 	"github.com/fleetward/fleetward/shared/kops"
 )
 
-// Policy is what a kind says about the rules. Those that owner gives to another kind are left out of it.
+// Policy is what a kind says about the rules. Those that Owner gives to another kind are left out of it.
 type Policy struct {
 	Kind   config.Kind
 	Wanted Grants
@@ -33,7 +33,7 @@ type Policy struct {
 type Differ struct {
 	*edge.Draft
 	c      *kops.Cluster
-	Live   *State
+	live   *State
 	policy Policy
 	// These give peers and groups by id.
 	tolerated, edited map[Grant]bool
@@ -43,8 +43,8 @@ type Differ struct {
 func NewDiffer(d *edge.Draft, live *State, policy Policy) *Differ {
 	tolerated, edited := live.ByID(append(policy.Tolerated, policy.Wanted)...), live.ByID(policy.Edited...)
 	policy.Wanted = maps.Clone(policy.Wanted)
-	maps.DeleteFunc(policy.Wanted, func(g Grant, _ string) bool { return owner(d.Cluster, g) != policy.Kind })
-	return &Differ{Draft: d, c: d.Cluster, Live: live, policy: policy, tolerated: tolerated, edited: edited}
+	maps.DeleteFunc(policy.Wanted, func(g Grant, _ string) bool { return Owner(d.Cluster, g) != policy.Kind })
+	return &Differ{Draft: d, c: d.Cluster, live: live, policy: policy, tolerated: tolerated, edited: edited}
 }
 
 // ByID returns the grants with their groups given by id.
@@ -60,7 +60,7 @@ func (l *State) ByID(sets ...Grants) map[Grant]bool {
 
 // DiffGroup compares a group and its rules. Only the kind that keeps a group of kOps's tags it, or makes it if it is missing.
 func (d *Differ) DiffGroup(key string, keeps bool) {
-	resource, group := Resource(key), d.Live.Groups.Find(key)
+	resource, group := Resource(key), d.live.Groups.Find(key)
 	d.Covered = append(d.Covered, resource)
 	switch {
 	case group == nil && IsOwnGroup(key):
@@ -107,7 +107,7 @@ func (d *Differ) diffRules(key string, group *Group) {
 	live := map[Rule][]LiveRule{}
 	for _, r := range group.Rules {
 		live[r.Rule] = append(live[r.Rule], r)
-		d.Identify(r.ID, ruleResource(key, d.Live.AsInSpec(d.c, r.Rule)))
+		d.Identify(r.ID, ruleResource(key, d.live.AsInSpec(d.c, r.Rule)))
 	}
 	d.wantRuleLabels(key, group, live)
 	granted, revoked := d.missingRules(key, group, live), d.surplusRules(key, group, live)
@@ -120,6 +120,10 @@ func (d *Differ) diffRules(key string, group *Group) {
 		}
 	}
 	atOnce := slices.ContainsFunc(revoked, func(c plan.Change) bool { return c.Class == plan.Tighten && c.Foreign == "" })
+	atOnce = atOnce || slices.ContainsFunc(group.Rules, func(r LiveRule) bool { // Another kind's revocation may be waiting too.
+		isAnothers := Owner(d.c, Grant{key, d.live.AsInSpec(d.c, r.Rule)}) != d.policy.Kind
+		return isAnothers && d.policy.IsVital(r.Rule) && r.Peer.IsPublic(d.live.VPCRanges) && !d.tolerated[Grant{group.ID, r.Rule}]
+	})
 	for _, change := range slices.Concat(granted, revoked) {
 		change.AtOnce = atOnce
 		d.Add(change, d.ForeignGroup(key))
@@ -140,7 +144,7 @@ func (d *Differ) WayThrough(key string) []finding.Subject {
 
 // ForeignGroup says why a group that bears one of the cluster's names cannot be taken for the cluster's.
 func (d *Differ) ForeignGroup(key string) string {
-	if group := d.Live.Groups.Find(key); group != nil && !IsOwnGroup(key) {
+	if group := d.live.Groups.Find(key); group != nil && !IsOwnGroup(key) {
 		return d.NotOurs(Resource(key), group.Tags)
 	}
 	return ""
@@ -160,7 +164,7 @@ func ruleChange(resource finding.Resource, r Rule, source Peer, action plan.Acti
 // elsewhere for one pass would have all that the spec gave forgotten, and then revoked.
 func (d *Differ) FollowVPC(comparedGroups bool) {
 	isHere := func(key string) bool {
-		group := d.Live.Groups.Find(key)
+		group := d.live.Groups.Find(key)
 		return group != nil && d.c.Owns(group.Tags)
 	}
 	switch was := d.Earlier.VPC; {
@@ -171,3 +175,6 @@ func (d *Differ) FollowVPC(comparedGroups bool) {
 		d.Partial, d.Covered = true, nil
 	}
 }
+
+// State returns what is being compared.
+func (d *Differ) State() *State { return d.live }

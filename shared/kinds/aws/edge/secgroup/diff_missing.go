@@ -14,15 +14,15 @@ import (
 // missingRules returns the grants to make.
 func (d *Differ) missingRules(key string, group *Group, live map[Rule][]LiveRule) (all []plan.Change) {
 	for g := range d.policy.Unsure {
-		if g.Group == key && live[d.Live.Resolve(g).Rule] == nil {
+		if g.Group == key && live[d.live.Resolve(g).Rule] == nil {
 			d.Doubt(Resource(key))
 		}
 	}
 	for _, g := range d.policy.Wanted.Sorted() {
-		if g.Group != key || IsOwnGroup(g.Peer.Group) && d.Live.Groups.Of(g.Peer) == nil {
+		if g.Group != key || IsOwnGroup(g.Peer.Group) && d.live.Groups.Of(g.Peer) == nil {
 			continue
 		}
-		if change, missing := d.diffGrant(g, d.policy.Wanted[g], group, live[d.Live.Resolve(g).Rule]); missing {
+		if change, missing := d.diffGrant(g, d.policy.Wanted[g], group, live[d.live.Resolve(g).Rule]); missing {
 			all = append(all, change)
 		}
 	}
@@ -44,7 +44,7 @@ func (d *Differ) diffGrant(g Grant, field string, group *Group, found []LiveRule
 		return plan.Change{}, false
 	}
 
-	change := ruleChange(resource, g.Rule, d.Live.Resolve(g).Peer, plan.Add)
+	change := ruleChange(resource, g.Rule, d.live.Resolve(g).Peer, plan.Add)
 	change.Class, change.Severity, change.SpecField, change.Op = plan.Restore, finding.Low, field, op
 	change.Summary = fmt.Sprintf("The rule for %s is missing.", g.Traffic())
 	change.Puts, change.Labels, change.Needs = puts, d.c.Labels, []finding.Subject{resource.Part("")}
@@ -71,7 +71,7 @@ func ruleLabelItem(resource finding.Resource, key, value string) plan.Item {
 func (d *Differ) wantRuleLabels(key string, group *Group, live map[Rule][]LiveRule) {
 	var tags []kops.Tags
 	for g := range d.policy.Wanted {
-		found := live[d.Live.Resolve(g).Rule]
+		found := live[d.live.Resolve(g).Rule]
 		_, tagged := g.tagName(d.c)
 		if g.Group == key && tagged && len(found) > 0 && d.c.Owns(found[0].Tags) {
 			tags = append(tags, found[0].Tags)

@@ -26,11 +26,11 @@ func (d *Differ) surplusRules(key string, group *Group, live map[Rule][]LiveRule
 	isUsers := isUsersGroup(d.c, group)
 	for _, r := range slices.SortedFunc(maps.Keys(live), ByPriority) {
 		g, v := Grant{group.ID, r}, d.policy.Judge(key, live[r][0])
-		isOpening := r.Peer.IsPublic(d.Live.VPCRanges) && Exposure(d.c, key, r) != ""
+		isOpening := r.Peer.IsPublic(d.live.VPCRanges) && Exposure(d.c, key, r) != ""
 		switch {
 		case d.tolerated[g], v.Tolerated: // Whoever owns it, since an edit can make it this kind's.
 			d.Want(d.ruleItem(key, r), true)
-		case owner(d.c, Grant{key, d.Live.AsInSpec(d.c, r)}) != d.policy.Kind:
+		case Owner(d.c, Grant{key, d.live.AsInSpec(d.c, r)}) != d.policy.Kind:
 		case d.isDeletedGroup(r.Peer):
 			d.KeepID(r.Peer.Group)
 		case v.Doubtful:
@@ -57,7 +57,7 @@ func (d *Differ) surplusRules(key string, group *Group, live map[Rule][]LiveRule
 
 // isDeletedGroup reports whether the peer is one of the cluster's groups that is gone. A rule from it admits nobody.
 func (d *Differ) isDeletedGroup(p Peer) bool {
-	return p.IsGroup() && d.Live.Groups.Of(p) == nil && d.Earlier.IDs[p.Group].Type == groupType
+	return p.IsGroup() && d.live.Groups.Of(p) == nil && d.Earlier.IDs[p.Group].Type == groupType
 }
 
 // revocation returns the change that removes every copy of a rule.
@@ -84,14 +84,14 @@ func (d *Differ) revocation(key string, group *Group, copies []LiveRule, v Verdi
 
 // ruleItem returns the item that a live rule is, or would be if a spec wanted it.
 func (d *Differ) ruleItem(key string, r Rule) plan.Item {
-	return plan.NewItem(Resource(key), d.Live.AsInSpec(d.c, r).String())
+	return plan.NewItem(Resource(key), d.live.AsInSpec(d.c, r).String())
 }
 
 // KeepUnusedGroups remembers kOps's rules in groups that the spec has stopped using.
 // Otherwise an edit that takes such a group into use again would have them revoked.
 func (d *Differ) KeepUnusedGroups() {
 	for _, key := range UnusedKeys(d.c, d.policy.Kind) {
-		group := d.Live.Groups.Find(key)
+		group := d.live.Groups.Find(key)
 		if group == nil {
 			continue
 		}
@@ -99,8 +99,8 @@ func (d *Differ) KeepUnusedGroups() {
 			if r.Egress {
 				continue
 			}
-			isKops := r.IsPathMTU() || HasKopsTags(d.c, key, LiveRule{Rule: d.Live.AsInSpec(d.c, r.Rule), Tags: r.Tags})
-			wasThere := d.Earlier.IDs[r.ID] == ruleResource(key, d.Live.AsInSpec(d.c, r.Rule))
+			isKops := r.IsPathMTU() || HasKopsTags(d.c, key, LiveRule{Rule: d.live.AsInSpec(d.c, r.Rule), Tags: r.Tags})
+			wasThere := d.Earlier.IDs[r.ID] == ruleResource(key, d.live.AsInSpec(d.c, r.Rule))
 			d.Want(d.ruleItem(key, r.Rule), isKops || wasThere && !d.WasReported(Resource(key).Part(r.String())))
 		}
 	}

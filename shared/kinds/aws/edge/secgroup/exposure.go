@@ -56,3 +56,20 @@ func Exposure(c *kops.Cluster, key string, r Rule) string {
 	}
 	return strings.Join(reached, ", ")
 }
+
+// APIGrants returns the rules by which people's requests reach those groups of the control plane.
+func APIGrants(c *kops.Cluster, controlPlane []string) (all []Grant) {
+	sources := []Peer{GroupPeer(APIKey(c))}
+	if !c.Network.HasBalancer {
+		sources = nil
+		for _, source := range c.Network.APIAccess {
+			sources = append(sources, SpecPeer(source))
+		}
+	}
+	for _, group := range controlPlane {
+		for _, source := range sources {
+			all = append(all, Grant{Group: group, Rule: TCPFrom(source, APIPort)})
+		}
+	}
+	return all
+}

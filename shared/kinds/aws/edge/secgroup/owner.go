@@ -7,7 +7,7 @@ import (
 	"github.com/fleetward/fleetward/shared/kops"
 )
 
-// owner returns the one kind that compares a rule, which is spelt as in a spec.
+// Owner returns the one kind that compares a rule, which is spelt as in a spec.
 //
 //	in a group of the bastion's alone                                   bastion
 //	in a group of the machines, and admits tcp 22
@@ -16,7 +16,7 @@ import (
 //	any other                                                           network
 //
 // Where the bastion shares a group with machines, its own rules for SSH and path MTU discovery stay its own.
-func owner(c *kops.Cluster, g Grant) config.Kind {
+func Owner(c *kops.Cluster, g Grant) config.Kind {
 	bastions, isOnMachines := KeysOf(c, kops.Bastion), slices.Contains(MachineKeys(c), g.Group)
 	isOnBastion := IsBastionsGroup(c, g.Group) || slices.Contains(bastions, g.Group)
 	switch {

@@ -54,7 +54,8 @@ func TestNoRuleHasTwoOwnersOrNone(t *testing.T) {
 		var owners []config.Kind
 		for kind, keys := range compared {
 			d := NewDiffer(edge.NewDraft(c, edge.Place{}, edge.Everything, nil), live, Policy{
-				Kind: kind, Judge: func(string, LiveRule) Verdict { return Verdict{Class: plan.Risky, Severity: finding.High} },
+				Kind: kind, IsVital: Rule.IsSSH,
+				Judge: func(string, LiveRule) Verdict { return Verdict{Class: plan.Risky, Severity: finding.High} },
 			})
 			for _, key := range keys {
 				d.DiffGroup(key, false)
