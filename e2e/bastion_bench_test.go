@@ -37,6 +37,8 @@ func ingress(group *string, protocol string, from, to int32, peer string) types.
 		rule.CidrIpv6 = &peer
 	case strings.Contains(peer, "/"):
 		rule.CidrIpv4 = &peer
+	case strings.HasPrefix(peer, "pl-"):
+		rule.PrefixListId = &peer
 	default:
 		rule.ReferencedGroupInfo = &types.ReferencedSecurityGroup{GroupId: &peer}
 	}
@@ -93,11 +95,13 @@ func (b *bench) revoke(group, text string) {
 	Must(b.intruder.EC2.RevokeSecurityGroupIngress(b.t.Context(), &ec2.RevokeSecurityGroupIngressInput{GroupId: b.group(group), SecurityGroupRuleIds: b.rules(group, text)}))(b.t)
 }
 
-func (b *bench) openInPlace(group, text string) {
+func (b *bench) openInPlace(group, text string) { b.openInPlaceTo(group, text, 22) }
+
+func (b *bench) openInPlaceTo(group, text string, port int32) {
 	Must(b.intruder.EC2.ModifySecurityGroupRules(b.t.Context(), &ec2.ModifySecurityGroupRulesInput{
 		GroupId: b.group(group), SecurityGroupRules: []types.SecurityGroupRuleUpdate{{
 			SecurityGroupRuleId: &b.rules(group, text)[0],
-			SecurityGroupRule:   &types.SecurityGroupRuleRequest{IpProtocol: new("tcp"), FromPort: new(int32(22)), ToPort: new(int32(22)), CidrIpv4: new(world)},
+			SecurityGroupRule:   &types.SecurityGroupRuleRequest{IpProtocol: new("tcp"), FromPort: &port, ToPort: &port, CidrIpv4: new(world)},
 		}},
 	}))(b.t)
 }

@@ -83,7 +83,10 @@ func onlyTheNetwork(t *testing.T, edits ...string) *bench {
 
 func TestApplyingTheTerraformExportLeavesAnEmptyPlan(t *testing.T) {
 	for name, edits := range map[string][]string{
-		"public":   {"  - 192.0.2.0/24\n", "  - 192.0.2.0/24\n  - 2001:db8::/32\n"},
+		"public": {
+			"  - 192.0.2.0/24\n", "  - 192.0.2.0/24\n  - 2001:db8::/32\n",
+			"  sshAccess:", "  kubernetesApiAccess: [198.51.100.0/24]\n  nodePortAccess: [198.51.100.0/24]\n  sshAccess:",
+		},
 		"internal": {"    bastion:\n", "    bastion:\n      loadBalancer: {type: Internal}\n", "cidr: 10.40.64.0/18", "id: SUBNET", "192.0.2.0/24", "10.40.64.0/18"},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -120,6 +123,7 @@ func TestTheCloudFormationExportCreatesItsResources(t *testing.T) {
 		}
 	}
 	b.rules("nodes", "tcp 22 "+*b.group("bastion"))
+	b.rules("masters", "tcp 2382 "+*b.group("nodes"))
 	Must(b.quiet.ELB.DescribeTargetGroups(t.Context(), &elb.DescribeTargetGroupsInput{Names: []string{fixture.Balancer}}))(t)
 	Must(b.quiet.ELB.DescribeLoadBalancers(t.Context(), &elb.DescribeLoadBalancersInput{Names: []string{fixture.Balancer}}))(t)
 	for _, prefix := range []string{"masters", "nodes", "bastions"} {
@@ -128,6 +132,21 @@ func TestTheCloudFormationExportCreatesItsResources(t *testing.T) {
 			t.Errorf("got %+v", profile)
 		}
 	}
+}
+
+func TestTheExportHasTheAPIsGroupAndEveryRuleOnce(t *testing.T) {
+	b := newBench(t, fixture.WithAPIBalancer, inSpec("  sshAccess:", "  networking: {calico: {}}\n  sshAccess:"))
+	var exported struct{ Clusters []desired.Resources }
+	Check(t, json.Unmarshal([]byte(b.cli(0, "export", "--format", "json").stdout), &exported))
+	count := 0
+	for _, group := range exported.Clusters[0].SecurityGroups {
+		count += len(group.Rules)
+	}
+	if want := len(b.SecurityGroupRules) + 1; count != want { // The example lacks Calico's.
+		t.Errorf("exported %d rules, want %d", count, want)
+	}
+	b.cli(0, "export", "--format", "terraform").says(`"api_elb_tcp_8443_from_198_51_100_0_24"`, `"masters_protocol_4_from_nodes"`)
+	b.cli(0, "export", "--format", "cloudformation", "--only=network").says(`"GroupName": "api-elb.demo.example.com"`, `"IpProtocol": "4"`)
 }
 
 func TestWhatIsTheUsersOwnIsOnlyReferredTo(t *testing.T) {

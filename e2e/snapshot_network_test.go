@@ -49,6 +49,13 @@ func (b *bench) snapshotBalancers(s snapshot, n names) {
 		s["load balancer "+*lb.LoadBalancerName] += fmt.Sprintln(lb.Type, lb.Scheme, lb.IpAddressType, n.of(subnets...), n.of(lb.SecurityGroups...), tags(lb.LoadBalancerArn))
 		for _, l := range Must(client.DescribeListeners(ctx, &elb.DescribeListenersInput{LoadBalancerArn: lb.LoadBalancerArn}))(b.t).Listeners {
 			s[fmt.Sprint("listener ", *lb.LoadBalancerName, " ", *l.Port)] += fmt.Sprint(l.Protocol, n.of(aws.ToString(l.DefaultActions[0].TargetGroupArn)))
+			if l.Protocol != "TLS" {
+				continue
+			}
+			offered := Must(client.DescribeListenerCertificates(ctx, &elb.DescribeListenerCertificatesInput{ListenerArn: l.ListenerArn}))(b.t)
+			for _, certificate := range offered.Certificates {
+				s[fmt.Sprint("listener ", *lb.LoadBalancerName, " ", *l.Port)] += fmt.Sprintln("", *l.SslPolicy, *certificate.CertificateArn)
+			}
 		}
 	}
 	for _, group := range Must(b.quiet.AutoScaling.DescribeAutoScalingGroups(ctx, nil))(b.t).AutoScalingGroups {

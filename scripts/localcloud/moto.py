@@ -1,6 +1,7 @@
 """Serves moto as moto_server does, at a fraction of the cost of a call.
 
-What moto answers is left alone. It only remembers what moto would work out again for each call, and keeps connections open.
+It remembers what moto would work out again for each call, and keeps connections open. What moto answers is left to the proxy
+to correct, but for a listener's TLS, which no call can change in place.
 """
 
 import copy
@@ -22,6 +23,7 @@ jsonpath_ng.ext.parse = functools.cache(jsonpath_ng.ext.parse)
 
 import moto.core.responses
 from moto.dynamodb.models.table import Table
+from moto.elbv2.models import ELBv2Backend, FakeListener
 from moto.moto_server.werkzeug_app import DomainDispatcherApplication, create_backend_app
 
 moto.core.responses.method_names_from_class = functools.cache(moto.core.responses.method_names_from_class)
@@ -35,6 +37,19 @@ def back_up(table: Table, _memo: dict[int, object]) -> Table:
     return backup
 
 
+def modify_listener(
+    backend: ELBv2Backend, arn: str, port: str | None, protocol: str | None, policy: str | None, certificates: list[Any], actions: list[Any]
+) -> FakeListener:
+    """Takes the protocol TLS, which moto refuses, and a default certificate for it, which moto ignores."""
+    listener = modify_plain_listener(backend, arn, port, None if protocol == "TLS" else protocol, policy, certificates, actions)
+    listener.protocol = protocol or listener.protocol
+    if listener.protocol == "TLS" and certificates:
+        listener.certificate = certificates[0]["CertificateArn"]
+        listener.certificates = [listener.certificate, *listener.certificates[1:]]
+    return listener
+
+
+modify_plain_listener, ELBv2Backend.modify_listener = ELBv2Backend.modify_listener, modify_listener
 Table.__deepcopy__ = back_up
 moto_app = DomainDispatcherApplication(create_backend_app)
 moto_app.get_backend_for_host = functools.cache(moto_app.get_backend_for_host)
