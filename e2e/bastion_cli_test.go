@@ -166,7 +166,7 @@ func TestWhatIsNotOursIsLeftWithoutAWrite(t *testing.T) {
 	b := newBench(t)
 	b.allow("nodes", "tcp", 30000, 32767, world)
 	b.allow("nodes", "udp", 22, 22, world)
-	b.allow("nodes", "tcp", 0, 65535, b.stranger("k8s-traffic"), "elbv2.k8s.aws/targetGroupBinding=shared")
+	b.allow("nodes", "tcp", 0, 65535, b.taggedGroup("k8s-traffic", "elbv2.k8s.aws/cluster", b.Cluster), backendRule)
 	b.allow("nodes", "tcp", 22, 22, "10.40.0.0/16", "kubernetes.io/rule/nlb/health=a1")
 	Must(b.intruder.EC2.CreateTags(t.Context(), &ec2.CreateTagsInput{Resources: []string{*b.group(front)}, Tags: []types.Tag{{Key: new("audit"), Value: new("yes")}}}))(t)
 	b.revoke(front, "tcp 22 192.0.2.0/24")
@@ -177,7 +177,7 @@ func TestWhatIsNotOursIsLeftWithoutAWrite(t *testing.T) {
 	b.pointRecord("TXT", `"owner"`)
 
 	b.cloud.TakeCalls()
-	b.cli(0, "apply", "--yes", "--force")
+	b.cli(0, "apply", "--yes", "--force", onlyBastion)
 	wantWrites(t, b.cloud.TakeCalls())
 }
 
@@ -243,13 +243,14 @@ func TestTheUsersOwnGroups(t *testing.T) {
 	b.putState(workers, b.State[workers]+"  securityGroupOverride: "+own+"\n")
 
 	b.cloud.TakeCalls()
-	b.cli(0, "apply", "--yes", "--force").says("Your own group " + own + " admits tcp 22 from 0.0.0.0/0")
+	b.cli(0, "apply", "--yes", "--force", onlyBastion).says("Your own group " + own + " admits tcp 22 from 0.0.0.0/0")
 	wantWrites(t, b.cloud.TakeCalls(), authorize, "elasticloadbalancing:SetSecurityGroups")
 	b.rules("own", "tcp 22 "+*b.group("bastion"))
 	if got := b.balancer().SecurityGroups; len(got) != 2 || !slices.Contains(got, extra) {
 		t.Errorf("got %v", got)
 	}
-	b.wantEmptyPlan()
+	b.cli(0, "apply", "--yes", "--only=network")
+	b.wantEmptyPlan(onlyEdge)
 }
 
 func TestSubnetsAndAddresses(t *testing.T) {

@@ -124,7 +124,7 @@ var tlsOpenings = []drift{
 		b.modifyAPIListener(elb.ModifyListenerInput{Certificates: []elbtypes.Certificate{{CertificateArn: new(otherCertificate)}}})
 	}},
 	{"it has a weaker TLS policy", "risky", func(b *bench) {
-		b.modifyAPIListener(elb.ModifyListenerInput{SslPolicy: new("ELBSecurityPolicy-TLS-1-0-2015-04")})
+		b.modifyAPIListener(elb.ModifyListenerInput{SslPolicy: new("ELBSecurityPolicy-TLS13-1-0-2021-06")})
 	}},
 	{"it forwards elsewhere", "risky", func(b *bench) {
 		b.modifyAPIListener(elb.ModifyListenerInput{DefaultActions: forward(b.apiTargets())})

@@ -96,7 +96,8 @@ func (d *Differ) diffListener(wanted WantedListener, live []Listener, atOnce boo
 		change.Causes = d.missingListenerCauses(live, wanted.Port)
 	} else {
 		l := live[i]
-		inPlace = l.String() == want && d.forwardsTo(l, wanted.Targets)
+		sameTLS := l.Certificate == wanted.Certificate && l.TLSPolicy == wanted.TLSPolicy
+		inPlace = l.Protocol == wanted.protocol() && sameTLS && d.forwardsTo(l, wanted.Targets)
 		change.Class, change.Action, change.Severity = d.cautious(plan.Restore), plan.Update, finding.High
 		change.Summary = fmt.Sprintf("Its listener for %s does not forward %s to %s.", wanted.Traffic, wanted.protocol(), d.spec.Serves)
 		if l.Protocol == wanted.protocol() && d.forwardsTo(l, wanted.Targets) {

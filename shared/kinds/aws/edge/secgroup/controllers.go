@@ -33,14 +33,14 @@ func (l *State) LooksLikeAControllers(c *kops.Cluster, r LiveRule) bool {
 const TypedDescription = " Its description is a Kubernetes controller's, but anyone can type that."
 
 // Objection says why a rule that looks like a controller's is not taken for one, or is empty.
-// A rule to the control plane or the kubelet must come from a group that is tagged as the controllers tag theirs.
+// A rule to the control plane or the kubelet must come from a group that a load balancer has, or that is tagged as a controller's.
 func (l *State) Objection(c *kops.Cluster, key string, r LiveRule) string {
 	source := l.Groups.Of(r.Peer)
 	isTagged := source != nil && (c.Marks(source.Tags) || source.Tags[controllerMark+"cluster"] == c.Name)
-	switch holder := l.Holders[r.Peer.Group]; {
+	switch holder, isHeld := l.Holders[r.Peer.Group]; {
 	case holder != "":
 		return fmt.Sprintf(" It looks like a Kubernetes controller's, but %s has that group, and is no load balancer.", holder)
-	case !isTagged && (IsControlPlanes(c, key) || Exposure(c, key, r.Rule) != ""):
+	case !isTagged && !isHeld && (IsControlPlanes(c, key) || Exposure(c, key, r.Rule) != ""):
 		return TypedDescription
 	default:
 		return ""
