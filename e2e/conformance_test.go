@@ -29,19 +29,23 @@ func TestBesideRealKops(t *testing.T) {
 			b.wantNothingLeftFor(k)
 
 			b.wantEmptyPlan()
-			b.wantEmptyPlan("--only=sshkey,bastion", "-f", b.write("kops-get.yaml", Must(k.Manifest(t.Context(), b.Cluster))(t)))
+			b.wantEmptyPlan("--only=sshkey,bastion,network", "-f", b.write("kops-get.yaml", Must(k.Manifest(t.Context(), b.Cluster))(t)))
 			nodes := b.members()
 			if which == "karpenter" {
 				nodes[b.launchAsKarpenter("elastic")] = "verified elastic provenance-unproven"
 			}
 			b.cli(0, "verify", "-o", "json").judged(nodes)
-			b.deploy("repair: {sshkey: auto, iam: auto, bastion: auto}, settle: 0s", config.SSHKey, config.IAM, config.Bastion, config.Instance)
+			b.deploy("repair: {sshkey: auto, iam: auto, bastion: auto, network: auto}, settle: 0s",
+				config.Network, config.SSHKey, config.IAM, config.Bastion, config.Instance)
 			b.sweep().done().wrote().told()
 
 			b.eachDrift(b.catalogue(), func(d drift) {
 				b.repair(d)
 				b.wantNothingLeftFor(k)
 			})
+
+			b.eachDrift(b.networkOpenings(), b.closeOpening)
+			b.wantNothingLeftFor(k)
 
 			// The judge must be able to fail.
 			b.revoke("nodes", "tcp 22 ")

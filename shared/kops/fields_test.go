@@ -25,6 +25,15 @@ const policyARN = "arn:aws:iam::123456789012:policy/other"
 var readOfCluster = []readField{
 	{"additionalPolicies", `{bastion: '[{"Effect": "Allow", "Action": "s3:ListBucket", "Resource": "*"}]'}`, "the additional. policies"},
 	{"api.loadBalancer.additionalSecurityGroups", "[sg-1]", "which groups an API server may have"},
+	{"api.loadBalancer.class", "Classic", "whether the API's load balancer is supported"},
+	{"api.loadBalancer.securityGroupOverride", "sg-1", "which group admits the API's sources"},
+	{"api.loadBalancer.sslCertificate", "arn:aws:acm:us-east-1:123456789012:certificate/a", "the API's listeners"},
+	{"api.loadBalancer.sslPolicy", "ELBSecurityPolicy-TLS-1-2-2017-01", "the API's listeners"},
+	{"api.loadBalancer.type", "Internal", "the scheme of the API's load balancer"},
+	{"api.loadBalancer.useForInternalApi", "true", "the API's DNS records"},
+	{"kubernetesApiAccess", "[192.0.2.0/24]", "who may reach the API"},
+	{"masterPublicName", "kubernetes.example.com", "the API's DNS records"},
+	{"networking", "{calico: {}}", "the rules from the nodes to the control plane"},
 	{"cloudConfig.elbSecurityGroup", "sg-1", "a rule that the cloud controller puts on the machines"},
 	{"cloudConfig.gceServiceAccount", "all@p.iam.gserviceaccount.com", "the instances' service account"},
 	{"cloudConfig.spotinstOrientation", "cost", "whether Spotinst may launch nodes"},
@@ -64,11 +73,9 @@ var readOfCluster = []readField{
 
 var unreadOfCluster = []unreadFields{
 	{
-		"Their rules cannot admit tcp 22 from outside the cluster, and the API's load balancer is not guarded.",
-		`kubernetesApiAccess masterPublicName masterInternalName additionalSans networking api.dns api.loadBalancer.class
-		api.loadBalancer.type api.loadBalancer.idleTimeoutSeconds api.loadBalancer.securityGroupOverride api.loadBalancer.useForInternalApi
-		api.loadBalancer.sslCertificate api.loadBalancer.sslPolicy api.loadBalancer.crossZoneLoadBalancing api.loadBalancer.subnets
-		api.loadBalancer.accessLog`,
+		"They give nobody a way to the API.",
+		`masterInternalName additionalSans api.dns api.loadBalancer.idleTimeoutSeconds api.loadBalancer.crossZoneLoadBalancing
+		api.loadBalancer.subnets api.loadBalancer.accessLog`,
 	},
 	{
 		"The rules of the controllers that they set up are known by what holds their source, or by their description.",
@@ -147,7 +154,7 @@ var objects = []struct {
 // withField parses the example, with one field of one document set.
 func withField(t *testing.T, document int, path, sample string) (*kops.Cluster, error) {
 	// The range of node ports matters only with a source.
-	documents := strings.Split(strings.Replace(example(t), "spec:\n", "spec:\n  nodePortAccess: [192.0.2.0/24]\n", 1), "\n---\n")
+	documents := strings.Split(strings.Replace(example(t), "spec:\n", "spec:\n  nodePortAccess: [192.0.2.0/24]\n  api: {loadBalancer: {sslCertificate: 'arn:'}}\n", 1), "\n---\n")
 	var object map[string]any
 	var value any
 	Check(t, yaml.Unmarshal([]byte(documents[document]), &object))
