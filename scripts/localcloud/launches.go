@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"cmp"
 	"context"
+	"encoding/json"
 	"strconv"
 	"strings"
 
@@ -44,13 +45,14 @@ func launchAsTheTemplateSays(e *exchange) (reply, error) {
 	ctx, config := e.request.Context(), e.Config(Setup)
 	config.BaseEndpoint, config.Region = &e.motoURL, e.Region
 	name, groups, machines := e.Params.Get("AutoScalingGroupName"), autoscaling.NewFromConfig(config), ec2.NewFromConfig(config)
-	input, err := e.launchInput(ctx, machines)
+	template, data, err := e.templateOfGroup(ctx, machines)
 	if err != nil {
 		return answer, err
 	}
 	subnets := strings.Split(e.Params.Get("VPCZoneIdentifier"), ",")
 	for i := range members { // One at a time: moto gives only the first of a launch its profile.
-		input.SubnetId, input.ClientToken = &subnets[i%len(subnets)], nil
+		input := LaunchInput(data, subnets[i%len(subnets)])
+		input.LaunchTemplate = &types.LaunchTemplateSpecification{LaunchTemplateId: template} // For the tags that follow from it.
 		run, err := machines.RunInstances(ctx, input)
 		if err != nil {
 			return answer, err
@@ -68,8 +70,8 @@ func launchAsTheTemplateSays(e *exchange) (reply, error) {
 	return answer, err
 }
 
-// launchInput spells out what the group's template says, and gives the template too, for the tags that follow from it.
-func (e *exchange) launchInput(ctx context.Context, machines *ec2.Client) (*ec2.RunInstancesInput, error) {
+// templateOfGroup returns the id of the template that the call names, and what that version says.
+func (e *exchange) templateOfGroup(ctx context.Context, machines *ec2.Client) (id *string, data types.RequestLaunchTemplateData, _ error) {
 	param := func(name string) *string {
 		value := cmp.Or(e.Params.Get("LaunchTemplate."+name), e.Params.Get("MixedInstancesPolicy.LaunchTemplate.LaunchTemplateSpecification."+name))
 		if value == "" {
@@ -82,19 +84,44 @@ func (e *exchange) launchInput(ctx context.Context, machines *ec2.Client) (*ec2.
 		Versions: []string{cmp.Or(aws.ToString(param("Version")), "$Default")},
 	})
 	if err != nil {
-		return nil, err
+		return nil, data, err
 	}
 	version := versions.LaunchTemplateVersions[0]
-	data := version.LaunchTemplateData
+	text, err := json.Marshal(version.LaunchTemplateData) // The request has the reply's fields, under other types.
+	if err == nil {
+		err = json.Unmarshal(text, &data)
+	}
+	return version.LaunchTemplateId, data, err
+}
+
+// LaunchInput spells out what a template says, as the request for one instance in a subnet.
+// Only an interface can ask for a public address, so with one the subnet and the groups are the interface's too.
+func LaunchInput(data types.RequestLaunchTemplateData, subnet string) *ec2.RunInstancesInput {
 	input := &ec2.RunInstancesInput{
-		MinCount: new(int32(1)), MaxCount: new(int32(1)), LaunchTemplate: &types.LaunchTemplateSpecification{LaunchTemplateId: version.LaunchTemplateId},
-		ImageId: data.ImageId, InstanceType: data.InstanceType, KeyName: data.KeyName, SecurityGroupIds: data.SecurityGroupIds,
+		MinCount: new(int32(1)), MaxCount: new(int32(1)), ImageId: data.ImageId, InstanceType: data.InstanceType, KeyName: data.KeyName,
+		SubnetId: &subnet, SecurityGroupIds: data.SecurityGroupIds,
 	}
 	if profile := data.IamInstanceProfile; profile != nil {
 		input.IamInstanceProfile = &types.IamInstanceProfileSpecification{Name: profile.Name, Arn: profile.Arn}
 	}
-	for _, primary := range data.NetworkInterfaces {
-		input.SecurityGroupIds = primary.Groups
+	if options := data.MetadataOptions; options != nil {
+		input.MetadataOptions = &types.InstanceMetadataOptionsRequest{
+			HttpTokens: types.HttpTokensState(options.HttpTokens), HttpPutResponseHopLimit: options.HttpPutResponseHopLimit,
+			HttpEndpoint:         types.InstanceMetadataEndpointState(options.HttpEndpoint),
+			HttpProtocolIpv6:     types.InstanceMetadataProtocolState(options.HttpProtocolIpv6),
+			InstanceMetadataTags: types.InstanceMetadataTagsState(options.InstanceMetadataTags),
+		}
 	}
-	return input, nil
+	if len(data.NetworkInterfaces) == 0 {
+		return input
+	}
+	primary := data.NetworkInterfaces[0]
+	input.SecurityGroupIds = primary.Groups
+	if aws.ToBool(primary.AssociatePublicIpAddress) {
+		input.SubnetId, input.SecurityGroupIds = nil, nil
+		input.NetworkInterfaces = []types.InstanceNetworkInterfaceSpecification{
+			{DeviceIndex: new(int32(0)), SubnetId: &subnet, Groups: primary.Groups, AssociatePublicIpAddress: new(true)},
+		}
+	}
+	return input
 }
