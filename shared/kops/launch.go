@@ -14,6 +14,8 @@ import (
 type LaunchSpec struct {
 	// APISecurityGroups are the ids of the API load balancer's additional groups, which kOps also gives to the API servers.
 	APISecurityGroups []string
+	// APIGroupsOnServers is set where there are some and kOps does so. It does not for a classic load balancer.
+	APIGroupsOnServers bool
 	// Karpenter is the version of that add-on. The completed spec has it, and a manifest seldom does.
 	Karpenter KarpenterVersion
 	// Spotinst is set where the Cluster has one of that service's settings.
@@ -52,6 +54,7 @@ type launchFields struct {
 	API struct {
 		LoadBalancer struct {
 			SecurityGroups []string `yaml:"additionalSecurityGroups"`
+			Class          any      `yaml:"class"` // An odd one is the error of the kind that guards the load balancer.
 		} `yaml:"loadBalancer"`
 	} `yaml:"api"`
 	CloudConfig struct {
@@ -92,6 +95,7 @@ func (l *LaunchSpec) read(document yamlfile.Document) error {
 	f := object.Spec
 	*l = LaunchSpec{
 		APISecurityGroups:      f.API.LoadBalancer.SecurityGroups,
+		APIGroupsOnServers:     len(f.API.LoadBalancer.SecurityGroups) > 0 && f.API.LoadBalancer.Class == "Network",
 		Karpenter:              karpenterVersionOf(f.Karpenter.Image),
 		Spotinst:               f.CloudConfig.SpotinstProduct+f.CloudConfig.SpotinstOrientation != "" || hasSpotinstSetting(object.Metadata.Labels),
 		WarmPool:               f.WarmPool != nil,

@@ -1,0 +1,172 @@
+package template
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/fleetward/fleetward/shared/engine"
+	"github.com/fleetward/fleetward/shared/engine/plan"
+	"github.com/fleetward/fleetward/shared/finding"
+	"github.com/fleetward/fleetward/shared/kops"
+)
+
+// differ compares one instance group with the cloud. Its methods do no I/O.
+type differ struct {
+	*plan.Draft
+	known engine.Known
+	name  string
+	spec  kops.InstanceGroup
+	want  desired
+	live
+	// err is why the group cannot be judged.
+	err error
+	// pin is as the ledger has it, and newPin as this survey leaves it.
+	pin, newPin pin
+	// calls are those that name the group or its template.
+	calls []call
+}
+
+func newDiffer(draft *plan.Draft, known engine.Known, name string, vpc network) *differ {
+	c := draft.Cluster
+	d := &differ{Draft: draft, known: known, name: name, spec: c.ScalingGroups()[name]}
+	d.want, d.err = desire(c, d.spec, vpc)
+	if d.keepsPins() {
+		d.pin = parsePin(known.Pins[name])
+	}
+	d.newPin = d.pin
+	for _, hint := range hintsAbout(name, known) {
+		if hint.Actor != "" {
+			d.calls = append(d.calls, call{hint})
+		}
+	}
+	return d
+}
+
+func diff(draft *plan.Draft, differs []*differ) {
+	for _, d := range differs {
+		if d.err != nil {
+			draft.Incomplete, draft.Partial = errors.Join(draft.Incomplete, fmt.Errorf("%s: %w", d.name, d.err)), true
+			continue
+		}
+		d.diff()
+	}
+}
+
+func (d *differ) diff() {
+	d.Covered = append(d.Covered, templateResource(d.name), groupResource(d.name))
+	switch {
+	case d.group == nil:
+		d.diffMissingGroup()
+	case d.next == nil:
+		d.diffMissingVersion()
+		d.diffSubnets()
+	default:
+		d.Identify(d.next.templateID, templateResource(d.name))
+		d.newPin.Awaited = false
+		d.diffVersion()
+		d.diffSources()
+		d.diffSubnets()
+		d.findOpenings()
+	}
+	if text := d.newPin.text(); d.keepsPins() && text != d.pin.text() {
+		storePin(d.Draft, d.name, text)
+	}
+}
+
+func storePin(draft *plan.Draft, name, text string) {
+	if draft.Pins == nil {
+		draft.Pins = map[string]string{}
+	}
+	draft.Pins[name] = text
+}
+
+// keepsPins is false without a ledger, and for a manifest, which shows nothing of kOps's applies.
+func (d *differ) keepsPins() bool { return d.known.Pins != nil && d.Cluster.Kops != nil }
+
+// isWatched reports whether this is a function's look, in which the engine follows kOps's progress from one pass to the next.
+func (d *differ) isWatched() bool { return len(d.known.Hints) > 0 && len(d.known.Pins) > 0 }
+
+// needsHistory reports whether anything is neither as the spec asks nor as it last stood.
+func (d *differ) needsHistory() bool {
+	if d.group == nil || d.next == nil {
+		return false
+	}
+	differs := func(s *setting, has, want value) bool { return !has.equal(want) && !d.pin.holds(s, has) }
+	for s, has := range valuesOf(*d.next) {
+		want, stated := d.want.values[s]
+		if _, pinned := d.pin.value(s); stated && differs(s, has, want) || !stated && pinned && !d.pin.holds(s, has) {
+			return true
+		}
+	}
+	return differs(subnets, d.group.subnets(), d.want.subnets) || len(d.group.otherSources(d.next.templateID)) > 0 ||
+		d.isPlainlyForeign(bootScript, *d.next) || d.isPlainlyForeign(machineImage, *d.next) ||
+		slices.ContainsFunc(d.calls, func(c call) bool { return d.passedVersion(c) > 0 || len(d.passedSources(c)) > 0 })
+}
+
+// editedAt returns when the file that gives a setting was written, if kOps is not known to have applied anything since.
+func (d *differ) editedAt(s *setting) (at time.Time, unapplied bool) {
+	k := d.Cluster.Kops
+	if k == nil {
+		return at, false
+	}
+	at = d.spec.EditedAt
+	if s == keyPair {
+		at = k.KeyPutAt
+	}
+	return at, at.After(k.AppliedAt)
+}
+
+// addEdit tells of a setting that has stayed as it was while the spec has moved. Only kOps carries such an edit out.
+// The engine is given it as a change that it may never make, and holds that back in silence until kOps has had its time.
+func (d *differ) addEdit(resource finding.Resource, s *setting, has, want value) {
+	if d.isWatched() && d.pin.holds(s, has) {
+		d.Add(plan.Change{
+			Subject: resource.Part("edited " + s.name), Class: plan.Risky, Action: plan.Update, Severity: finding.Medium,
+			SpecField: s.specField, Summary: fmt.Sprintf("It keeps the %s of an earlier spec.", s.name),
+			Fields: []plan.Field{fieldOf(s, has, want)},
+			Effect: plan.Effect{Puts: []plan.Item{itemOf(resource, s, want)}, Takes: []plan.Item{itemOf(resource, s, has)}},
+		}, "only kOps applies an edit: "+d.Cluster.UpdateCommand())
+		return
+	}
+	const note = "%s has the %s %s, and the spec asks for %s. That is taken for an edit that kOps has not applied."
+	d.Notes = append(d.Notes, fmt.Sprintf(note, resource.Title(), s.name, s.show(has), s.show(want)))
+	d.Uncompared = append(d.Uncompared, fmt.Sprintf("the %s of %s", s.name, d.name))
+}
+
+func itemOf(resource finding.Resource, s *setting, v value) plan.Item {
+	return plan.NewItem(resource, append([]string{s.name}, v...)...)
+}
+
+func fieldOf(s *setting, before, after value) plan.Field {
+	return plan.Field{Name: s.name, Before: s.show(before), After: s.show(after)}
+}
+
+func (d *differ) report(f finding.Finding, causes ...finding.Footprint) {
+	f.Remedy = d.Cluster.UpdateCommand()
+	d.Findings = append(d.Findings, f)
+	d.Attribute(f.Subject, causes...)
+}
+
+// aboutMembers returns the end of a summary, for the instances that a drift has reached.
+func (d *differ) aboutMembers(ids []string) string {
+	switch {
+	case d.unlisted != "":
+		return fmt.Sprintf(" Instances launched meanwhile keep that, and could not be listed (%s).", d.unlisted)
+	case len(ids) > 0:
+		return fmt.Sprintf(" Launched meanwhile, and staying so until replaced: %s.", listOf(ids))
+	default:
+		return ""
+	}
+}
+
+func listOf(words []string) string {
+	const shown = 10
+	list := strings.Join(words[:min(shown, len(words))], ", ")
+	if len(words) > shown {
+		list += fmt.Sprintf(" and %d more", len(words)-shown)
+	}
+	return list
+}
