@@ -5,12 +5,14 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 
 	"github.com/spf13/cobra"
 
 	"github.com/fleetward/fleetward/shared/cloud/aws/awsapi"
 	"github.com/fleetward/fleetward/shared/export"
 	"github.com/fleetward/fleetward/shared/export/desired"
+	"github.com/fleetward/fleetward/shared/kinds/aws/awskind"
 	"github.com/fleetward/fleetward/shared/text/choice"
 )
 
@@ -65,6 +67,9 @@ func desire(ctx context.Context, console *console, s *selection) (clusters []*de
 	if err := cmp.Or(badKind, badCluster, badProfile); err != nil {
 		return nil, err
 	}
+	if !slices.ContainsFunc(selected, func(kind awskind.Kind) bool { return kind.Desire != nil }) {
+		return nil, fmt.Errorf("the kind %s has no export, since only kOps can make its resources", selected[0].Name)
+	}
 	loader := newLoader(config)
 	for _, entry := range entries {
 		c, err := loader.LoadOnAWS(ctx, entry)
@@ -76,6 +81,9 @@ func desire(ctx context.Context, console *console, s *selection) (clusters []*de
 		}
 		resources := desired.New(c)
 		for _, kind := range selected {
+			if kind.Desire == nil {
+				continue
+			}
 			if err := kind.Desire(c, resources); err != nil {
 				return nil, fmt.Errorf("%s: %w", c.Name, err)
 			}

@@ -64,6 +64,8 @@ type Cloud struct {
 	subnetAttributes sync.Map // subnet id and attribute → value
 	leavingZones     sync.Map // load balancer's ARN → the zone whose subnet is being removed
 	launches         sync.Map // instance id → time
+	versions         sync.Map // versionKey → versionState
+	mixedPolicies    sync.Map // Auto Scaling group → url.Values
 
 	mu      sync.Mutex
 	calls   []Call
@@ -105,6 +107,7 @@ func (c *Cloud) Reset(ctx context.Context) error {
 	c.pacer.Store(nil)
 	for _, kept := range []*sync.Map{
 		&c.roles, &c.invokable, &c.descriptions, &c.detached, &c.subnetAttributes, &c.leavingZones, &c.launches,
+		&c.versions, &c.mixedPolicies,
 	} {
 		kept.Clear()
 	}

@@ -16,6 +16,11 @@ import (
 
 var launchCorrections = corrections{
 	"autoscaling:CreateAutoScalingGroup": launchAsTheTemplateSays,
+	"autoscaling:UpdateAutoScalingGroup": keepMixedPolicy,
+	"ec2:CreateLaunchTemplate":           inheritFromSource,
+	"ec2:CreateLaunchTemplateVersion":    inheritFromSource,
+	"ec2:DeleteLaunchTemplateVersions":   deleteVersions,
+	"ec2:DescribeLaunchTemplateVersions": hideDeletedVersions,
 	"ec2:DescribeImages":                 giveImagesAnArchitecture,
 }
 
@@ -35,7 +40,8 @@ func launchAsTheTemplateSays(e *exchange) (reply, error) {
 	members, _ := strconv.Atoi(cmp.Or(e.Params.Get("DesiredCapacity"), minimum))
 	e.Params.Set("MinSize", "0")
 	e.Params.Set("DesiredCapacity", "0")
-	answer, err := e.send()
+	e.mixedPolicies.Delete(e.Params.Get("AutoScalingGroupName"))
+	answer, err := keepMixedPolicy(e)
 	if err != nil || !answer.ok() || members == 0 {
 		return answer, err
 	}

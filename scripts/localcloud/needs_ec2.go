@@ -4,6 +4,8 @@ import (
 	"maps"
 	"strings"
 
+	"github.com/aws/aws-sdk-go-v2/aws"
+	"github.com/aws/aws-sdk-go-v2/service/autoscaling"
 	"github.com/aws/aws-sdk-go-v2/service/ec2"
 	ec2types "github.com/aws/aws-sdk-go-v2/service/ec2/types"
 
@@ -23,6 +25,8 @@ func (n *needs) ofEC2(action string) {
 	case "CreateSecurityGroup":
 		create("security-group/*")
 		n.all = append(n.all, iamcheck.Need{Action: action, Resource: Scope.ARN("ec2", "vpc/"+n.Params.Get("VpcId"))})
+	case "CreateLaunchTemplateVersion", "ModifyLaunchTemplate":
+		n.onTemplate(action, n.Params.Get("LaunchTemplateId"))
 	case "CreateTags":
 		for _, id := range n.list("ResourceId") {
 			n.all = append(n.all, n.onExisting(action, id, n.request))
@@ -72,7 +76,50 @@ func (n *needs) onExisting(action, id string, more map[string][]string) iamcheck
 	return iamcheck.Need{Action: action, Resource: Scope.ARN("ec2", resource), Keys: keys}
 }
 
+// onTemplate adds the check on a launch template, and returns its ARN.
+func (n *needs) onTemplate(action, id string) string {
+	var tags []ec2types.Tag
+	found, err := ec2.NewFromConfig(n.setup).DescribeLaunchTemplates(n.ctx, &ec2.DescribeLaunchTemplatesInput{LaunchTemplateIds: []string{id}})
+	if err == nil && len(found.LaunchTemplates) > 0 {
+		tags = found.LaunchTemplates[0].Tags
+	}
+	arn := Scope.ARN("ec2", "launch-template/"+id)
+	n.add(action, arn, resourceTags(account.Tags(tags)))
+	return arn
+}
+
 func (n *needs) ofAutoScaling(action string) {
-	n.add(action, Scope.ARN("autoscaling", "autoScalingGroup:id:autoScalingGroupName/"+n.Params.Get("AutoScalingGroupName")),
-		key("autoscaling:TargetGroupARNs", n.list("TargetGroupARNs")...))
+	name := n.Params.Get("AutoScalingGroupName")
+	keys := key("autoscaling:TargetGroupARNs", n.list("TargetGroupARNs")...)
+	input := &autoscaling.DescribeAutoScalingGroupsInput{AutoScalingGroupNames: []string{name}}
+	if found, err := autoscaling.NewFromConfig(n.setup).DescribeAutoScalingGroups(n.ctx, input); err == nil {
+		for _, group := range found.AutoScalingGroups {
+			maps.Copy(keys, resourceTags(account.GroupTags(group)))
+		}
+	}
+	n.add(action, Scope.ARN("autoscaling", "autoScalingGroup:id:autoScalingGroupName/"+name), keys)
+	for param := range n.Params {
+		if strings.HasSuffix(param, ".LaunchTemplateId") {
+			n.ofLaunchFrom(n.Params.Get(param))
+		}
+	}
+}
+
+// ofLaunchFrom adds the checks of a launch, which Auto Scaling makes of whoever points a group at a template.
+func (n *needs) ofLaunchFrom(id string) {
+	const run = "ec2:RunInstances"
+	from := key("ec2:LaunchTemplate", n.onTemplate(run, id))
+	n.add(run, "arn:aws:ec2:"+Region+"::image/id", from)
+	for _, resource := range []string{"instance", "key-pair", "network-interface", "security-group", "subnet", "volume"} {
+		n.add(run, Scope.ARN("ec2", resource+"/id"), from)
+	}
+	n.add("ec2:CreateTags", Scope.ARN("ec2", "instance/id"), key("ec2:CreateAction", "RunInstances"))
+	input := &ec2.DescribeLaunchTemplateVersionsInput{LaunchTemplateId: &id, Versions: []string{"$Latest"}}
+	found, err := ec2.NewFromConfig(n.setup).DescribeLaunchTemplateVersions(n.ctx, input)
+	if err != nil {
+		return
+	}
+	if profile := found.LaunchTemplateVersions[0].LaunchTemplateData.IamInstanceProfile; profile != nil { // kOps names it after its role.
+		n.add("iam:PassRole", roleARN(aws.ToString(profile.Name)), key("iam:PassedToService", "ec2.amazonaws.com"))
+	}
 }

@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"strconv"
 
-	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/service/autoscaling"
 	"github.com/aws/aws-sdk-go-v2/service/ec2"
 
@@ -33,12 +32,12 @@ func (s *session) updateGroup(ctx context.Context, input *autoscaling.UpdateAuto
 // addVersion makes the new version the default too, as kOps does.
 func (s *session) addVersion(ctx context.Context, op addVersion) error {
 	// EC2 has no conditional write. A version that has come since the survey may be kOps's, and must not be buried.
-	template, err := s.readTemplate(ctx, op.templateID)
+	found, err := s.readVersions(ctx, &ec2.DescribeLaunchTemplateVersionsInput{LaunchTemplateId: &op.templateID, Versions: []string{latest}})
 	if err != nil {
 		return err
 	}
-	if aws.ToInt64(template.LatestVersionNumber) > op.newest {
-		return fmt.Errorf("the template has gained a version since it was read, so it is %w", engine.ErrNotYet)
+	if len(found) != 1 || found[0].number != op.newest {
+		return fmt.Errorf("the template has changed since it was read, so it is %w", engine.ErrNotYet)
 	}
 	number := op.newest
 	if op.data != nil {

@@ -99,13 +99,14 @@ func intents(c *kops.Cluster) (all []plan.Intent) {
 		}
 		all = append(all, plan.Intent{Resource: groupResource(name), Text: "subnets: " + subnets.show(want.subnets)})
 		for _, s := range settings {
-			if len(want.values[s]) == 0 {
+			stated, isStated := want.values[s]
+			if !isStated {
 				continue
 			}
 			all = append(all, plan.Intent{
-				Resource: templateResource(name), Text: fmt.Sprintf("%s: %s", s.name, s.show(want.values[s])),
-				Access: s != machineImage && s != volumes,
-				Grave:  s == profile && group.Role != kops.ControlPlane && want.values[s].equal(controlPlaneProfile(c)),
+				Resource: templateResource(name), Text: fmt.Sprintf("%s: %s", s.name, s.show(stated)),
+				Access: len(stated) > 0 && s != machineImage && s != volumes,
+				Grave:  s == profile && group.Role != kops.ControlPlane && stated.equal(controlPlaneProfile(c)),
 			})
 		}
 	}

@@ -236,6 +236,9 @@ func (s *session) readHistory(ctx context.Context, l *live) error {
 			others = append(others, &l.history[i])
 		}
 	}
+	if l.choice == latest { // The later read may know of a later version.
+		l.next = &l.history[0]
+	}
 	return s.readImages(ctx, others)
 }
 

@@ -1,0 +1,238 @@
+package e2e
+
+import (
+	"fmt"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/aws/aws-sdk-go-v2/service/autoscaling"
+	asgtypes "github.com/aws/aws-sdk-go-v2/service/autoscaling/types"
+	"github.com/aws/aws-sdk-go-v2/service/ec2"
+	"github.com/aws/aws-sdk-go-v2/service/ec2/types"
+
+	"github.com/fleetward/fleetward/scripts/localcloud"
+	. "github.com/fleetward/fleetward/scripts/localcloud/cloudtest"
+	"github.com/fleetward/fleetward/scripts/localcloud/fixture"
+	"github.com/fleetward/fleetward/shared/config"
+	"github.com/fleetward/fleetward/shared/finding"
+)
+
+const workersFile = fixture.Cluster + "/instancegroup/workers"
+
+func TestTheTemplatesThatKopsMade(t *testing.T) {
+	eachRecordedAccount(t, func(b *bench, dir string) {
+		b.wantEmptyPlan(onlyTemplate)
+		b.wantEmptyPlan(onlyTemplate, "-f", b.write("kops-get.yaml", b.Rename(readText(b.t, filepath.Join(dir, "kops-get.yaml")))))
+	})
+}
+
+func TestTheCatalogueOfTemplateOpenings(t *testing.T) {
+	b := operate(t, autoTemplate, config.Template)
+	b.updateWorkers(autoscaling.UpdateAutoScalingGroupInput{MixedInstancesPolicy: &asgtypes.MixedInstancesPolicy{
+		LaunchTemplate: &asgtypes.LaunchTemplate{
+			LaunchTemplateSpecification: &asgtypes.LaunchTemplateSpecification{LaunchTemplateName: new(fixture.Workers), Version: new("$Latest")},
+			Overrides:                   []asgtypes.LaunchTemplateOverrides{{InstanceType: new("t3.large")}},
+		},
+	}})
+	b.deliver().done().wrote().told()
+	b.eachDrift(b.templateOpenings(), b.closeTemplateOpening)
+}
+
+func TestEverydayChangesToTemplatesRaiseNothing(t *testing.T) {
+	b := operate(t, autoTemplate, config.Template)
+	ctx, id := t.Context(), b.workersTemplate().LaunchTemplateId
+	b.eachDrift([]drift{
+		{name: "the autoscaler resizes the group", damage: func(b *bench) {
+			b.updateWorkers(autoscaling.UpdateAutoScalingGroupInput{MinSize: new(int32(1)), MaxSize: new(int32(20))})
+		}},
+		{name: "other people's tags", damage: func(b *bench) {
+			tags := []types.Tag{{Key: new("cost-centre"), Value: new("7")}}
+			Must(b.intruder.EC2.CreateTags(ctx, &ec2.CreateTagsInput{Resources: []string{*id}, Tags: tags}))(b.t)
+			b.addVersion(func(d *launchData) {
+				d.TagSpecifications = []types.LaunchTemplateTagSpecificationRequest{{ResourceType: "instance", Tags: tags}}
+			})
+		}},
+		{name: "another machine type and a larger disk", damage: func(b *bench) {
+			b.setDefaultVersion(b.addVersion(func(d *launchData) {
+				d.InstanceType, d.BlockDeviceMappings[0].Ebs.VolumeSize = "m5.large", new(int32(200))
+			}))
+		}},
+		{name: "old versions are cleared away", damage: func(b *bench) { b.deleteVersion("1") }},
+		{name: "Terraform names a version by number", damage: func(b *bench) { b.pointWorkers(id, b.addVersion(func(*launchData) {})) }},
+		{name: "a version that the group does not use", damage: func(b *bench) { b.addVersion(strangersKey) }},
+	}, func(d drift) {
+		d.damage(b)
+		b.deliver().done().wrote().told()
+	})
+	b.sweep().done().wrote().told()
+
+	input := &ec2.CreateLaunchTemplateInput{LaunchTemplateName: new("karpenter.k8s.aws/1"), LaunchTemplateData: b.latestData()}
+	Must(b.intruder.EC2.CreateLaunchTemplate(ctx, input))(t)
+	if calls := b.deliver().done().calls.Guarded(); len(calls) > 0 {
+		t.Errorf("another's template cost %v", calls.Names())
+	}
+}
+
+func TestARepairOfATemplateNamesWhatWasLaunchedMeanwhile(t *testing.T) {
+	b := operate(t, autoTemplate, config.Template)
+	b.cloud.Age(b.Instances[fixture.Workers][0], time.Hour)
+	b.wantSameLaunch(func() {
+		Must(b.intruder.EC2.CreateLaunchTemplateVersion(t.Context(), &ec2.CreateLaunchTemplateVersionInput{
+			LaunchTemplateName: new(fixture.Workers), SourceVersion: new("1"),
+			LaunchTemplateData: &launchData{KeyName: new("stranger"), UserData: new("cGFzc3dvcmQ9aHVudGVyMg==")},
+		}))(t)
+		tainted := Must(b.Launch(t.Context(), fixture.Workers))(t)
+		f := b.deliver().done().wrote(createVersion, setDefault).told(repaired)
+		if !slices.Equal(f.Instances, []string{tainted}) || len(f.Before) != 2 || f.Severity != finding.Critical {
+			t.Errorf("got %+v", f)
+		}
+		told := fmt.Sprint(f, Must(b.ledger().Read(t.Context(), b.unit(config.Template)))(t), b.stack.Functions[config.Template].Log())
+		if strings.Contains(told, "hunter2") || strings.Contains(told, "cGFzc3dvcmQ9") || strings.Contains(told, "NODEUP") {
+			t.Errorf("user data got out: %s", told)
+		}
+	})
+	if !*b.templateVersions(new(fixture.Workers), "$Latest")[0].DefaultVersion {
+		t.Error("the new version is not the default")
+	}
+}
+
+func TestATemplateOpeningThatWasUndoneIsAnnounced(t *testing.T) {
+	b := operate(t, autoTemplate, config.Template)
+	right, id, subnets := b.latestData(), b.workersTemplate().LaunchTemplateId, b.workersGroup().VPCZoneIdentifier
+	b.eachDrift([]drift{
+		{name: "by a later version", damage: func(b *bench) {
+			b.addVersion(strangersKey)
+			b.addVersion(func(d *launchData) { *d = *right })
+		}},
+		{name: "by deleting the version", damage: func(b *bench) { b.deleteVersion(b.addVersion(strangersKey)) }},
+		{name: "by pointing the group back", damage: func(b *bench) {
+			b.pointWorkers(b.strangersTemplate("stranger"), "$Latest")
+			b.pointWorkers(id, "$Latest")
+		}},
+		{name: "by giving the subnets back", damage: func(b *bench) {
+			b.updateWorkers(autoscaling.UpdateAutoScalingGroupInput{VPCZoneIdentifier: b.Subnets[2].SubnetId})
+			b.updateWorkers(autoscaling.UpdateAutoScalingGroupInput{VPCZoneIdentifier: subnets})
+		}},
+	}, func(d drift) {
+		d.damage(b)
+		if f := b.deliver().done().wrote().told(resolved); f.Actor != intruder.ARN() || !strings.Contains(f.Reason, "undone") {
+			b.t.Errorf("got %+v", f)
+		}
+	})
+}
+
+func TestAnUnappliedEditOfAGroupIsKeptThroughARepair(t *testing.T) {
+	b := operate(t, autoTemplate, config.Template)
+	b.putState(workersFile, b.State[workersFile]+"  instanceMetadata: {httpTokens: optional}\n")
+	b.sweep().done().wrote().told()
+	b.putState(workersFile, b.State[workersFile]+"  additionalSecurityGroups: [sg-1]\n")
+	b.putState(fixture.KeyFile, fixture.StrangersKey)
+	b.sweep().done().wrote().told()
+	b.cli(0, "apply", "--yes", "--force", onlyTemplate).says("an edit that kOps has not applied")
+	b.wantSameLaunch(func() {
+		b.addVersion(func(d *launchData) { d.NetworkInterfaces[0].AssociatePublicIpAddress = new(true) })
+		b.deliver().done().wrote(createVersion, setDefault).told(repaired)
+	})
+}
+
+func TestUserDataMovesWithKopsAndIsOtherwiseLeftToAPerson(t *testing.T) {
+	b := operate(t, autoTemplate, config.Template)
+	rotated := fixture.BootScript(fixture.Cluster, "workers", "second")
+	b.addVersion(setUserData(rotated))
+	if f := b.deliver().done().wrote().told(resolved); f.Severity != finding.Medium || f.Actor != intruder.ARN() {
+		t.Errorf("got %+v", f)
+	}
+
+	b.addVersion(setUserData(replaced(rotated, "artifacts.example.com", "mirror.example.net")))
+	wantText(t, b.deliver().done().wrote().told(open).Summary, "nothing rules one out")
+	b.putState(fixture.Cluster+"/kops-version.txt", "1.38.0")
+	b.sweep().done().wrote().told()
+	b.cli(0, "accept", "--kind=template", fixture.Workers, "--yes").says("user data = sha256:")
+	wantText(t, Must(b.stack.TakeFindings(t.Context()))(t)[0].Reason, "accepted by")
+	b.sweep().done().wrote().told()
+	b.wantEmptyPlan(onlyTemplate)
+}
+
+func TestWithTheRightVersionDeletedOnlyAPersonMendsATemplate(t *testing.T) {
+	b := operate(t, autoTemplate, config.Template)
+	before := b.nextLaunch()
+	b.setDefaultVersion(b.addVersion(strangersKey))
+	b.deleteVersion("1")
+	wantText(t, b.deliver().done().wrote().told(open).Summary, "keeps all that is not guarded")
+	b.cli(0, "apply", "--yes", "--force", onlyTemplate)
+	if b.nextLaunch() != before {
+		t.Errorf("the group launches\n%s", b.nextLaunch())
+	}
+	b.wantEmptyPlan(onlyTemplate)
+	b.deliver().done().wrote()
+
+	b.forgetRepairs(config.Template)
+	b.setDefaultVersion(b.addVersion(setUserData("#!/bin/sh\n")))
+	b.deleteVersion("2")
+	b.deleteVersion("3")
+	wantText(t, b.deliver().done().wrote().told(open).Reason, "only kOps can write it")
+}
+
+func TestAGroupOnTheDefaultVersionGetsOneNewVersionThoughItsRepairFailsHalfway(t *testing.T) {
+	b := operate(t, autoTemplate, config.Template)
+	b.pointWorkers(b.workersTemplate().LaunchTemplateId, "$Default")
+	b.wantSameLaunch(func() {
+		wrong := b.addVersion(strangersKey)
+		b.deliver().done().wrote().told()
+		b.setDefaultVersion(wrong)
+		remove := b.cloud.Inject(localcloud.Fault{Call: setDefault, Code: "OperationNotPermitted"})
+		if f := b.deliver().told(open); f.Actor != intruder.ARN() {
+			t.Errorf("got %+v", f)
+		}
+		remove()
+		b.sweep().wrote(setDefault).told(repaired)
+		if versions := b.templateVersions(new(fixture.Workers)); len(versions) != 3 {
+			t.Errorf("there are %d versions", len(versions))
+		}
+	})
+}
+
+func TestAVersionThatComesDuringARepairIsNotBuried(t *testing.T) {
+	b := newBench(t)
+	right := b.latestData()
+	b.addVersion(strangersKey)
+	defer b.cloud.Watch(func(call localcloud.Call) {
+		isLastRead := call.Params.Has("LaunchTemplateId") && call.Params.Get("LaunchTemplateVersion.1") == "$Latest"
+		if call.Caller == operator && isLastRead {
+			b.addVersion(func(d *launchData) { *d = *right })
+		}
+	})()
+	b.cloud.TakeCalls()
+	b.cli(0, "apply", "--yes", onlyTemplate)
+	wantWrites(t, b.cloud.TakeCalls().By(operator))
+	b.wantEmptyPlan(onlyTemplate)
+}
+
+func TestRemediateMayMakeEveryChangeToATemplate(t *testing.T) {
+	b := operate(t, "repair: {template: manual}", config.Template)
+	b.wantSameLaunch(func() {
+		b.addVersion(strangersKey)
+		b.pointWorkers(b.strangersTemplate("stranger"), "$Latest")
+		b.updateWorkers(autoscaling.UpdateAutoScalingGroupInput{VPCZoneIdentifier: b.Subnets[2].SubnetId})
+		b.cli(0, "invoke", "apply", "--yes", "--force", onlyTemplate)
+	})
+}
+
+func TestAGroupThatCannotBeJudgedCostsNoOther(t *testing.T) {
+	b := newBench(t)
+	file := fixture.Cluster + "/instancegroup/bastions"
+	b.putState(file, b.State[file]+"  instanceMetadata: {httpTokens: sometimes}\n")
+	b.addVersion(setUserData("#!/bin/sh\n"))
+	b.cli(1, "plan", onlyTemplate).says("neither optional nor required", "not one that kOps writes")
+	b.cli(0, "plan", "--only=sshkey")
+	for _, read := range []string{"LaunchTemplateVersions", "LaunchTemplates", "Images", "Subnets", "SecurityGroups"} {
+		remove := b.cloud.Inject(localcloud.Fault{Call: "ec2:Describe" + read, Status: 403, Code: "UnauthorizedOperation"})
+		if out := b.cli(1, "plan", onlyTemplate).says("Describe" + read).stdout; strings.Contains(out, "kOps writes") {
+			t.Errorf("without %s: %s", read, out)
+		}
+		remove()
+	}
+}
