@@ -30,7 +30,7 @@ func TestTemplatesUnderRealKops(t *testing.T) {
 		k.Caller = localcloud.Caller("kops")
 		name := "--name=" + b.Cluster
 		for _, commands := range [][][]string{
-			{{"edit", "instancegroup", "workers", name, "--set=spec.compressUserData=false", "--set=spec.rootVolumeEncryption=false"}},
+			{{"edit", "instancegroup", "workers", name, "--set=spec.compressUserData=false", "--set=spec.rootVolume.encryption=false"}},
 			{{"create", "keypair", "kubernetes-ca", name}},
 			{{"edit", "cluster", name, "--set=spec.kubernetesVersion=v1.35.1"}},
 			{{"delete", "sshpublickey", b.Cluster}, {"create", "sshpublickey", b.Cluster, "-i", b.write("new.pub", fixture.StrangersKey)}},

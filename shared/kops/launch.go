@@ -54,7 +54,6 @@ type launchFields struct {
 	API struct {
 		LoadBalancer struct {
 			SecurityGroups []string `yaml:"additionalSecurityGroups"`
-			Class          any      `yaml:"class"` // An odd one is the error of the kind that guards the load balancer.
 		} `yaml:"loadBalancer"`
 	} `yaml:"api"`
 	CloudConfig struct {
@@ -95,7 +94,7 @@ func (l *LaunchSpec) read(document yamlfile.Document) error {
 	f := object.Spec
 	*l = LaunchSpec{
 		APISecurityGroups:      f.API.LoadBalancer.SecurityGroups,
-		APIGroupsOnServers:     len(f.API.LoadBalancer.SecurityGroups) > 0 && f.API.LoadBalancer.Class == "Network",
+		APIGroupsOnServers:     len(f.API.LoadBalancer.SecurityGroups) > 0 && hasNetworkBalancer(document),
 		Karpenter:              karpenterVersionOf(f.Karpenter.Image),
 		Spotinst:               f.CloudConfig.SpotinstProduct+f.CloudConfig.SpotinstOrientation != "" || hasSpotinstSetting(object.Metadata.Labels),
 		WarmPool:               f.WarmPool != nil,
@@ -104,6 +103,18 @@ func (l *LaunchSpec) read(document yamlfile.Document) error {
 		NodeLabels:             f.Kubelet.NodeLabels,
 	}
 	return nil
+}
+
+// hasNetworkBalancer is false for a class that cannot be read, which is the error of the kind that guards the load balancer.
+func hasNetworkBalancer(document yamlfile.Document) bool {
+	f, _ := decodeSpec[struct {
+		API struct {
+			LoadBalancer struct {
+				Class string `yaml:"class"`
+			} `yaml:"loadBalancer"`
+		} `yaml:"api"`
+	}](document)
+	return f.API.LoadBalancer.Class == "Network"
 }
 
 func (g *GroupLaunch) read(document yamlfile.Document) error {

@@ -2,9 +2,10 @@
 name: templates.example.com
 spec:
   subnets:
-    - {name: main, type: Public, zone: us-east-1a, cidr: 10.60.64.0/18}
-    - {name: inner, type: Private, zone: us-east-1a, cidr: 10.60.128.0/18}
+    - {name: main, type: Private, zone: us-east-1a, cidr: 10.60.64.0/18}
+    - {name: inner, type: Private, zone: us-east-1b, cidr: 10.60.128.0/18}
     - {name: utility, type: Utility, zone: us-east-1a, cidr: 10.60.0.0/24}
+    - {name: utility-b, type: Utility, zone: us-east-1b, cidr: 10.60.1.0/24}
   topology:
     bastion: {bastionPublicName: ssh.templates.example.com}
     dns: {type: Private}

@@ -1,0 +1,225 @@
+package template
+
+import (
+	"fmt"
+	"maps"
+	"os"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	asgtypes "github.com/aws/aws-sdk-go-v2/service/autoscaling/types"
+	"github.com/aws/aws-sdk-go-v2/service/ec2/types"
+	"pgregory.net/rapid"
+
+	. "github.com/fleetward/fleetward/scripts/localcloud/cloudtest"
+	"github.com/fleetward/fleetward/scripts/localcloud/fixture"
+	"github.com/fleetward/fleetward/scripts/property"
+	"github.com/fleetward/fleetward/shared/cloud/aws/account"
+	"github.com/fleetward/fleetward/shared/engine"
+	"github.com/fleetward/fleetward/shared/engine/plan"
+	"github.com/fleetward/fleetward/shared/finding"
+	"github.com/fleetward/fleetward/shared/kops"
+)
+
+var applied = time.Date(2026, 11, 3, 9, 0, 0, 0, time.UTC)
+
+// scene is the example's workers, a day after kOps made them.
+type scene struct {
+	cluster *kops.Cluster
+	spec    *kops.InstanceGroup
+	known   engine.Known
+	live
+}
+
+func newScene(t *testing.T) *scene {
+	c := Must(kops.ParseManifest("cluster.yaml", Must(os.ReadFile("../../../../examples/cluster.yaml"))(t)))(t)
+	c.SSHKeyName, c.Kops = new("ours"), &kops.Kops{AppliedAt: applied, TouchedAt: applied, Applied: "a", Version: "1.36.2"}
+	s := &scene{cluster: c, spec: &c.Groups[2], known: engine.Known{Now: applied.Add(24 * time.Hour), Pins: map[string]string{}}}
+	s.spec.Template.Image = "ubuntu/noble-*"
+	s.choice, s.tags = latest, c.ClusterTags()
+	s.group = &scalingGroup{asgtypes.AutoScalingGroup{
+		VPCZoneIdentifier: new("subnet-a,subnet-b"),
+		LaunchTemplate:    &asgtypes.LaunchTemplateSpecification{LaunchTemplateId: new("lt-1"), Version: new(latest)},
+	}}
+	first := Must(desire(c, *s.spec, vpc))(t).model
+	first.templateID, first.number, first.created = "lt-1", 1, applied
+	first.data.ImageId, first.image = new("ami-1"), image{owner: "canonical", name: "noble-1"}
+	withScript(script)(&first)
+	s.history, s.next = []version{first}, &first
+	if got := outcome(s.look()); got != "" {
+		t.Fatal(got)
+	}
+	return s
+}
+
+var vpc = network{
+	securityGroups: map[string]string{"nodes." + fixture.Cluster: "sg-nodes"},
+	subnets:        []account.Subnet{{ID: "subnet-a", CIDR: "10.40.64.0/18"}, {ID: "subnet-b", CIDR: "10.40.128.0/18"}},
+}
+
+func (s *scene) add(alter ...func(*version)) {
+	v := *s.next
+	v.data, _ = asRequest(v.data)
+	v.number, v.created = v.number+1, s.known.Now
+	for _, alter := range alter {
+		alter(&v)
+	}
+	s.history, s.next = slices.Insert(s.history, 0, v), &v
+}
+
+// look compares, and remembers what the ledger would.
+func (s *scene) look() plan.Survey {
+	draft := &plan.Draft{Cluster: s.cluster}
+	d := newDiffer(draft, s.known, fixture.Workers, vpc)
+	d.live = s.live
+	if !d.needsHistory() {
+		d.history = nil
+	}
+	diff(draft, []*differ{d})
+	if s.known.Pins != nil {
+		maps.Copy(s.known.Pins, draft.Pins)
+		s.known.Open = map[finding.Subject]finding.Finding{}
+		for _, change := range draft.Changes {
+			s.known.Open[change.Subject] = change.Finding()
+		}
+	}
+	return draft.Survey
+}
+
+func outcome(survey plan.Survey) string {
+	var words []string
+	for _, change := range survey.Changes {
+		words = append(words, fmt.Sprint(change.Class, " ", change.Severity, when(change.Foreign != "", " held")))
+	}
+	for _, f := range survey.Findings {
+		words = append(words, fmt.Sprint("finding ", f.Severity))
+	}
+	words = append(words, when(len(survey.Notices) > 0, "record"), when(len(survey.Notices) == 0 && len(survey.Notes) > 0, "note"))
+	return strings.Join(setOf(words...), ", ")
+}
+
+func withScript(text string) func(*version) {
+	return func(v *version) { copyUserData(v, launchData{UserData: new(encoded(text))}) }
+}
+
+func withImage(owner, name string) func(*version) {
+	return func(v *version) { v.data.ImageId, v.image = new("ami-2"), image{owner: owner, name: name} }
+}
+
+var (
+	rotated    = withScript(strings.Replace(script, "first", "second", 1))
+	rewritten  = withScript(strings.Replace(script, "artifacts", "mirror", 1))
+	strange    = withScript("#!/bin/sh\n")
+	anotherKey = func(v *version) { v.data.KeyName = new("theirs") }
+)
+
+func (s *scene) kopsApplies(ago time.Duration) {
+	s.cluster.Kops.Applied, s.cluster.Kops.TouchedAt = "b", s.known.Now.Add(-ago)
+}
+
+func (s *scene) editHops(ago time.Duration) {
+	s.spec.Template.HopLimit, s.spec.EditedAt = 2, s.known.Now.Add(-ago)
+}
+
+func TestWhatBecomesOfEachDifference(t *testing.T) {
+	for name, test := range map[string]struct {
+		do   func(*scene)
+		want string
+	}{
+		"a rotated CA":                      {func(s *scene) { s.add(rotated) }, "record"},
+		"a new script after an apply":       {func(s *scene) { s.kopsApplies(time.Minute); s.add(rewritten) }, "record"},
+		"a new script long after an apply":  {func(s *scene) { s.kopsApplies(2 * time.Hour); s.add(rewritten) }, "risky high"},
+		"a new script, late in an upgrade":  {func(s *scene) { s.cluster.Kops.Version = "1.37.0"; s.add(rewritten) }, "record"},
+		"a strange script after an apply":   {func(s *scene) { s.kopsApplies(time.Minute); s.add(strange) }, "tighten critical"},
+		"a strange script after an upgrade": {func(s *scene) { s.cluster.Kops.Version = "2.0.0"; s.add(strange) }, "risky high"},
+		"a strange script without a ledger": {func(s *scene) { s.known.Pins = nil; s.add(strange) }, "finding critical"},
+		"that and a key, without a ledger":  {func(s *scene) { s.known.Pins = nil; s.add(strange, anotherKey) }, "finding critical, risky critical held"},
+		"an apply after a script was told":  {func(s *scene) { s.add(rewritten); s.look(); s.kopsApplies(0) }, "risky high"},
+		"a key along with a rotation":       {func(s *scene) { s.add(rotated, anotherKey) }, "risky critical"},
+		"a key after a rotation":            {func(s *scene) { s.add(rotated); s.add(anotherKey) }, "tighten critical"},
+		"back to before a rotation":         {func(s *scene) { s.add(rotated); s.look(); s.next = &s.history[1] }, "risky high"},
+		"a part added to the script":        {func(s *scene) { s.add(withScript(archive("nodeup.sh", script, "a", "b"))) }, "tighten critical"},
+		"a newer image of that name":        {func(s *scene) { s.add(withImage("canonical", "noble-2")) }, "record"},
+		"that name from another owner":      {func(s *scene) { s.add(withImage("stranger", "noble-2")) }, "risky high"},
+		"another name from that owner":      {func(s *scene) { s.add(withImage("canonical", "xenial-1")) }, "risky high"},
+		"an image that is not listed":       {func(s *scene) { s.add(withImage("", "")) }, "risky high"},
+		"the image of an edit":              {func(s *scene) { s.spec.Template.Image = "debian/13"; s.add(withImage("debian", "13")) }, "record"},
+		"an edit":                           {func(s *scene) { s.editHops(time.Hour) }, "note"},
+		"an edit without a ledger":          {func(s *scene) { s.known.Pins = nil; s.editHops(time.Hour) }, "note"},
+		"an edit of the subnets":            {func(s *scene) { s.spec.Subnets = []string{"utility-a"} }, "note"},
+		"an edit after a key was told":      {func(s *scene) { s.add(anotherKey); s.look(); s.editHops(-time.Hour) }, "note, tighten critical"},
+		"no key":                            {func(s *scene) { s.add(func(v *version) { v.data.KeyName = nil }) }, "restore medium"},
+		"a template that lost its tags":     {func(s *scene) { s.tags = nil; s.add(anotherKey) }, "tighten critical held"},
+		"a launch configuration":            {func(s *scene) { s.group.LaunchTemplate, s.group.LaunchConfigurationName = nil, new("old") }, "risky critical"},
+		"a namesake of the template":        {func(s *scene) { s.group.LaunchTemplate.LaunchTemplateId = new("lt-2") }, "risky critical"},
+		"no group":                          {func(s *scene) { s.group = nil }, "finding medium"},
+		"no template, and another's":        {func(s *scene) { s.next = nil }, "finding critical, finding medium"},
+		"an override's own image": {func(s *scene) {
+			s.group.MixedInstancesPolicy = &asgtypes.MixedInstancesPolicy{LaunchTemplate: &asgtypes.LaunchTemplate{
+				LaunchTemplateSpecification: s.group.LaunchTemplate, Overrides: []asgtypes.LaunchTemplateOverrides{{ImageId: new("ami-2")}},
+			}}
+		}, "risky critical"},
+	} {
+		s := newScene(t)
+		test.do(s)
+		if got := outcome(s.look()); got != test.want {
+			t.Errorf("%s: got %q, want %q", name, got, test.want)
+		}
+	}
+}
+
+func TestARepairRestoresEveryGuardedSetting(t *testing.T) {
+	damages := []func(*version){
+		anotherKey, strange, withImage("stranger", "noble-2"),
+		func(v *version) { v.data.IamInstanceProfile = nil },
+		func(v *version) { v.data.MetadataOptions = nil },
+		func(v *version) { v.data.SecurityGroups = []string{"default"} },
+		func(v *version) { v.data.NetworkInterfaces = nil },
+		func(v *version) { primary(&v.data).NetworkInterfaceId = new("eni-1") },
+		func(v *version) { primary(&v.data).Ipv6PrefixCount = new(int32(1)) },
+		func(v *version) { v.data.BlockDeviceMappings[0].Ebs.KmsKeyId = new("theirs") },
+		func(v *version) {
+			v.data.NetworkInterfaces = append(v.data.NetworkInterfaces, networkInterface{DeviceIndex: new(int32(1)), Groups: []string{"sg-1"}})
+		},
+		func(v *version) {
+			extra := blockDevice{DeviceName: new("/dev/xvdz"), Ebs: &types.LaunchTemplateEbsBlockDeviceRequest{SnapshotId: new("snap-1")}}
+			v.data.BlockDeviceMappings = append(v.data.BlockDeviceMappings, extra)
+		},
+	}
+	property.Check(t, func(r *rapid.T) {
+		s := newScene(t)
+		right := valuesOf(*s.next)
+		keepsRight := rapid.Bool().Draw(r, "the right version is kept")
+		s.add(append(rapid.SliceOfN(rapid.SampledFrom(damages), 1, 4).Draw(r, "damages"), func(v *version) { v.data.InstanceType = "huge" })...)
+		if !keepsRight {
+			s.history[1].data.KeyName = new("an earlier one")
+		}
+		change := s.look().Changes[0]
+		data := change.Op.(addVersion).data
+		if change.Foreign != "" || !right.areIn(version{data: *data, userData: parseUserData(*data.UserData)}) {
+			r.Fatalf("got %+v", change)
+		}
+		if keepsUnguarded := data.InstanceType != ""; keepsUnguarded == keepsRight || keepsUnguarded && change.Class != plan.Risky {
+			r.Fatalf("a %s change makes a %q machine", change.Class, data.InstanceType)
+		}
+	})
+}
+
+func TestMembersAreNamedByTheirVersionWhereTheyHaveOne(t *testing.T) {
+	s := newScene(t)
+	s.add(anotherKey)
+	s.add()
+	now := s.known.Now
+	s.members = []member{
+		{id: "restarted", templateID: "lt-1", version: "1", launched: now},
+		{id: "first", templateID: "lt-1", version: "2", launched: now},
+		{id: "untagged", launched: now},
+		{id: "old", launched: applied},
+	}
+	change := s.look().Changes[0]
+	if !slices.Equal(change.Instances, []string{"first", "untagged"}) || !slices.Equal(change.Causes, []finding.Footprint{madeVersion("lt-1", "2")}) {
+		t.Errorf("got %+v", change)
+	}
+}
