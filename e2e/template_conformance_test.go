@@ -19,6 +19,7 @@ func TestTemplatesUnderRealKops(t *testing.T) {
 		cloud := Cloud(t)
 		k := Must(realkops.Start(t.Context(), cloud))(t)
 		t.Cleanup(k.Close)
+		k.Caller = localcloud.Caller("kops") // From the start: its key to the state store is in the control plane's script.
 		b := benchOn(t, cloud, Must(k.Build(t.Context(), "templates"))(t))
 		b.wantEmptyPlan(onlyTemplate)
 		b.deploy(autoTemplate, config.Template)
@@ -27,7 +28,6 @@ func TestTemplatesUnderRealKops(t *testing.T) {
 		b.eachDrift(b.templateOpenings(), b.closeTemplateOpening)
 		b.wantNothingLeftFor(k)
 
-		k.Caller = localcloud.Caller("kops")
 		name := "--name=" + b.Cluster
 		for _, commands := range [][][]string{
 			{{"edit", "instancegroup", "workers", name, "--set=spec.compressUserData=false", "--set=spec.rootVolume.encryption=false"}},

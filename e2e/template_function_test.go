@@ -140,10 +140,13 @@ func TestAnUnappliedEditOfAGroupIsKeptThroughARepair(t *testing.T) {
 
 func TestUserDataMovesWithKopsAndIsOtherwiseLeftToAPerson(t *testing.T) {
 	b := operate(t, autoTemplate, config.Template)
-	rotated := fixture.BootScript(fixture.Cluster, "workers", "second")
-	b.addVersion(setUserData(rotated))
-	if f := b.deliver().done().wrote().told(resolved); f.Severity != finding.Medium || f.Actor != intruder.ARN() {
-		t.Errorf("got %+v", f)
+	var rotated string
+	for _, checksum := range []string{"second", "third"} { // Each move is told, though the state store and the actor are the same.
+		rotated = fixture.BootScript(fixture.Cluster, "workers", checksum)
+		b.addVersion(setUserData(rotated))
+		if f := b.deliver().done().wrote().told(resolved); f.Severity != finding.Medium || f.Actor != intruder.ARN() {
+			t.Errorf("got %+v", f)
+		}
 	}
 
 	b.addVersion(setUserData(replaced(rotated, "artifacts.example.com", "mirror.example.net")))
