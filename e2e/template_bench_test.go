@@ -184,7 +184,8 @@ func (b *bench) templateOpenings() []drift {
 		}),
 		version("a volume from a snapshot", "tighten", func(_ *bench, d *launchData) {
 			d.BlockDeviceMappings = append(d.BlockDeviceMappings, types.LaunchTemplateBlockDeviceMappingRequest{
-				DeviceName: new("/dev/xvdz"), Ebs: &types.LaunchTemplateEbsBlockDeviceRequest{SnapshotId: new("snap-1"), Encrypted: new(true)},
+				DeviceName: new("/dev/xvdz"),
+				Ebs:        &types.LaunchTemplateEbsBlockDeviceRequest{SnapshotId: new("snap-1"), Encrypted: new(true)},
 			})
 		}),
 		version("an image from a parameter", "tighten", func(_ *bench, d *launchData) { d.ImageId = new("resolve:ssm:/stranger/image") }),

@@ -33,8 +33,10 @@ func TestTheCatalogueOfTemplateOpenings(t *testing.T) {
 	b := operate(t, autoTemplate, config.Template)
 	b.updateWorkers(autoscaling.UpdateAutoScalingGroupInput{MixedInstancesPolicy: &asgtypes.MixedInstancesPolicy{
 		LaunchTemplate: &asgtypes.LaunchTemplate{
-			LaunchTemplateSpecification: &asgtypes.LaunchTemplateSpecification{LaunchTemplateName: new(fixture.Workers), Version: new("$Latest")},
-			Overrides:                   []asgtypes.LaunchTemplateOverrides{{InstanceType: new("t3.large")}},
+			LaunchTemplateSpecification: &asgtypes.LaunchTemplateSpecification{
+				LaunchTemplateName: new(fixture.Workers), Version: new("$Latest"),
+			},
+			Overrides: []asgtypes.LaunchTemplateOverrides{{InstanceType: new("t3.large")}},
 		},
 	}})
 	b.deliver().done().wrote().told()

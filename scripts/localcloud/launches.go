@@ -79,7 +79,8 @@ func launchAsTheTemplateSays(e *exchange) (reply, error) {
 // templateOfGroup returns the id of the template that the call names, and what that version says.
 func (e *exchange) templateOfGroup(ctx context.Context, machines *ec2.Client) (id *string, data types.RequestLaunchTemplateData, _ error) {
 	param := func(name string) *string {
-		value := cmp.Or(e.Params.Get("LaunchTemplate."+name), e.Params.Get("MixedInstancesPolicy.LaunchTemplate.LaunchTemplateSpecification."+name))
+		const inMixed = mixedParam + "LaunchTemplate.LaunchTemplateSpecification."
+		value := cmp.Or(e.Params.Get("LaunchTemplate."+name), e.Params.Get(inMixed+name))
 		if value == "" {
 			return nil
 		}

@@ -79,7 +79,8 @@ func (n *needs) onExisting(action, id string, more map[string][]string) iamcheck
 // onTemplate adds the check on a launch template, and returns its ARN.
 func (n *needs) onTemplate(action, id string) string {
 	var tags []ec2types.Tag
-	found, err := ec2.NewFromConfig(n.setup).DescribeLaunchTemplates(n.ctx, &ec2.DescribeLaunchTemplatesInput{LaunchTemplateIds: []string{id}})
+	input := &ec2.DescribeLaunchTemplatesInput{LaunchTemplateIds: []string{id}}
+	found, err := ec2.NewFromConfig(n.setup).DescribeLaunchTemplates(n.ctx, input)
 	if err == nil && len(found.LaunchTemplates) > 0 {
 		tags = found.LaunchTemplates[0].Tags
 	}

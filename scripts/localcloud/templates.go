@@ -124,7 +124,8 @@ func hideDeletedVersions(e *exchange) (reply, error) {
 // keepMixedPolicy: moto's update drops a mixed instances policy that it is not given.
 func keepMixedPolicy(e *exchange) (reply, error) {
 	name := e.Params.Get("AutoScalingGroupName")
-	if kept, known := e.mixedPolicies.Load(name); known && len(paramsUnder(e.Params, mixedParam))+len(paramsUnder(e.Params, "Launch")) == 0 {
+	keepsTemplate := len(paramsUnder(e.Params, mixedParam))+len(paramsUnder(e.Params, "Launch")) == 0
+	if kept, known := e.mixedPolicies.Load(name); known && keepsTemplate {
 		maps.Copy(e.Params, kept.(url.Values))
 	}
 	answer, err := e.send()

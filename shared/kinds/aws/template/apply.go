@@ -32,7 +32,8 @@ func (s *session) updateGroup(ctx context.Context, input *autoscaling.UpdateAuto
 // addVersion makes the new version the default too, as kOps does.
 func (s *session) addVersion(ctx context.Context, op addVersion) error {
 	// EC2 has no conditional write. A version that has come since the survey may be kOps's, and must not be buried.
-	found, err := s.readVersions(ctx, &ec2.DescribeLaunchTemplateVersionsInput{LaunchTemplateId: &op.templateID, Versions: []string{latest}})
+	input := &ec2.DescribeLaunchTemplateVersionsInput{LaunchTemplateId: &op.templateID, Versions: []string{latest}}
+	found, err := s.readVersions(ctx, input)
 	if err != nil {
 		return err
 	}

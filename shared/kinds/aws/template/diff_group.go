@@ -133,8 +133,8 @@ func (d *differ) maySubnetsBeEdited() bool {
 func (d *differ) subnetsChange(has value) plan.Change {
 	resource, want := groupResource(d.name), d.want.subnets
 	change := plan.Change{
-		Subject: resource.Part(subnets.name), Class: plan.Risky, Action: plan.Update, Severity: finding.Medium, SpecField: subnets.specField,
-		Summary: "It lacks one of the spec's subnets.", Fields: []plan.Field{fieldOf(subnets, has, want)},
+		Subject: resource.Part(subnets.name), Class: plan.Risky, Action: plan.Update, Severity: finding.Medium,
+		SpecField: subnets.specField, Summary: "It lacks one of the spec's subnets.", Fields: []plan.Field{fieldOf(subnets, has, want)},
 		Op: &autoscaling.UpdateAutoScalingGroupInput{AutoScalingGroupName: &d.name, VPCZoneIdentifier: new(strings.Join(want, ","))},
 		Effect: plan.Effect{
 			Puts: []plan.Item{itemOf(resource, subnets, want)}, Takes: []plan.Item{itemOf(resource, subnets, has)},

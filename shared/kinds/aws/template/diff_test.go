@@ -135,27 +135,37 @@ func TestWhatBecomesOfEachDifference(t *testing.T) {
 		"a strange script after an apply":   {func(s *scene) { s.kopsApplies(time.Minute); s.add(strange) }, "tighten critical"},
 		"a strange script after an upgrade": {func(s *scene) { s.cluster.Kops.Version = "2.0.0"; s.add(strange) }, "risky high"},
 		"a strange script without a ledger": {func(s *scene) { s.known.Pins = nil; s.add(strange) }, "finding critical"},
-		"that and a key, without a ledger":  {func(s *scene) { s.known.Pins = nil; s.add(strange, anotherKey) }, "finding critical, risky critical held"},
 		"an apply after a script was told":  {func(s *scene) { s.add(rewritten); s.look(); s.kopsApplies(0) }, "risky high"},
 		"a key along with a rotation":       {func(s *scene) { s.add(rotated, anotherKey) }, "risky critical"},
 		"a key after a rotation":            {func(s *scene) { s.add(rotated); s.add(anotherKey) }, "tighten critical"},
 		"back to before a rotation":         {func(s *scene) { s.add(rotated); s.look(); s.next = &s.history[1] }, "risky high"},
-		"a part added to the script":        {func(s *scene) { s.add(withScript(archive("nodeup.sh", script, "a", "b"))) }, "tighten critical"},
 		"a newer image of that name":        {func(s *scene) { s.add(withImage("canonical", "noble-2")) }, "record"},
 		"that name from another owner":      {func(s *scene) { s.add(withImage("stranger", "noble-2")) }, "risky high"},
 		"another name from that owner":      {func(s *scene) { s.add(withImage("canonical", "xenial-1")) }, "risky high"},
 		"an image that is not listed":       {func(s *scene) { s.add(withImage("", "")) }, "risky high"},
-		"the image of an edit":              {func(s *scene) { s.spec.Template.Image = "debian/13"; s.add(withImage("debian", "13")) }, "record"},
 		"an edit":                           {func(s *scene) { s.editHops(time.Hour) }, "note"},
 		"an edit without a ledger":          {func(s *scene) { s.known.Pins = nil; s.editHops(time.Hour) }, "note"},
 		"an edit of the subnets":            {func(s *scene) { s.spec.Subnets = []string{"utility-a"} }, "note"},
-		"an edit after a key was told":      {func(s *scene) { s.add(anotherKey); s.look(); s.editHops(-time.Hour) }, "note, tighten critical"},
 		"no key":                            {func(s *scene) { s.add(func(v *version) { v.data.KeyName = nil }) }, "restore medium"},
 		"a template that lost its tags":     {func(s *scene) { s.tags = nil; s.add(anotherKey) }, "tighten critical held"},
-		"a launch configuration":            {func(s *scene) { s.group.LaunchTemplate, s.group.LaunchConfigurationName = nil, new("old") }, "risky critical"},
 		"a namesake of the template":        {func(s *scene) { s.group.LaunchTemplate.LaunchTemplateId = new("lt-2") }, "risky critical"},
 		"no group":                          {func(s *scene) { s.group = nil }, "finding medium"},
 		"no template, and another's":        {func(s *scene) { s.next = nil }, "finding critical, finding medium"},
+		"that and a key, without a ledger": {
+			func(s *scene) { s.known.Pins = nil; s.add(strange, anotherKey) }, "finding critical, risky critical held",
+		},
+		"a part added to the script": {
+			func(s *scene) { s.add(withScript(archive("nodeup.sh", script, "a", "b"))) }, "tighten critical",
+		},
+		"the image of an edit": {
+			func(s *scene) { s.spec.Template.Image = "debian/13"; s.add(withImage("debian", "13")) }, "record",
+		},
+		"an edit after a key was told": {
+			func(s *scene) { s.add(anotherKey); s.look(); s.editHops(-time.Hour) }, "note, tighten critical",
+		},
+		"a launch configuration": {
+			func(s *scene) { s.group.LaunchTemplate, s.group.LaunchConfigurationName = nil, new("old") }, "risky critical",
+		},
 		"an override's own image": {func(s *scene) {
 			s.group.MixedInstancesPolicy = &asgtypes.MixedInstancesPolicy{LaunchTemplate: &asgtypes.LaunchTemplate{
 				LaunchTemplateSpecification: s.group.LaunchTemplate, Overrides: []asgtypes.LaunchTemplateOverrides{{ImageId: new("ami-2")}},
@@ -181,7 +191,8 @@ func TestARepairRestoresEveryGuardedSetting(t *testing.T) {
 		func(v *version) { primary(&v.data).Ipv6PrefixCount = new(int32(1)) },
 		func(v *version) { v.data.BlockDeviceMappings[0].Ebs.KmsKeyId = new("theirs") },
 		func(v *version) {
-			v.data.NetworkInterfaces = append(v.data.NetworkInterfaces, networkInterface{DeviceIndex: new(int32(1)), Groups: []string{"sg-1"}})
+			second := networkInterface{DeviceIndex: new(int32(1)), Groups: []string{"sg-1"}}
+			v.data.NetworkInterfaces = append(v.data.NetworkInterfaces, second)
 		},
 		func(v *version) {
 			extra := blockDevice{DeviceName: new("/dev/xvdz"), Ebs: &types.LaunchTemplateEbsBlockDeviceRequest{SnapshotId: new("snap-1")}}
@@ -192,7 +203,8 @@ func TestARepairRestoresEveryGuardedSetting(t *testing.T) {
 		s := newScene(t)
 		right := valuesOf(*s.next)
 		keepsRight := rapid.Bool().Draw(r, "the right version is kept")
-		s.add(append(rapid.SliceOfN(rapid.SampledFrom(damages), 1, 4).Draw(r, "damages"), func(v *version) { v.data.InstanceType = "huge" })...)
+		drawn := rapid.SliceOfN(rapid.SampledFrom(damages), 1, 4).Draw(r, "damages")
+		s.add(append(drawn, func(v *version) { v.data.InstanceType = "huge" })...)
 		if !keepsRight {
 			s.history[1].data.KeyName = new("an earlier one")
 		}
@@ -219,7 +231,8 @@ func TestMembersAreNamedByTheirVersionWhereTheyHaveOne(t *testing.T) {
 		{id: "old", launched: applied},
 	}
 	change := s.look().Changes[0]
-	if !slices.Equal(change.Instances, []string{"first", "untagged"}) || !slices.Equal(change.Causes, []finding.Footprint{madeVersion("lt-1", "2")}) {
+	if !slices.Equal(change.Instances, []string{"first", "untagged"}) ||
+		!slices.Equal(change.Causes, []finding.Footprint{madeVersion("lt-1", "2")}) {
 		t.Errorf("got %+v", change)
 	}
 }

@@ -198,10 +198,11 @@ func (d *differ) keep(v verdict, isSound bool) {
 }
 
 func (d *differ) reportForeign(v verdict) {
+	const summary = "Its %s is not one that kOps writes, and there is no pin to restore it from.%s"
 	instances := d.launchedWith(verdicts{v}, *d.next)
 	d.report(finding.Finding{
 		Subject: templateResource(d.name).Part(v.name), Severity: v.severity, SpecField: v.specField, Instances: instances,
-		Summary: fmt.Sprintf("Its %s is not one that kOps writes, and there is no pin to restore it from.%s", v.name, d.aboutMembers(instances)),
+		Summary: fmt.Sprintf(summary, v.name, d.aboutMembers(instances)),
 		Before:  finding.State{v.name: v.show(v.has)},
 	}, d.causesOf(verdicts{v}, *d.next)...)
 }

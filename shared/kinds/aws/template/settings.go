@@ -229,7 +229,8 @@ func readVolumes(v version) value {
 func copyVolumes(to *version, from launchData) {
 	var kept []blockDevice
 	for _, device := range to.data.BlockDeviceMappings {
-		i := slices.IndexFunc(from.BlockDeviceMappings, func(d blockDevice) bool { return version{}.volumeName(d) == to.volumeName(device) })
+		isSame := func(d blockDevice) bool { return version{}.volumeName(d) == to.volumeName(device) }
+		i := slices.IndexFunc(from.BlockDeviceMappings, isSame)
 		switch {
 		case device.Ebs == nil:
 		case i < 0:

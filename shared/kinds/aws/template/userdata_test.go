@@ -34,7 +34,8 @@ func zipped(text string) string {
 func archive(parts ...string) string {
 	text := "Content-Type: multipart/mixed; boundary=\"B\"\r\nMIME-Version: 1.0\r\n"
 	for part := range slices.Chunk(parts, 2) {
-		text += fmt.Sprintf("\r\n--B\r\nContent-Disposition: attachment; filename=%q\r\nContent-Type: text/x-shellscript\r\n\r\n%s", part[0], part[1])
+		text += fmt.Sprintf("\r\n--B\r\nContent-Disposition: attachment; filename=%q\r\n", part[0])
+		text += "Content-Type: text/x-shellscript\r\n\r\n" + part[1]
 	}
 	return text + "\r\n--B--\r\n"
 }
@@ -49,20 +50,20 @@ func TestUserDataIsKnownByItsForm(t *testing.T) {
 		foreign, sameOutline bool
 		additional           int
 	}{
-		"none":                      {},
-		"compressed":                {text: compressed, sameOutline: true},
-		"gzipped":                   {text: zipped(script), sameOutline: true},
-		"another certificate":       {text: withCA, sameOutline: true},
-		"with more parts":           {text: archive("nodeup.sh", script, "a", "b"), sameOutline: true, additional: 1},
-		"with a second nodeup.sh":   {text: archive("nodeup.sh", script, "nodeup.sh", "b"), sameOutline: true, additional: 1},
-		"a bastion's":               {text: archive("a", "b"), additional: 1},
-		"a command before":          {text: strings.Replace(script, "cat >", "id\ncat >", 1)},
-		"another server":            {text: strings.Replace(script, "ClusterName", "ConfigBase: s3://other\nClusterName", 1)},
-		"a command after":           {text: script + "id\n", foreign: true},
-		"an early end to the input": {text: strings.Replace(script, "NodeupConfigHash", "__EOF_KUBE_ENV\n  id\nNodeupConfigHash", 1), foreign: true},
-		"another group's":           {text: fixture.BootScript(fixture.Cluster, "control-plane", "first"), foreign: true},
-		"a cut archive":             {text: strings.TrimSuffix(archive("nodeup.sh", script, "a", "b"), "\r\n--B--\r\n"), foreign: true},
-		"a bomb":                    {text: zipped(script + strings.Repeat(" ", 2<<20)), foreign: true},
+		"none":                    {},
+		"compressed":              {text: compressed, sameOutline: true},
+		"gzipped":                 {text: zipped(script), sameOutline: true},
+		"another certificate":     {text: withCA, sameOutline: true},
+		"with more parts":         {text: archive("nodeup.sh", script, "a", "b"), sameOutline: true, additional: 1},
+		"with a second nodeup.sh": {text: archive("nodeup.sh", script, "nodeup.sh", "b"), sameOutline: true, additional: 1},
+		"a bastion's":             {text: archive("a", "b"), additional: 1},
+		"a command before":        {text: strings.Replace(script, "cat >", "id\ncat >", 1)},
+		"another server":          {text: strings.Replace(script, "ClusterName", "ConfigBase: s3://other\nClusterName", 1)},
+		"a command after":         {text: script + "id\n", foreign: true},
+		"an early end":            {text: strings.Replace(script, "Nodeup", "__EOF_KUBE_ENV\n  id\nNodeup", 1), foreign: true},
+		"another group's":         {text: fixture.BootScript(fixture.Cluster, "control-plane", "first"), foreign: true},
+		"a cut archive":           {text: strings.TrimSuffix(archive("nodeup.sh", script, "a", "b"), "\r\n--B--\r\n"), foreign: true},
+		"a bomb":                  {text: zipped(script + strings.Repeat(" ", 2<<20)), foreign: true},
 	} {
 		got := parseUserData(encoded(test.text))
 		if got.isForeign(kops.InstanceGroup{Name: "workers"}) != test.foreign || (got.outline == outline) != test.sameOutline ||
@@ -75,7 +76,8 @@ func TestUserDataIsKnownByItsForm(t *testing.T) {
 func TestNoCommandFitsIntoAScriptWithoutChangingItsOutline(t *testing.T) {
 	outline := parseUserData(encoded(script)).outline
 	property.Check(t, func(t *rapid.T) {
-		at, command := rapid.IntRange(0, len(script)).Draw(t, "at"), rapid.StringMatching(`[\n ]{0,2}[;$|&][a-z (){}\n]{1,9}`).Draw(t, "command")
+		at := rapid.IntRange(0, len(script)).Draw(t, "at")
+		command := rapid.StringMatching(`[\n ]{0,2}[;$|&][a-z (){}\n]{1,9}`).Draw(t, "command")
 		if parseUserData(encoded(script[:at]+command+script[at:])).outline == outline {
 			t.Fatal("the outline is the same")
 		}
@@ -102,7 +104,9 @@ func TestARequestHasEveryFieldOfAReply(t *testing.T) {
 		}
 	}
 	walk("", reflect.TypeFor[types.ResponseLaunchTemplateData](), reflect.TypeFor[launchData]())
-	setByEC2 := []string{"MetadataOptions.State", "NetworkInterfaces.Ipv6Addresses.IsPrimaryIpv6", "Operator.HiddenByDefault", "Operator.Managed"}
+	setByEC2 := []string{
+		"MetadataOptions.State", "NetworkInterfaces.Ipv6Addresses.IsPrimaryIpv6", "Operator.HiddenByDefault", "Operator.Managed",
+	}
 	if len(setOf(lost...).beyond(setByEC2)) > 0 {
 		t.Errorf("a copy loses %v", lost)
 	}

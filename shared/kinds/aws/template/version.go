@@ -84,7 +84,8 @@ func isPrimary(n networkInterface) bool {
 // primary returns the first interface, which it adds if there is none.
 func primary(data *launchData) *networkInterface {
 	if !slices.ContainsFunc(data.NetworkInterfaces, isPrimary) {
-		data.NetworkInterfaces = append(data.NetworkInterfaces, networkInterface{DeviceIndex: new(int32(0)), DeleteOnTermination: new(true)})
+		first := networkInterface{DeviceIndex: new(int32(0)), DeleteOnTermination: new(true)}
+		data.NetworkInterfaces = append(data.NetworkInterfaces, first)
 	}
 	return &data.NetworkInterfaces[slices.IndexFunc(data.NetworkInterfaces, isPrimary)]
 }
