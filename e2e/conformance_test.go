@@ -35,13 +35,17 @@ func TestBesideRealKops(t *testing.T) {
 				nodes[b.launchAsKarpenter("elastic")] = "verified elastic provenance-unproven"
 			}
 			b.cli(0, "verify", "-o", "json").judged(nodes)
-			b.deploy("repair: {sshkey: auto, iam: auto, bastion: auto}, settle: 0s", config.SSHKey, config.IAM, config.Bastion, config.Instance)
+			b.deploy("repair: {sshkey: auto, iam: auto, bastion: auto, template: auto}, settle: 0s", config.Template, config.SSHKey, config.IAM, config.Bastion, config.Instance)
 			b.sweep().done().wrote().told()
 
 			b.eachDrift(b.catalogue(), func(d drift) {
 				b.repair(d)
 				b.wantNothingLeftFor(k)
 			})
+
+			Check(t, b.stack.Publish(t.Context(), config.Template))
+			b.eachDrift(b.templateOpenings(), b.closeTemplateOpening)
+			b.wantNothingLeftFor(k)
 
 			// The judge must be able to fail.
 			b.revoke("nodes", "tcp 22 ")

@@ -92,7 +92,7 @@ func TestApplyingTheTerraformExportLeavesAnEmptyPlan(t *testing.T) {
 			tofu := Tofu(t, b.dir, b.cloud.Variables(localcloud.Setup)...)
 			tofu("fmt", "-check", "-diff")
 			tofu("apply", "-auto-approve")
-			b.wantEmptyPlan()
+			b.wantEmptyPlan("--only=sshkey,iam,bastion")
 			wantText(t, b.snapshot()["additional.nodes.demo.example.com in nodes.demo.example.com"], "${aws:username}")
 		})
 	}

@@ -112,7 +112,7 @@ func TestTheLifeOfAClusterUnderRealKops(t *testing.T) {
 			delete(cluster.Spec["topology"].(fields), "bastion")
 			Check(t, k.Create(t.Context(), cluster))
 			b := benchOn(t, cloud, &fixture.Loaded{Account: fixture.Account{Cluster: cluster.Name}})
-			b.deploy("repair: {sshkey: auto, iam: auto, bastion: auto}, "+settle, config.SSHKey, config.IAM, config.Bastion, config.Instance)
+			b.deploy("repair: {sshkey: auto, iam: auto, bastion: auto, template: auto}, "+settle, config.Template, config.SSHKey, config.IAM, config.Bastion, config.Instance)
 			b.quietOnFailure = true
 			k.Caller = localcloud.Caller("kops")
 

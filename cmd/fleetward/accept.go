@@ -10,9 +10,11 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/fleetward/fleetward/shared/cloud/aws/awsapi"
+	"github.com/fleetward/fleetward/shared/config"
 	"github.com/fleetward/fleetward/shared/deploy/deployment"
 	"github.com/fleetward/fleetward/shared/engine"
 	"github.com/fleetward/fleetward/shared/engine/plan"
+	"github.com/fleetward/fleetward/shared/kinds"
 	"github.com/fleetward/fleetward/shared/kinds/aws/awskind"
 	"github.com/fleetward/fleetward/shared/kinds/aws/iam"
 )
@@ -20,6 +22,7 @@ import (
 func newAccept(console *console) *cobra.Command {
 	var s selection
 	var yes bool
+	var kind string
 	cmd := &cobra.Command{
 		Use:   "accept [ROLE...]",
 		Short: "Pin a role's main policy as it is now",
@@ -29,7 +32,7 @@ your name. Only a policy that is still as it was announced can be accepted. IAM 
 Exit codes: 0 it is pinned, 1 error, 2 you declined.`,
 		Example: `  fleetward accept masters.prod.example.com --name prod.example.com`,
 		RunE: func(cmd *cobra.Command, roles []string) error {
-			accepted, err := accept(cmd.Context(), console, &s, roles, !yes)
+			accepted, err := accept(cmd.Context(), console, &s, kind, roles, !yes)
 			if err != nil {
 				return err
 			}
@@ -45,12 +48,13 @@ Exit codes: 0 it is pinned, 1 error, 2 you declined.`,
 	s.register(cmd)
 	cmd.Args = cobra.ArbitraryArgs
 	cmd.Flags().BoolVarP(&yes, "yes", "y", false, "pin without asking")
+	cmd.Flags().StringVar(&kind, "kind", "iam", "whose pin: iam, or template for a launch template's user data and image")
 	return cmd
 }
 
 // accept takes the lease only after the question, which may stand for longer than a lease lasts.
-func accept(ctx context.Context, console *console, s *selection, roles []string, ask bool) ([]plan.Change, error) {
-	e, request, region, err := findPins(ctx, s)
+func accept(ctx context.Context, console *console, s *selection, kind string, roles []string, ask bool) ([]plan.Change, error) {
+	e, request, region, err := findPins(ctx, s, kind)
 	if err != nil {
 		return nil, err
 	}
@@ -75,7 +79,11 @@ func accept(ctx context.Context, console *console, s *selection, roles []string,
 }
 
 // findPins returns the engine whose ledger holds the selected cluster's pins, and the request for its roles.
-func findPins(ctx context.Context, s *selection) (_ *engine.Engine, request engine.Request, region aws.Config, _ error) {
+func findPins(ctx context.Context, s *selection, kind string) (_ *engine.Engine, request engine.Request, region aws.Config, _ error) {
+	picked, err := kinds.Select([]string{kind})
+	if err != nil {
+		return nil, request, region, err
+	}
 	entries, err := s.sources()
 	if err != nil {
 		return nil, request, region, err
@@ -92,12 +100,16 @@ func findPins(ctx context.Context, s *selection) (_ *engine.Engine, request engi
 	}
 	region = inRegion(config, c.Region)
 	stack, err := deployment.Find(ctx, region)
-	request = engine.Request{Kind: iam.Kind.In(&awskind.Account{AWS: region}), Entry: entries[0], Spec: c}
+	request = engine.Request{Kind: picked[0].In(&awskind.Account{AWS: region}), Entry: entries[0], Spec: c}
 	return engineOf(stack), request, region, err
 }
 
 // printPin prints the very text that would be pinned, since a change's fields may be cut, and then how it differs.
 func printPin(s screen, change plan.Change) error {
+	if change.Type == string(config.LaunchTemplate) {
+		printTemplatePin(s, change)
+		return nil
+	}
 	policy, err := iam.PinnedPolicy(change.Pins[change.Name])
 	if err != nil {
 		return err

@@ -80,7 +80,7 @@ func fromForm(form url.Values) any {
 
 var (
 	numericField = regexp.MustCompile(
-		`(?i)^((from|to)?port|ttl|code|order|weight)$|(size|count|seconds|duration|index|capacity|period|cooldown)$`,
+		`(?i)^((from|to)?port|ttl|code|order|weight|setdefaultversion)$|(versionnumber|size|count|seconds|duration|index|capacity|period|cooldown)$`,
 	)
 	textField = regexp.MustCompile(`(?i)^(key|value|\d+)$|(name|description|comment)$`)
 )

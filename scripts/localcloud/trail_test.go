@@ -51,6 +51,7 @@ func TestEventsAreSpeltAsCloudTrailSpellsThem(t *testing.T) {
 	c.callBalancing()
 	c.callIAM()
 	c.callOthers()
+	c.callTemplates()
 
 	compare := func(t *testing.T, path string, ignored ...string) {
 		want := readRecord(t, path)

@@ -16,6 +16,7 @@ import (
 	"github.com/fleetward/fleetward/shared/kinds/aws/hybridnode"
 	"github.com/fleetward/fleetward/shared/kinds/aws/iam"
 	"github.com/fleetward/fleetward/shared/kinds/aws/sshkey"
+	"github.com/fleetward/fleetward/shared/kinds/aws/template"
 	"github.com/fleetward/fleetward/shared/text/choice"
 )
 
@@ -68,7 +69,7 @@ func SelectFor(typed []string, id finding.ID) ([]awskind.Kind, error) {
 }
 
 // All is in the order in which kinds are shown and applied.
-var All = []awskind.Kind{sshkey.Kind, iam.Kind, bastion.Kind}
+var All = []awskind.Kind{sshkey.Kind, iam.Kind, bastion.Kind, template.Kind}
 
 // Deployed lists the kinds that have a function in a stack with their sort of cluster.
 var Deployed = append(slices.Clone(All), new(ec2node.Inventory).Kind(), hybridnode.Kind)

@@ -106,6 +106,13 @@ var unreadOfCluster = []unreadFields{
 }
 
 var readOfGroup = []readField{
+	{"additionalUserData", "[{name: a, type: text/x-shellscript, content: b}]", "its template's user data"},
+	{"associatePublicIp", "false", "its template's public address"},
+	{"image", "ami-1", "its template's image"},
+	{"instanceMetadata", "{httpTokens: optional}", "its template's metadata options"},
+	{"rootVolumeEncryption", "false", "its template's root volume"},
+	{"rootVolumeEncryptionKey", "[odd]", "its template's root volume, where encryption is stated"},
+	{"volumes", "[{device: /dev/xvdd}]", "its template's other volumes"},
 	{"additionalSecurityGroups", "[sg-1]", "which groups its instances may have"},
 	{"cloudLabels", "{k8s.io/cluster-autoscaler/node-template/label/a: b}", "which role labels its Nodes may have"},
 	{"iam.profile", "arn:aws:iam::123456789012:instance-profile/own", "its profile, and whether the role's is needed"},
@@ -128,10 +135,9 @@ var unreadOfGroup = []unreadFields{
 	},
 	{"Other target groups on a bastion's Auto Scaling group are left.", "externalLoadBalancers"},
 	{
-		"They are in the launch template, which is not guarded, and no verdict rests on them.",
-		`additionalUserData associatePublicIp compressUserData cpuCredits detailedInstanceMonitoring guestAccelerators image
-		instanceMetadata machineType rootVolumeDeleteOnTermination rootVolumeEncryption rootVolumeEncryptionKey rootVolumeIops
-		rootVolumeOptimization rootVolumeSize rootVolumeThroughput rootVolumeType tenancy volumes`,
+		"They are in the launch template, and let nobody in.",
+		`compressUserData cpuCredits detailedInstanceMonitoring guestAccelerators machineType rootVolumeDeleteOnTermination
+		rootVolumeIops rootVolumeOptimization rootVolumeSize rootVolumeThroughput rootVolumeType tenancy`,
 	},
 	{"They set up what runs inside the nodes.", "containerd fileAssets hooks packages sysctlParameters taints updatePolicy volumeMounts"},
 }

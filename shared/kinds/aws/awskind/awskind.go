@@ -28,7 +28,7 @@ type Kind struct {
 	Open func(site *account.Site, known engine.Known) engine.Session
 	// Permissions returns what a function needs for a kOps cluster, with that much access.
 	Permissions func(c *kops.Cluster, scope permission.Scope, access Access) []policy.Statement
-	// Desire adds what the spec asks of the kind. It is pure.
+	// Desire adds what the spec asks of the kind. It is pure, and nil for a kind that has no export.
 	Desire func(c *kops.Cluster, r *desired.Resources) error
 
 	// OpenEKS and PermissionsEKS take the place of those three for a kind that guards EKS clusters.
