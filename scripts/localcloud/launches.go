@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"cmp"
 	"context"
+	"encoding/json"
 	"strconv"
 	"strings"
 
@@ -15,6 +16,11 @@ import (
 
 var launchCorrections = corrections{
 	"autoscaling:CreateAutoScalingGroup": launchAsTheTemplateSays,
+	"autoscaling:UpdateAutoScalingGroup": keepMixedPolicy,
+	"ec2:CreateLaunchTemplate":           inheritFromSource,
+	"ec2:CreateLaunchTemplateVersion":    inheritFromSource,
+	"ec2:DeleteLaunchTemplateVersions":   deleteVersions,
+	"ec2:DescribeLaunchTemplateVersions": hideDeletedVersions,
 	"ec2:DescribeImages":                 giveImagesAnArchitecture,
 }
 
@@ -34,7 +40,8 @@ func launchAsTheTemplateSays(e *exchange) (reply, error) {
 	members, _ := strconv.Atoi(cmp.Or(e.Params.Get("DesiredCapacity"), minimum))
 	e.Params.Set("MinSize", "0")
 	e.Params.Set("DesiredCapacity", "0")
-	answer, err := e.send()
+	e.mixedPolicies.Delete(e.Params.Get("AutoScalingGroupName"))
+	answer, err := keepMixedPolicy(e)
 	if err != nil || !answer.ok() || members == 0 {
 		return answer, err
 	}
@@ -44,13 +51,14 @@ func launchAsTheTemplateSays(e *exchange) (reply, error) {
 	ctx, config := e.request.Context(), e.Config(Setup)
 	config.BaseEndpoint, config.Region = &e.motoURL, e.Region
 	name, groups, machines := e.Params.Get("AutoScalingGroupName"), autoscaling.NewFromConfig(config), ec2.NewFromConfig(config)
-	input, err := e.launchInput(ctx, machines)
+	template, data, err := e.templateOfGroup(ctx, machines)
 	if err != nil {
 		return answer, err
 	}
 	subnets := strings.Split(e.Params.Get("VPCZoneIdentifier"), ",")
 	for i := range members { // One at a time: moto gives only the first of a launch its profile.
-		input.SubnetId, input.ClientToken = &subnets[i%len(subnets)], nil
+		input := LaunchInput(data, subnets[i%len(subnets)])
+		input.LaunchTemplate = &types.LaunchTemplateSpecification{LaunchTemplateId: template} // For the tags that follow from it.
 		run, err := machines.RunInstances(ctx, input)
 		if err != nil {
 			return answer, err
@@ -68,10 +76,11 @@ func launchAsTheTemplateSays(e *exchange) (reply, error) {
 	return answer, err
 }
 
-// launchInput spells out what the group's template says, and gives the template too, for the tags that follow from it.
-func (e *exchange) launchInput(ctx context.Context, machines *ec2.Client) (*ec2.RunInstancesInput, error) {
+// templateOfGroup returns the id of the template that the call names, and what that version says.
+func (e *exchange) templateOfGroup(ctx context.Context, machines *ec2.Client) (id *string, data types.RequestLaunchTemplateData, _ error) {
 	param := func(name string) *string {
-		value := cmp.Or(e.Params.Get("LaunchTemplate."+name), e.Params.Get("MixedInstancesPolicy.LaunchTemplate.LaunchTemplateSpecification."+name))
+		const inMixed = mixedParam + "LaunchTemplate.LaunchTemplateSpecification."
+		value := cmp.Or(e.Params.Get("LaunchTemplate."+name), e.Params.Get(inMixed+name))
 		if value == "" {
 			return nil
 		}
@@ -82,19 +91,44 @@ func (e *exchange) launchInput(ctx context.Context, machines *ec2.Client) (*ec2.
 		Versions: []string{cmp.Or(aws.ToString(param("Version")), "$Default")},
 	})
 	if err != nil {
-		return nil, err
+		return nil, data, err
 	}
 	version := versions.LaunchTemplateVersions[0]
-	data := version.LaunchTemplateData
+	text, err := json.Marshal(version.LaunchTemplateData) // The request has the reply's fields, under other types.
+	if err == nil {
+		err = json.Unmarshal(text, &data)
+	}
+	return version.LaunchTemplateId, data, err
+}
+
+// LaunchInput spells out what a template says, as the request for one instance in a subnet.
+// Only an interface can ask for a public address, so with one the subnet and the groups are the interface's too.
+func LaunchInput(data types.RequestLaunchTemplateData, subnet string) *ec2.RunInstancesInput {
 	input := &ec2.RunInstancesInput{
-		MinCount: new(int32(1)), MaxCount: new(int32(1)), LaunchTemplate: &types.LaunchTemplateSpecification{LaunchTemplateId: version.LaunchTemplateId},
-		ImageId: data.ImageId, InstanceType: data.InstanceType, KeyName: data.KeyName, SecurityGroupIds: data.SecurityGroupIds,
+		MinCount: new(int32(1)), MaxCount: new(int32(1)), ImageId: data.ImageId, InstanceType: data.InstanceType, KeyName: data.KeyName,
+		SubnetId: &subnet, SecurityGroupIds: data.SecurityGroupIds,
 	}
 	if profile := data.IamInstanceProfile; profile != nil {
 		input.IamInstanceProfile = &types.IamInstanceProfileSpecification{Name: profile.Name, Arn: profile.Arn}
 	}
-	for _, primary := range data.NetworkInterfaces {
-		input.SecurityGroupIds = primary.Groups
+	if options := data.MetadataOptions; options != nil {
+		input.MetadataOptions = &types.InstanceMetadataOptionsRequest{
+			HttpTokens: types.HttpTokensState(options.HttpTokens), HttpPutResponseHopLimit: options.HttpPutResponseHopLimit,
+			HttpEndpoint:         types.InstanceMetadataEndpointState(options.HttpEndpoint),
+			HttpProtocolIpv6:     types.InstanceMetadataProtocolState(options.HttpProtocolIpv6),
+			InstanceMetadataTags: types.InstanceMetadataTagsState(options.InstanceMetadataTags),
+		}
 	}
-	return input, nil
+	if len(data.NetworkInterfaces) == 0 {
+		return input
+	}
+	primary := data.NetworkInterfaces[0]
+	input.SecurityGroupIds = primary.Groups
+	if aws.ToBool(primary.AssociatePublicIpAddress) {
+		input.SubnetId, input.SecurityGroupIds = nil, nil
+		input.NetworkInterfaces = []types.InstanceNetworkInterfaceSpecification{
+			{DeviceIndex: new(int32(0)), SubnetId: &subnet, Groups: primary.Groups, AssociatePublicIpAddress: new(true)},
+		}
+	}
+	return input
 }

@@ -17,6 +17,7 @@ import (
 	"github.com/fleetward/fleetward/shared/kinds/aws/iam"
 	"github.com/fleetward/fleetward/shared/kinds/aws/network"
 	"github.com/fleetward/fleetward/shared/kinds/aws/sshkey"
+	"github.com/fleetward/fleetward/shared/kinds/aws/template"
 	"github.com/fleetward/fleetward/shared/text/choice"
 )
 
@@ -69,7 +70,7 @@ func SelectFor(typed []string, id finding.ID) ([]awskind.Kind, error) {
 }
 
 // All is in the order in which kinds are shown and applied.
-var All = []awskind.Kind{sshkey.Kind, iam.Kind, bastion.Kind, network.Kind}
+var All = []awskind.Kind{sshkey.Kind, iam.Kind, bastion.Kind, network.Kind, template.Kind}
 
 // Deployed lists the kinds that have a function in a stack with their sort of cluster.
 var Deployed = append(slices.Clone(All), new(ec2node.Inventory).Kind(), hybridnode.Kind)

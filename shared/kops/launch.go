@@ -14,6 +14,8 @@ import (
 type LaunchSpec struct {
 	// APISecurityGroups are the ids of the API load balancer's additional groups, which kOps also gives to the API servers.
 	APISecurityGroups []string
+	// APIGroupsOnServers is set where there are some and kOps does so. It does not for a classic load balancer.
+	APIGroupsOnServers bool
 	// Karpenter is the version of that add-on. The completed spec has it, and a manifest seldom does.
 	Karpenter KarpenterVersion
 	// Spotinst is set where the Cluster has one of that service's settings.
@@ -92,6 +94,7 @@ func (l *LaunchSpec) read(document yamlfile.Document) error {
 	f := object.Spec
 	*l = LaunchSpec{
 		APISecurityGroups:      f.API.LoadBalancer.SecurityGroups,
+		APIGroupsOnServers:     len(f.API.LoadBalancer.SecurityGroups) > 0 && hasNetworkBalancer(document),
 		Karpenter:              karpenterVersionOf(f.Karpenter.Image),
 		Spotinst:               f.CloudConfig.SpotinstProduct+f.CloudConfig.SpotinstOrientation != "" || hasSpotinstSetting(object.Metadata.Labels),
 		WarmPool:               f.WarmPool != nil,
@@ -100,6 +103,18 @@ func (l *LaunchSpec) read(document yamlfile.Document) error {
 		NodeLabels:             f.Kubelet.NodeLabels,
 	}
 	return nil
+}
+
+// hasNetworkBalancer is false for a class that cannot be read, which is the error of the kind that guards the load balancer.
+func hasNetworkBalancer(document yamlfile.Document) bool {
+	f, _ := decodeSpec[struct {
+		API struct {
+			LoadBalancer struct {
+				Class string `yaml:"class"`
+			} `yaml:"loadBalancer"`
+		} `yaml:"api"`
+	}](document)
+	return f.API.LoadBalancer.Class == "Network"
 }
 
 func (g *GroupLaunch) read(document yamlfile.Document) error {
