@@ -2,6 +2,8 @@ package localcloud
 
 import (
 	"bytes"
+	"crypto/rand"
+	"encoding/base64"
 	"fmt"
 	"net/http"
 	"slices"
@@ -16,6 +18,69 @@ var instanceCorrections = corrections{
 	"autoscaling:EnterStandby":              keepStandbyAboveTheMinimum,
 	"ec2:DescribeInstances":                 backdateLaunches,
 	"ec2:StartInstances":                    recordStarts,
+	"ec2:ModifyInstanceAttribute":           modifyInstance,
+	"ec2:ModifyInstanceMetadataOptions":     keepOtherMetadataOptions,
+	"ec2-instance-connect:*":                acceptKey,
+	"ssm:ResumeSession":                     openSession,
+	"ssm:SendCommand":                       acceptCommand,
+	"ssm:StartSession":                      openSession,
+}
+
+// modifyInstance: moto decodes user data twice. It also keeps an instance's security groups apart from its primary interface's.
+func modifyInstance(e *exchange) (reply, error) {
+	if data := e.Params.Get("UserData.Value"); data != "" {
+		e.Params.Set("UserData.Value", base64.StdEncoding.EncodeToString([]byte(data)))
+	}
+	answer, err := e.send()
+	if err != nil || !answer.ok() || !e.Params.Has("GroupId.1") {
+		return answer, err
+	}
+	described, err := e.ask("DescribeInstances", "InstanceId.1", e.Params.Get("InstanceId"))
+	if err != nil {
+		return answer, err
+	}
+	pairs := []string{"NetworkInterfaceId", element(described.body, "networkInterfaceId")}
+	for key := range e.Params {
+		if strings.HasPrefix(key, "GroupId.") {
+			pairs = append(pairs, "Security"+key, e.Params.Get(key))
+		}
+	}
+	_, err = e.ask("ModifyNetworkInterfaceAttribute", pairs...)
+	return answer, err
+}
+
+// keepOtherMetadataOptions: moto needs every option, where EC2 leaves alone those that are not given.
+func keepOtherMetadataOptions(e *exchange) (reply, error) {
+	described, err := e.ask("DescribeInstances", "InstanceId.1", e.Params.Get("InstanceId"))
+	if err != nil || !described.ok() {
+		return described, err
+	}
+	for _, option := range []string{"Endpoint", "PutResponseHopLimit", "Tokens"} {
+		if !e.Params.Has("Http" + option) {
+			e.Params.Set("Http"+option, element(described.body, "http"+option))
+		}
+	}
+	return e.send()
+}
+
+// acceptKey, openSession and acceptCommand: moto lacks most of these calls, and no node boots to take them.
+func acceptKey(*exchange) (reply, error) {
+	return jsonReply(object{"RequestId": strings.ToLower(rand.Text()), "Success": true})
+}
+
+func openSession(e *exchange) (reply, error) {
+	id, resumed := fromJSON(e.Body)["SessionId"]
+	if !resumed {
+		id = string(e.Caller) + "-" + strings.ToLower(rand.Text())
+	}
+	return jsonReply(object{"SessionId": id, "TokenValue": "Value hidden due to security reasons."})
+}
+
+func acceptCommand(e *exchange) (reply, error) {
+	command := fromJSON(e.Body)
+	delete(command, "Parameters")
+	command["CommandId"], command["Status"] = strings.ToLower(rand.Text()), "Pending"
+	return jsonReply(object{"Command": command})
 }
 
 // lifetime holds those of an instance's times that differ from moto's.

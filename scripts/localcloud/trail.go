@@ -20,7 +20,7 @@ import (
 )
 
 // trailed lists the services whose writes become events, as under a CloudTrail trail.
-var trailed = []string{"autoscaling", "ec2", "eks", "elasticloadbalancing", "iam", "route53", "ssm"}
+var trailed = []string{"autoscaling", "ec2", "ec2-instance-connect", "eks", "elasticloadbalancing", "iam", "route53", "ssm"}
 
 func (c Call) isTrailed() bool {
 	return c.Caller != Setup && c.Writes() && (slices.Contains(trailed, c.Service) || c.String() == "sns:TagResource")

@@ -31,8 +31,12 @@ func requestParameters(call Call) any {
 			request["hostedZoneId"] = zone[1]
 		}
 		return lowerKeys(request)
-	case call.Service == "ssm":
-		return lowerKeys(fromJSON(call.Body))
+	case call.Service == "ssm", call.Service == "ec2-instance-connect":
+		request := lowerKeys(fromJSON(call.Body)).(object)
+		if call.Action == "SendCommand" && request["parameters"] != nil {
+			request["parameters"] = "HIDDEN_DUE_TO_SECURITY_REASONS"
+		}
+		return request
 	case call.Service == "eks":
 		request := fromJSON(call.Body)
 		if call.Action == "UpdateClusterConfig" {
@@ -80,7 +84,7 @@ func fromForm(form url.Values) any {
 
 var (
 	numericField = regexp.MustCompile(
-		`(?i)^((from|to)?port|ttl|code|order|weight)$|(size|count|seconds|duration|index|capacity|period|cooldown)$`,
+		`(?i)^((from|to)?port|ttl|code|order|weight)$|(size|count|seconds|duration|index|capacity|period|cooldown|hoplimit)$`,
 	)
 	textField = regexp.MustCompile(`(?i)^(key|value|\d+)$|(name|description|comment)$`)
 )

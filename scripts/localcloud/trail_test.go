@@ -13,6 +13,7 @@ import (
 	scaling "github.com/aws/aws-sdk-go-v2/service/autoscaling/types"
 	"github.com/aws/aws-sdk-go-v2/service/ec2"
 	"github.com/aws/aws-sdk-go-v2/service/ec2/types"
+	"github.com/aws/aws-sdk-go-v2/service/ec2instanceconnect"
 	"github.com/aws/aws-sdk-go-v2/service/eks"
 	ekstypes "github.com/aws/aws-sdk-go-v2/service/eks/types"
 	"github.com/aws/aws-sdk-go-v2/service/route53"
@@ -170,6 +171,13 @@ func (c caller) callInstances() {
 	})
 	_, _ = c.EC2.ModifyNetworkInterfaceAttribute(ctx, &ec2.ModifyNetworkInterfaceAttributeInput{NetworkInterfaceId: second, Groups: groups})
 
+	address := Must(c.EC2.AllocateAddress(ctx, &ec2.AllocateAddressInput{Domain: "vpc"}))(c.t).AllocationId
+	_, _ = c.EC2.AssociateAddress(ctx, &ec2.AssociateAddressInput{InstanceId: id, AllocationId: address})
+	_, _ = c.EC2.ModifyInstanceMetadataOptions(ctx, &ec2.ModifyInstanceMetadataOptionsInput{
+		InstanceId: id, HttpTokens: "optional", HttpPutResponseHopLimit: new(int32(2)),
+	})
+	c.callSideDoors(id)
+
 	template := Must(c.EC2.CreateLaunchTemplate(ctx, &ec2.CreateLaunchTemplateInput{
 		LaunchTemplateName: new("probe"), LaunchTemplateData: &types.RequestLaunchTemplateData{
 			ImageId: input.ImageId, InstanceType: "t3.micro",
@@ -187,6 +195,22 @@ func (c caller) callInstances() {
 	_, _ = c.AutoScaling.CreateAutoScalingGroup(ctx, &autoscaling.CreateAutoScalingGroupInput{
 		AutoScalingGroupName: new("probe"), MinSize: new(int32(0)), MaxSize: new(int32(1)), VPCZoneIdentifier: input.SubnetId,
 		LaunchTemplate: &scaling.LaunchTemplateSpecification{LaunchTemplateId: template},
+	})
+}
+
+func (c caller) callSideDoors(id *string) {
+	ctx, config := c.t.Context(), c.cloud.Config("someone")
+	connect, manager := ec2instanceconnect.NewFromConfig(config), ssm.NewFromConfig(config)
+	_, _ = connect.SendSSHPublicKey(ctx, &ec2instanceconnect.SendSSHPublicKeyInput{
+		InstanceId: id, InstanceOSUser: new("ubuntu"), SSHPublicKey: new(fixture.StrangersKey),
+	})
+	_, _ = connect.SendSerialConsoleSSHPublicKey(ctx, &ec2instanceconnect.SendSerialConsoleSSHPublicKeyInput{
+		InstanceId: id, SSHPublicKey: new(fixture.StrangersKey),
+	})
+	session := Must(manager.StartSession(ctx, &ssm.StartSessionInput{Target: id}))(c.t)
+	_, _ = manager.ResumeSession(ctx, &ssm.ResumeSessionInput{SessionId: session.SessionId})
+	_, _ = manager.SendCommand(ctx, &ssm.SendCommandInput{
+		DocumentName: new("AWS-RunShellScript"), InstanceIds: []string{*id}, Parameters: map[string][]string{"commands": {"true"}},
 	})
 }
 
