@@ -118,7 +118,11 @@ func (c Cluster) check(report func(field string, err error)) {
 		reportIf(!allMatch(roleName, eks.NodeRoles), ".eks.nodeRoles", "give a list of IAM roles' names or ARNs")
 	}
 	for i, exemption := range c.Exemptions {
-		reportIf(exemption.Resource == "", fmt.Sprintf(".exemptions[%d].resource", i), "missing")
-		reportIf(exemption.Until.End.IsZero(), fmt.Sprintf(".exemptions[%d].until", i), "missing: every exemption must end")
+		field, hasActor := fmt.Sprintf(".exemptions[%d].", i), exemption.Actor != ""
+		reportIf(exemption.Resource == "" && !hasActor && !groupID.MatchString(string(exemption.Source)), field+"resource", "missing")
+		reportIf(exemption.Until.End.IsZero(), field+"until", "missing: every exemption must end")
+		isForDrift := exemption.Source != "" || exemption.Type != "" || exemption.Kind != "" && Kind(exemption.Kind) != SSHKey
+		reportIf(hasActor && isForDrift, field+"actor",
+			"exempts only pushed keys and SSM on nodes, so it goes with no source, no resourceType, and no other kind than sshkey")
 	}
 }

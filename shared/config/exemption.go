@@ -1,30 +1,42 @@
 package config
 
 import (
+	"cmp"
+	"fmt"
 	"strings"
+	"time"
 
 	"github.com/fleetward/fleetward/shared/text/choice"
 )
 
 // Exemption accepts a resource's drift for a time. With a source, it accepts
-// only the security group rules for that source.
+// only the security group rules for that source. With an actor, it accepts no drift: only that actor's use of a node's side doors.
 type Exemption struct {
 	Kind     GuardedKind  `yaml:"kind,omitempty" blank:"refuse"`         // only this kind, where a group and a role share the name
 	Type     ResourceType `yaml:"resourceType,omitempty" blank:"refuse"` // only this type of resource
-	Resource string       `yaml:"resource"`                              // the resource's name, as plan shows it
+	Resource string       `yaml:"resource,omitempty" blank:"refuse"`     // the resource's name, as plan shows it
 	Source   Source       `yaml:"source,omitempty" blank:"refuse"`       // only the rules for this CIDR, prefix list or security group
+	Actor    Actor        `yaml:"actor,omitempty" blank:"refuse"`        // the IAM user or role that may push keys to nodes, and use SSM
 	Until    Date         `yaml:"until"`
 	Reason   string       `yaml:"reason,omitempty"`
 }
 
 // AppliesTo reports whether the exemption is for the kind. A source names a rule, in whichever kind has it.
 func (e Exemption) AppliesTo(kind Kind) bool {
-	return e.Kind == "" || Kind(e.Kind) == kind || e.Source != ""
+	if e.Actor != "" {
+		return kind == SSHKey
+	}
+	return e.Kind == "" || Kind(e.Kind) == kind || e.Source != "" && !Kind(e.Kind).Verifies()
 }
 
-// Names reports whether the exemption is for the resource of that type and name.
+// Names reports whether the exemption is for the drift of the resource of that type and name.
 func (e Exemption) Names(resourceType, name string) bool {
-	return strings.EqualFold(e.Resource, name) && (e.Type == "" || string(e.Type) == resourceType)
+	return e.Actor == "" && e.Resource != "" && strings.EqualFold(e.Resource, name) && (e.Type == "" || string(e.Type) == resourceType)
+}
+
+// Terms says for how long and why, as in "exempt until 2027-01-31T23:59:59Z (migration)".
+func (e Exemption) Terms() string {
+	return fmt.Sprintf("exempt until %s (%s)", e.Until.End.UTC().Format(time.RFC3339), cmp.Or(e.Reason, "no reason given"))
 }
 
 // GuardedKind is any Kind, whether it is repaired or only verified.
@@ -61,10 +73,17 @@ const (
 	SpecField ResourceType = "spec field"
 )
 
+// The types of the findings about running nodes, beside SecurityGroup.
+const (
+	PublicAddress   ResourceType = "public address"
+	MetadataOptions ResourceType = "metadata options"
+	UserData        ResourceType = "user data"
+)
+
 // ResourceTypes lists them.
 var ResourceTypes = []ResourceType{
 	KeyPair, Role, InstanceProfile, OIDCProvider, StateStore, SecurityGroup, LoadBalancer, TargetGroup,
-	ScalingGroup, LaunchTemplate, DNSRecord, VPC, SpecField,
+	ScalingGroup, LaunchTemplate, DNSRecord, VPC, SpecField, PublicAddress, MetadataOptions, UserData,
 }
 
 // UnmarshalText checks the spelling.

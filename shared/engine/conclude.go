@@ -41,6 +41,9 @@ func (p *pass) conclude(r result) finding.Result {
 	c.addLeftovers(r.outcomes)
 	c.addFindings()
 	c.addKopsRecords()
+	for _, record := range r.survey.Records {
+		c.Records = append(c.Records, c.describeRecord(record))
+	}
 	for _, trip := range p.memory.Breakers.Trips {
 		c.add(finding.Observation{Finding: c.describeTrip(trip)})
 	}

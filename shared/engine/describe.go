@@ -44,6 +44,13 @@ func (d describer) describeChange(change plan.Change) finding.Finding {
 	return d.describe(f)
 }
 
+// describeRecord offers to replace the instances, unless the kind has a remedy of its own.
+func (d describer) describeRecord(record finding.Record) finding.Record {
+	record.Finding.Remedy = cmp.Or(record.Finding.Remedy, d.replacement(record.Finding.Instances))
+	record.Finding = d.describe(record.Finding)
+	return record
+}
+
 func (d describer) exemptions(now time.Time) exemptions {
 	return exemptions{all: d.entry.Exemptions, spec: d.spec, kind: d.kind, now: now}
 }
@@ -86,7 +93,7 @@ func (d describer) describeUnchecked(cause error) finding.Finding {
 // closing returns the last word on a finding, with the command that shows how things stand.
 func (d describer) closing(f finding.Finding, ending finding.Ending) finding.Closing {
 	closing := finding.Closing{Ending: ending, Remedy: d.check(f.Subject)}
-	if len(f.Instances) > 0 {
+	if len(f.Instances) > 0 && !d.kind.Verifies() {
 		closing.Remedy = d.replacement(f.Instances)
 	}
 	return closing

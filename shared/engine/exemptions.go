@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -27,6 +28,16 @@ type exemptions struct {
 func (x exemptions) inForce() []config.Exemption {
 	return slices.DeleteFunc(slices.Clone(x.all), func(e config.Exemption) bool {
 		return !e.AppliesTo(x.kind) || x.hasRunOut(e) || x.isAmbiguous(e) || x.kind == config.Template && x.passesOverTemplates(e)
+	})
+}
+
+// NodeExemptions returns those in force that may be meant for a kind's findings about nodes. One call or one finding can
+// concern many nodes, so the kind applies these itself. Anyone can give a security group the name of a role, so an
+// exemption for something that the spec names is among them only if it gives the kind.
+func NodeExemptions(entry config.Cluster, spec *kops.Cluster, kind config.Kind, now time.Time) []config.Exemption {
+	x := exemptions{all: entry.Exemptions, spec: spec, kind: kind, now: now}
+	return slices.DeleteFunc(x.inForce(), func(e config.Exemption) bool {
+		return config.Kind(e.Kind) != kind && (e.Kind != "" || len(x.named(e)) > 0)
 	})
 }
 
@@ -105,17 +116,17 @@ func (x exemptions) findings() []finding.Finding {
 func (x exemptions) notes(survey plan.Survey) []string {
 	var notes []string
 	for _, e := range x.all {
-		title := "The exemption for " + e.Resource
-		if e.Source != "" {
+		title := "The exemption for " + cmp.Or(string(e.Actor), e.Resource, string(e.Source))
+		if e.Source != "" && e.Resource != "" {
 			title += " from " + string(e.Source)
 		}
 		switch fitsNone := len(x.fits(e)) == 0; {
 		case !fitsNone && !x.fitsKind(e):
 		case x.hasRunOut(e):
 			notes = append(notes, fmt.Sprintf("%s ran out at %s.", title, e.Until.End.UTC().Format(time.RFC3339)))
-		case x.spec == nil || isForNode(e) || x.isAmbiguous(e) || x.matches(e, survey):
+		case x.spec == nil || fitsNone && isForNode(e) || x.isAmbiguous(e) || x.matches(e, survey):
 		case fitsNone:
-			notes = append(notes, title+" matches no resource of the cluster.")
+			notes = append(notes, title+" matches no resource of the spec. If it is for the nodes, add `kind: instance`.")
 		case !survey.Partial:
 			notes = append(notes, title+" matches no difference.")
 		}
@@ -125,7 +136,9 @@ func (x exemptions) notes(survey plan.Survey) []string {
 
 // isForNode reports whether an exemption is for something that no spec names.
 func isForNode(e config.Exemption) bool {
-	return config.Kind(e.Kind).Verifies() || strings.HasPrefix(e.Resource, "i-")
+	isID := strings.HasPrefix(e.Resource, "i-") || strings.HasPrefix(e.Resource, "sg-")
+	isNodesType := e.Type == config.PublicAddress || e.Type == config.MetadataOptions || e.Type == config.UserData
+	return config.Kind(e.Kind).Verifies() || isID || isNodesType || e.Actor != "" || e.Resource == ""
 }
 
 func (x exemptions) matches(e config.Exemption, survey plan.Survey) bool {

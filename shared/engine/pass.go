@@ -123,6 +123,9 @@ func (p *pass) readPage(ctx context.Context) (err error) {
 		return err
 	}
 	p.page = page
+	for _, resource := range page.Memory.IDs { // No event names a finding that many nodes share.
+		subjects = append(subjects, resource.Part(""))
+	}
 	return p.recall(ctx, append(subjects, clusterSubject(p.Entry.Name), deletionSubject(p.Entry.Name)))
 }
 
@@ -228,6 +231,7 @@ func (p *pass) observe(ctx context.Context) (Session, plan.Survey, error) {
 
 func (p *pass) survey(ctx context.Context, spec *kops.Cluster, hints []Hint) (Session, plan.Survey, error) {
 	known := Known{Hints: hints, Now: p.Now(), IDs: p.memory.IDs, Open: p.page.Open()}
+	known.Exemptions = NodeExemptions(p.Entry, spec, p.Kind.Name, known.Now)
 	if p.unread == nil {
 		known.Pins = map[string]string{}
 		maps.Copy(known.Pins, p.memory.Pins)

@@ -64,6 +64,9 @@ func (p *pass) record(ctx context.Context, r result, failure error) error {
 	for _, f := range findings {
 		found = append(found, f.Subject)
 	}
+	for _, opening := range r.survey.Openings {
+		found = append(found, opening.Subject)
+	}
 	if err := p.recall(ctx, found); err != nil {
 		return err
 	}

@@ -95,7 +95,7 @@ func (t *Tracked) blameLatest(calls []Call) {
 
 // blame puts the present state down to a call, and reports whether that names someone new.
 func (t *Tracked) blame(call Call) bool {
-	t.account(call)
+	t.account(call, mostAccounted)
 	f := &t.Finding
 	isNamed := f.Actor == call.Actor || slices.Contains(f.OtherActors, call.Actor)
 	if isNamed || len(f.OtherActors) == mostOtherActors {
@@ -113,8 +113,8 @@ func (t *Tracked) blame(call Call) bool {
 	return true
 }
 
-func (t *Tracked) account(call Call) {
-	kept := t.Accounted[max(len(t.Accounted)+1-mostAccounted, 0):]
+func (t *Tracked) account(call Call, most int) {
+	kept := t.Accounted[max(len(t.Accounted)+1-most, 0):]
 	t.Accounted = slices.Concat(kept, []string{call.key()})
 }
 

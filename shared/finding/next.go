@@ -134,6 +134,10 @@ func (s *stepper) nameLate(t *Tracked, call Call) {
 }
 
 func (s *stepper) record(r Record) {
+	if r.Call != nil {
+		s.recordCall(r.Finding, *r.Call)
+		return
+	}
 	f := r.Finding.Bounded()
 	t := s.get(f.ID)
 	last := *t
@@ -191,8 +195,10 @@ func (s *stepper) update(t *Tracked, o Observation, f Finding) {
 	}
 	old := t.Finding
 	f.Occurrence, f.Sequence, f.OpenedAt = old.Occurrence, old.Sequence, old.OpenedAt
-	f.Instances = slices.Compact(slices.Sorted(slices.Values(slices.Concat(old.Instances, f.Instances))))
-	f.MoreInstances = max(f.MoreInstances, old.MoreInstances)
+	if !s.Slow { // A finding about nodes lists those that it holds for now.
+		f.Instances = slices.Compact(slices.Sorted(slices.Values(slices.Concat(old.Instances, f.Instances))))
+		f.MoreInstances = max(f.MoreInstances, old.MoreInstances)
+	}
 	if !changed || s.Slow && Overlap(t.Blamed, o.Causes) {
 		f.Actor, f.Event, f.OtherActors = old.Actor, old.Event, old.OtherActors
 	}

@@ -20,7 +20,7 @@ type Result struct {
 	Ended map[string]Closing
 	// Undone is the access that the calls gave. What no finding is put down to has been undone.
 	Undone []Opening
-	// Records tell of a change to the spec. Each is over as it begins.
+	// Records tell of a change to the spec, or of a call that leaves nothing to read. Each is over as it begins.
 	Records []Record
 }
 
@@ -69,10 +69,12 @@ type Opening struct {
 	Causes, UndoneBy []Footprint
 }
 
-// Record tells of a change to the spec.
+// Record tells of something that happened.
 type Record struct {
 	Finding Finding
 	Causes  []Footprint
 	// Continues is set when it adds to the last record with its id.
 	Continues bool
+	// Call, if set, is all that it tells of. It is then told once, however often the event comes.
+	Call *Call
 }

@@ -29,8 +29,8 @@ func (s *stepper) takeOpening(t *Tracked, opening Opening, call Call) {
 		s.beginUndone(t, opening, call)
 	case mayBePresent && t.IsOpen() && Overlap(call.Footprints, t.Causes): // It made what stands, once more.
 		s.nameLate(t, call)
-	case mayBePresent && t.Finding.Actor == call.Actor && at.Before(t.SeenAt) && !at.After(t.Finding.Event.Time): // A step towards what was found.
-		t.account(call)
+	case mayBePresent && t.Finding.Actor == call.Actor && at.Before(t.SeenAt) && !at.After(t.Finding.Event.Time):
+		t.account(call, mostAccounted) // A step towards what was found.
 	case t.IsOpen(), t.IsClosed() && t.Finding.Actor == "" && at.Before(t.SeenAt): // That one may still learn its actor.
 		s.tellBeside(t, opening, call)
 	default:
@@ -55,7 +55,7 @@ func (s *stepper) tellBeside(later *Tracked, opening Opening, call Call) {
 	if over.Unconfirmed {
 		s.closeUndone(&over)
 	}
-	later.account(call)
+	later.account(call, mostAccounted)
 	if later.IsOpen() && later.Announced != "" {
 		s.emit(later, false)
 	}

@@ -1,7 +1,6 @@
 package plan
 
 import (
-	"cmp"
 	"fmt"
 	"maps"
 	"slices"
@@ -200,8 +199,7 @@ func holdIf(condition bool, code HoldCode, reason string) *Hold {
 func (f Facts) Exemption(resource finding.Resource, source config.Source) *Hold {
 	for _, e := range f.Exemptions {
 		if e.Names(resource.Type, resource.Name) && (e.Source == "" || e.Source == source) && !f.Now.After(e.Until.End) {
-			until := e.Until.End.UTC().Format(time.RFC3339)
-			return &Hold{Code: Exempt, Reason: fmt.Sprintf("exempt until %s (%s)", until, cmp.Or(e.Reason, "no reason given"))}
+			return &Hold{Code: Exempt, Reason: e.Terms()}
 		}
 	}
 	return nil

@@ -24,6 +24,8 @@ type Survey struct {
 	Causes map[finding.Subject][]finding.Footprint
 	// Openings lists the access that the hints' calls gave beyond the spec, whether or not it still stands.
 	Openings []Opening
+	// Records tell of the hints' calls that leave nothing to read, such as a session on a node.
+	Records []finding.Record
 	// Endings says why the findings about a resource close, where that is not because it is in order.
 	Endings map[finding.Resource]finding.Ending
 
