@@ -112,17 +112,3 @@ func TestAWorkerInAnotherRolesSecurityGroupIsRejected(t *testing.T) {
 	b.putState(key, b.State[key]+"  additionalSecurityGroups: ["+masters+"]\n")
 	b.sweep().done().told(resolved, resolved, resolved)
 }
-
-func TestASecurityGroupThatTheOrganisationAddsToEveryNodeRaisesNoAlarm(t *testing.T) {
-	b, ctx := guardInstances(t), t.Context()
-	baseline := Must(b.quiet.EC2.CreateSecurityGroup(ctx, &ec2.CreateSecurityGroupInput{
-		GroupName: new("baseline"), Description: new("by policy"), VpcId: b.Vpcs[0].VpcId,
-	}))(t).GroupId
-	b.tag(*baseline, "Name", "masters."+b.Cluster, "KubernetesCluster", b.Cluster) // Tags do not make it the control plane's.
-	for id := range b.members() {
-		own := b.describeInstance(id).SecurityGroups[0].GroupId
-		Must(b.intruder.EC2.ModifyInstanceAttribute(ctx, &ec2.ModifyInstanceAttributeInput{InstanceId: &id, Groups: []string{*own, *baseline}}))(t)
-	}
-	b.sweep().done().told()
-	b.cli(0, "verify", "-o", "json").judged(b.members())
-}

@@ -163,7 +163,10 @@ func TestHealthyClustersRaiseNoAlarm(t *testing.T) {
 	detached := b.launch(fixture.Workers, nil)
 	b.tag(detached, "kops.k8s.io/detached-from-asg", fixture.Workers)
 	b.leave(detached)
-	karpenter := b.launch("", withShared)
+	karpenter := b.launch("", func(in *ec2.RunInstancesInput) {
+		withShared(in)
+		in.SecurityGroupIds = []string{b.securityGroupID("nodes")}
+	})
 	b.tag(karpenter, "KubernetesCluster", b.Cluster, "kops.k8s.io/instancegroup", "spot", "karpenter.sh/nodepool", "spot")
 	neighbour := b.launch(b.scalingGroup("nodes.next-door.example.com", []asgtypes.Tag{{Key: new("KubernetesCluster"), Value: new("next-door.example.com")}}), withShared)
 	b.tag(neighbour, "KubernetesCluster", "next-door.example.com", "kops.k8s.io/instancegroup", "nodes")

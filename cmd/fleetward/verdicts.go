@@ -31,12 +31,17 @@ func printVerdicts(s screen, report node.Report) {
 		for _, note := range r.Notes {
 			s.line(faint, "          note, %s: %s", note.Code, note.Message)
 		}
-		if r.Remedy != "" {
+		if r.Exempt != "" {
+			s.line(faint, "          It is %s.", r.Exempt)
+		} else if r.Remedy != "" {
 			s.line(plain, "          Remedy: %s", r.Remedy)
 		}
 	}
 	for _, f := range slices.Concat(report.Findings, report.Warnings) {
 		printFinding(s, f)
+	}
+	for _, note := range report.Notes {
+		s.line(faint, "  Note: %s", note)
 	}
 	summary := fmt.Sprintf("%s: %d verified, %d rejected, %d unknown", plural(len(report.Nodes), "node"),
 		report.Count(node.Verified), report.Count(node.Rejected), report.Count(node.Unknown))

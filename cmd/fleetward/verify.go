@@ -24,7 +24,9 @@ func newVerify(console *console) *cobra.Command {
 		Short: "Check that instances and Nodes are what they claim to be",
 		Long: `Give a verdict on each instance that claims the cluster, or on those named:
 verified, rejected, or unknown. With --kubeconfig, on every Kubernetes Node.
-For an EKS cluster, on every hybrid Node. Nothing is written.
+For an EKS cluster, on every hybrid Node. An extra security group, a public
+address or weakened metadata options on a node are findings. The exemptions
+of fleetward.yaml apply. Nothing is written.
 
 Exit codes: 0 all verified, 1 error, 2 a rejection or a finding, 3 no verdict yet.`,
 		Example: `  fleetward verify --state s3://kops-state --name prod.example.com
@@ -96,5 +98,6 @@ func finishVerdicts(console *console, output string, verdicts node.Report, mista
 	for _, doubt := range verdicts.Errors {
 		console.fail(errors.New(doubt))
 	}
-	return exitWith(verdicts.Count(node.Rejected)+len(verdicts.Findings) > 0, verdicts.Count(node.Unknown)+len(verdicts.Errors) > 0)
+	isWrong := verdicts.HasUnexempt(node.Rejected) || len(verdicts.Findings) > 0
+	return exitWith(isWrong, verdicts.HasUnexempt(node.Unknown) || len(verdicts.Errors) > 0)
 }

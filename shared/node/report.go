@@ -14,7 +14,9 @@ type Report struct {
 	Findings []finding.Finding `json:"findings"`
 	// Warnings are worth a look, and fail nothing.
 	Warnings []finding.Finding `json:"warnings"`
-	Errors   []string          `json:"errors"`
+	// Notes tell of the findings that are exempt.
+	Notes  []string `json:"notes,omitempty"`
+	Errors []string `json:"errors"`
 }
 
 // NewReport puts the rejected first, then the unknown.
@@ -39,6 +41,11 @@ func (r Report) Count(verdict Verdict) (count int) {
 		}
 	}
 	return count
+}
+
+// HasUnexempt reports whether a node has the verdict, and no exemption.
+func (r Report) HasUnexempt(verdict Verdict) bool {
+	return slices.ContainsFunc(r.Nodes, func(node Result) bool { return node.Verdict == verdict && node.Exempt == "" })
 }
 
 type doubtError struct {

@@ -67,6 +67,8 @@ type Result struct {
 	// Notes are worth knowing, and are not wrong.
 	Notes  []Reason `json:"notes"`
 	Remedy string   `json:"remedy,omitempty"`
+	// Exempt gives the terms of the exemption under which a verdict fails nothing.
+	Exempt string `json:"exempt,omitempty"`
 
 	Facts `json:"-"`
 }

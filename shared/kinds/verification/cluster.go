@@ -10,6 +10,7 @@ import (
 	"github.com/fleetward/fleetward/shared/cloud/aws/account"
 	"github.com/fleetward/fleetward/shared/cloud/aws/ekscluster"
 	"github.com/fleetward/fleetward/shared/config"
+	"github.com/fleetward/fleetward/shared/engine"
 	"github.com/fleetward/fleetward/shared/finding"
 	"github.com/fleetward/fleetward/shared/kinds/aws/awskind"
 	"github.com/fleetward/fleetward/shared/kinds/aws/ec2node"
@@ -31,8 +32,21 @@ func (r Run) judge(ctx context.Context, entry config.Cluster, refs []node.Ref) (
 	if err != nil {
 		return Verdicts{}, err
 	}
+	var verifier node.Verifier
+	found, err := r.judgeKops(ctx, c, refs, func() (_ node.Verifier, err error) {
+		verifier, err = r.verifierFor(ctx, c)
+		return verifier, err
+	})
+	if onEC2, isOnEC2 := verifier.(*ec2node.Verifier); isOnEC2 {
+		exposed, notes, unread := onEC2.Exposures(ctx, engine.NodeExemptions(entry, c, config.Instance, r.Now))
+		found.Findings, found.Notes, err = append(found.Findings, in(exposed, c.Name, config.Instance)...), notes, cmp.Or(err, unread)
+	}
+	return found, err
+}
+
+func (r Run) judgeKops(ctx context.Context, c *kops.Cluster, refs []node.Ref, connect func() (node.Verifier, error)) (Verdicts, error) {
 	verify := func(refs []node.Ref) ([]node.Result, error) {
-		verifier, err := r.verifierFor(ctx, c)
+		verifier, err := connect()
 		if err != nil {
 			return nil, err
 		}
@@ -42,7 +56,7 @@ func (r Run) judge(ctx context.Context, entry config.Cluster, refs []node.Ref) (
 	case len(refs) > 0:
 		return judgeNamed(c.Name, refs, func(ref node.Ref) bool { return ref.Provider == c.Provider }, verify)
 	case r.Nodes != nil:
-		return r.judgeNodes(ctx, c)
+		return r.judgeNodes(ctx, c, connect)
 	default:
 		results, err := verify(nil)
 		return Verdicts{Results: results}, cmp.Or(err, doubtIfEmpty(results, "no instance claims the cluster"))
@@ -63,7 +77,10 @@ func (r Run) verifierFor(ctx context.Context, c *kops.Cluster) (node.Verifier, e
 	switch {
 	case c.Provider == kops.AWS:
 		site, err := account.Find(ctx, r.AWS, c, "")
-		return ec2node.Verifier{Site: site, Inventory: r.Inventory, Now: r.Now}, err
+		if err != nil {
+			return nil, err
+		}
+		return &ec2node.Verifier{Site: site, Inventory: r.Inventory, Now: r.Now}, nil
 	case r.Google == nil:
 		return nil, errors.New("this program does not read Google Cloud")
 	default:
@@ -102,8 +119,8 @@ func judgeNamed(
 
 func (r Run) nodesRead(count int) { r.Progress("Read %d Nodes…", count) }
 
-func (r Run) judgeNodes(ctx context.Context, c *kops.Cluster) (Verdicts, error) {
-	verifier, err := r.verifierFor(ctx, c)
+func (r Run) judgeNodes(ctx context.Context, c *kops.Cluster, connect func() (node.Verifier, error)) (Verdicts, error) {
+	verifier, err := connect()
 	if err != nil {
 		return Verdicts{}, err
 	}
@@ -144,7 +161,9 @@ func (r Run) judgeHybrid(ctx context.Context, entry config.Cluster) (Verdicts, e
 		return Verdicts{}, fmt.Errorf("%s is not the cluster's endpoint, and has no hybrid Node: check the kubeconfig's context",
 			listing.Server)
 	}
-	return Verdicts{found.Results, in(found.Findings, c.Name, config.Hybrid), in(found.Warnings, c.Name, config.Hybrid)}, found.Err
+	return Verdicts{
+		Results: found.Results, Findings: in(found.Findings, c.Name, config.Hybrid), Warnings: in(found.Warnings, c.Name, config.Hybrid),
+	}, found.Err
 }
 
 // pickHybrid judges every Node, since two with one address show only so.

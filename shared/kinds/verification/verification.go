@@ -40,6 +40,7 @@ type Run struct {
 type Verdicts struct {
 	Results            []node.Result
 	Findings, Warnings []finding.Finding
+	Notes              []string
 }
 
 // Verify judges the named nodes, or all. Doubts are only in the report; mistakes, which no retry mends, are also returned.
@@ -59,11 +60,12 @@ func (r Run) Verify(ctx context.Context, entries []config.Cluster, names []strin
 		case err == nil:
 		case !node.IsDoubt(err):
 			mistakes = append(mistakes, fmt.Errorf("%s: %w", name, err))
-		case len(refs) > 0:
+		case len(refs) > 0 && found.Results == nil:
 			found.Results = unread(entry.Name, refs, err)
 		default:
 			doubts = append(doubts, fmt.Errorf("%s: %w", name, err))
 		}
+		found.exempt(entry, r.Now)
 		for i := range min(len(names), len(found.Results)) {
 			found.Results[i].ID = names[i]
 		}
@@ -73,7 +75,9 @@ func (r Run) Verify(ctx context.Context, entries []config.Cluster, names []strin
 	for _, failure := range slices.Concat(mistakes, doubts) {
 		texts = append(texts, awsapi.Explain(failure))
 	}
-	return node.NewReport(all.Results, all.Findings, all.Warnings, texts), errors.Join(mistakes...)
+	report := node.NewReport(all.Results, all.Findings, all.Warnings, texts)
+	report.Notes = all.Notes
+	return report, errors.Join(mistakes...)
 }
 
 // ParseRefs reads the nodes that a person has named.
@@ -95,6 +99,7 @@ func unread(cluster string, refs []node.Ref, err error) (results []node.Result) 
 // Add gives a node that was named the verdict of the cluster that it has most to do with.
 func (v *Verdicts) Add(more Verdicts, named bool) {
 	v.Findings, v.Warnings = append(v.Findings, more.Findings...), append(v.Warnings, more.Warnings...)
+	v.Notes = append(v.Notes, more.Notes...)
 	if !named || v.Results == nil {
 		v.Results = append(v.Results, more.Results...)
 		return

@@ -10,11 +10,13 @@ import (
 	"strconv"
 	"strings"
 	"sync"
+	"time"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/service/autoscaling"
 	asgtypes "github.com/aws/aws-sdk-go-v2/service/autoscaling/types"
 	"github.com/aws/aws-sdk-go-v2/service/ec2"
+	"github.com/aws/aws-sdk-go-v2/service/ec2/types"
 
 	"github.com/fleetward/fleetward/shared/cloud/aws/account"
 	"github.com/fleetward/fleetward/shared/cloud/aws/awsapi"
@@ -61,6 +63,10 @@ type template struct {
 	exists             bool
 	name, profile, key string
 	groups             []string // the ids of its security groups
+	created            time.Time
+	// public is nil where the subnet decides. Likewise, an option that it leaves to the account and the image is the weakest.
+	public   *bool
+	metadata metadata
 }
 
 func newTemplateRef(spec *asgtypes.LaunchTemplateSpecification) templateRef {
@@ -243,9 +249,15 @@ func readTemplate(ctx context.Context, site *account.Site, ref string) (template
 	found := template{
 		exists: true, name: aws.ToString(reply.LaunchTemplateVersions[0].LaunchTemplateName),
 		key: aws.ToString(data.KeyName), groups: data.SecurityGroupIds,
+		created: aws.ToTime(reply.LaunchTemplateVersions[0].CreateTime), metadata: anyMetadata,
+	}
+	if options := data.MetadataOptions; options != nil {
+		found.metadata.tokensOptional = options.HttpTokens != types.LaunchTemplateHttpTokensStateRequired
+		found.metadata.hopLimit = cmp.Or(aws.ToInt32(options.HttpPutResponseHopLimit), anyMetadata.hopLimit)
 	}
 	for _, nic := range data.NetworkInterfaces {
 		found.groups = append(found.groups, nic.Groups...)
+		found.public = cmp.Or(found.public, nic.AssociatePublicIpAddress)
 	}
 	if profile := data.IamInstanceProfile; profile != nil && (profile.Name != nil || profile.Arn != nil) {
 		found.profile = path.Base(cmp.Or(aws.ToString(profile.Name), aws.ToString(profile.Arn)))

@@ -1,8 +1,11 @@
 package ec2node
 
 import (
+	"fmt"
+	"maps"
 	"path"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/fleetward/fleetward/shared/engine"
@@ -27,7 +30,75 @@ func attachedInterface(id, nic string) finding.Footprint {
 	return finding.NewFootprint("attach", id, nic)
 }
 
-// footprints gives none for a change to any attribute but the security groups, since no verdict reads another.
+// gaveAddress and askedForAddress take the id of an instance or of an interface. EC2 assigns the address that was asked for.
+func gaveAddress(id string) finding.Footprint { return finding.NewFootprint("Elastic address", id) }
+
+func askedForAddress(id string) finding.Footprint {
+	return finding.NewFootprint("assigned address", id)
+}
+
+func setOption(id, option string) finding.Footprint {
+	return finding.NewFootprint("metadata option", id, option)
+}
+
+func changedUserData(id string) finding.Footprint { return finding.NewFootprint("user data", id) }
+
+// madeRule takes the id of the rule, or of its group where the call's response was not logged.
+func madeRule(id string) finding.Footprint { return finding.NewFootprint("rule", id) }
+
+// field returns what a call's request, or else its response, holds under a key. Unlike Hint.Values, it finds any type of value.
+func field(call engine.Hint, key string) any {
+	var find func(value any) any
+	find = func(value any) any {
+		var children []any
+		switch value := value.(type) {
+		case []any:
+			children = value
+		case map[string]any:
+			for _, name := range slices.Sorted(maps.Keys(value)) {
+				if strings.EqualFold(name, key) {
+					return value[name]
+				}
+				children = append(children, value[name])
+			}
+		}
+		for _, child := range children {
+			if found := find(child); found != nil {
+				return found
+			}
+		}
+		return nil
+	}
+	return find([]any{call.Request, call.Response})
+}
+
+// metadataSetBy returns what a call made of the options. Its response repeats those that it left alone, and so counts only for a launch.
+func metadataSetBy(call engine.Hint) (set metadata, enabled bool) {
+	if call.Event.Name != "RunInstances" {
+		call.Response = nil
+	}
+	hopLimit, _ := strconv.ParseInt(fmt.Sprint(field(call, "httpPutResponseHopLimit")), 10, 32)
+	set = metadata{tokensOptional: field(call, "httpTokens") == "optional", hopLimit: int32(hopLimit)}
+	return set, field(call, "httpEndpoint") == "enabled"
+}
+
+const endpointEnabled = "httpEndpoint enabled"
+
+func optionsSetBy(call engine.Hint) []string {
+	set, enabled := metadataSetBy(call)
+	options := set.weakerThan(strictMetadata)
+	// Many tools repeat this beside whatever they change.
+	if enabled && call.Event.Name != "RunInstances" && field(engine.Hint{Request: call.Request}, "httpTokens") == nil && set.hopLimit == 0 {
+		options = append(options, endpointEnabled)
+	}
+	return options
+}
+
+func changesUserData(call engine.Hint) bool {
+	return call.Event.Name == "ModifyInstanceAttribute" && (field(call, "userData") != nil || field(call, "attribute") == "userData")
+}
+
+// footprints gives none for a change to an attribute that no check reads.
 func footprints(call engine.Hint) (found []finding.Footprint) {
 	instances, interfaces := call.Values("instanceId", "instanceIds"), call.Values("networkInterfaceId")
 	each := func(ids, details []string, footprint func(id, detail string) finding.Footprint) {
@@ -37,23 +108,45 @@ func footprints(call engine.Hint) (found []finding.Footprint) {
 			}
 		}
 	}
+	all := func(ids []string, footprint func(id string) finding.Footprint) {
+		for _, id := range ids {
+			found = append(found, footprint(id))
+		}
+	}
 	switch call.Event.Name {
 	case "RunInstances", "CreateFleet":
-		for _, id := range instances {
-			found = append(found, launched(id))
+		all(instances, launched)
+		each(instances, call.Values("groupId"), gaveGroup)
+		each(instances, optionsSetBy(call), setOption)
+		if field(call, "associatePublicIpAddress") == true {
+			all(instances, askedForAddress)
 		}
 	case "AssociateIamInstanceProfile", "ReplaceIamInstanceProfileAssociation":
 		profiles := call.Values("arn", "name")
 		each(instances, profiles, func(id, profile string) finding.Footprint { return gaveProfile(id, path.Base(profile)) })
 		if len(profiles) == 0 {
-			for _, id := range instances {
-				found = append(found, gaveSomeProfile(id))
-			}
+			all(instances, gaveSomeProfile)
 		}
 	case "DisassociateIamInstanceProfile":
 		each(instances, []string{""}, gaveProfile)
 	case "ModifyInstanceAttribute", "ModifyNetworkInterfaceAttribute":
 		each(slices.Concat(instances, interfaces), call.Values("groupId", "securityGroupId"), gaveGroup)
+		if changesUserData(call) {
+			all(instances, changedUserData)
+		}
+		if field(call, "associatePublicIpAddress") == true {
+			all(interfaces, askedForAddress)
+		}
+	case "ModifyInstanceMetadataOptions":
+		each(instances, optionsSetBy(call), setOption)
+	case "AssociateAddress":
+		all(slices.Concat(instances, interfaces), gaveAddress)
+	case "AuthorizeSecurityGroupIngress", "ModifySecurityGroupRules":
+		rules := call.Values("securityGroupRuleId")
+		if len(rules) == 0 {
+			rules = call.Values("groupId")
+		}
+		all(rules, madeRule)
 	case "AttachNetworkInterface":
 		each(instances, interfaces, attachedInterface)
 	}
@@ -86,8 +179,16 @@ func (j *judgement) causes() []finding.Footprint {
 // waysIntoGroup returns the calls, other than its launch, that could have put an instance into a security group.
 func waysIntoGroup(i *instance, group string) []finding.Footprint {
 	ways := []finding.Footprint{gaveGroup(i.id, group)}
+	// The CNI copies the primary interface's groups to each one that it attaches.
+	onPrimary := slices.ContainsFunc(i.interfaces, func(nic networkInterface) bool {
+		return nic.isPrimary && slices.Contains(nic.groups, group)
+	})
 	for _, nic := range i.interfaces {
-		if slices.Contains(nic.groups, group) {
+		switch {
+		case !slices.Contains(nic.groups, group):
+		case onPrimary:
+			ways = append(ways, gaveGroup(nic.id, group))
+		default:
 			ways = append(ways, gaveGroup(nic.id, group), attachedInterface(i.id, nic.id))
 		}
 	}

@@ -41,7 +41,7 @@ func TestOnlyACallThatCouldHaveMadeAReasonIsItsCause(t *testing.T) {
 		"claims by its group":    {func(x *trial) { stranger(x); x.i.profile = "" }, []string{"nodes group"}},
 		"another role's group": {func(x *trial) {
 			x.i.groups = append(x.i.groups, securityGroup{"sg-masters", "masters.c", "vpc"})
-			x.i.interfaces = []networkInterface{{"eni-2", []string{"sg-masters"}}, {"eni-3", []string{"sg-nodes"}}}
+			x.i.interfaces = []networkInterface{{id: "eni-2", groups: []string{"sg-masters"}}, {id: "eni-3", groups: []string{"sg-nodes"}}}
 		}, []string{"masters group", "masters on eni-2", "attach eni-2"}},
 	} {
 		x := newTrial()

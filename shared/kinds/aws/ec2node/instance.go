@@ -1,6 +1,7 @@
 package ec2node
 
 import (
+	"cmp"
 	"net/netip"
 	"path"
 	"slices"
@@ -26,13 +27,28 @@ type instance struct {
 	interfaces            []networkInterface
 	primary               []netip.Addr // the private addresses of its primary interface
 	addresses             []netip.Addr
+	metadata              metadata
 	tags                  kops.Tags // only those that are read
 }
 
 // networkInterface holds the ids of an interface and of its security groups.
 type networkInterface struct {
-	id     string
-	groups []string
+	id        string
+	groups    []string
+	isPrimary bool
+	public    []publicAddress
+}
+
+// publicAddress is an IPv4 address that is reachable from outside the VPC.
+type publicAddress struct {
+	ip      string
+	elastic bool // someone associated it, and EC2 did not assign it
+}
+
+// metadata holds the options of the instance metadata service. Its zero value is the strictest.
+type metadata struct {
+	disabled, tokensOptional bool
+	hopLimit                 int32
 }
 
 // securityGroup has its name in lower case. No two groups of a VPC share a name, and none can be renamed.
@@ -80,14 +96,42 @@ func newInstance(found *types.Instance) *instance {
 	i.addGroups(i.vpc, found.SecurityGroups)
 	for _, nic := range found.NetworkInterfaces {
 		i.addGroups(aws.ToString(nic.VpcId), nic.Groups)
-		attached := networkInterface{id: aws.ToString(nic.NetworkInterfaceId)}
+		attached := networkInterface{id: aws.ToString(nic.NetworkInterfaceId), isPrimary: isPrimary(nic), public: publicAddressesOf(nic)}
 		for _, group := range nic.Groups {
 			attached.groups = append(attached.groups, aws.ToString(group.GroupId))
 		}
 		i.interfaces = append(i.interfaces, attached)
 	}
+	if options := found.MetadataOptions; options != nil {
+		i.metadata = metadata{
+			disabled:       options.HttpEndpoint == types.InstanceMetadataEndpointStateDisabled,
+			tokensOptional: options.HttpTokens == types.HttpTokensStateOptional, hopLimit: aws.ToInt32(options.HttpPutResponseHopLimit),
+		}
+	}
 	i.primary, i.addresses = addressesOf(found)
 	return i
+}
+
+func isPrimary(nic types.InstanceNetworkInterface) bool {
+	at := nic.Attachment
+	return at != nil && aws.ToInt32(at.DeviceIndex) == 0 && aws.ToInt32(at.NetworkCardIndex) == 0
+}
+
+func publicAddressesOf(nic types.InstanceNetworkInterface) (public []publicAddress) {
+	add := func(association *types.InstanceNetworkInterfaceAssociation) {
+		if association == nil {
+			return
+		}
+		ip := cmp.Or(aws.ToString(association.PublicIp), aws.ToString(association.CarrierIp))
+		if ip != "" && !slices.ContainsFunc(public, func(known publicAddress) bool { return known.ip == ip }) {
+			public = append(public, publicAddress{ip: ip, elastic: aws.ToString(association.IpOwnerId) != "amazon"})
+		}
+	}
+	add(nic.Association)
+	for _, address := range nic.PrivateIpAddresses {
+		add(address.Association)
+	}
+	return public
 }
 
 // madeAt returns when an instance was made. Each start is a new launch time, and a disk
@@ -139,7 +183,7 @@ func addressesOf(found *types.Instance) (ofPrimary, ofAll []netip.Addr) {
 		for _, address := range nic.Ipv6Addresses {
 			private = append(private, aws.ToString(address.Ipv6Address))
 		}
-		if at := nic.Attachment; at != nil && aws.ToInt32(at.DeviceIndex) == 0 && aws.ToInt32(at.NetworkCardIndex) == 0 {
+		if isPrimary(nic) {
 			primary = append(primary, private...)
 		}
 		all = append(all, private...)

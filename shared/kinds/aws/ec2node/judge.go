@@ -45,7 +45,7 @@ type judgement struct {
 
 // judge follows the chain of evidence. That the instance is in the cluster's
 // account needs no check: it was read with the credentials that found the VPC.
-func judge(c *kops.Cluster, i *instance, e *evidence, now time.Time) node.Result {
+func judge(c *kops.Cluster, i *instance, e *evidence, now time.Time) *judgement {
 	j := &judgement{Result: node.NewResult(c.Name, i.id), c: c, i: i, e: e, now: now}
 	j.Facts = node.Facts{Launched: i.made, Started: i.started, Zone: i.zone, HostName: i.hostName, Addresses: i.addresses, Idle: !i.running}
 	if j.checkVPC() {
@@ -63,7 +63,7 @@ func judge(c *kops.Cluster, i *instance, e *evidence, now time.Time) node.Result
 	if j.Verdict != node.Verified {
 		j.Causes = j.causes()
 	}
-	return j.Result
+	return j
 }
 
 func (j *judgement) readable(errs ...error) bool { return j.Readable(awskind.AsDoubt(cmp.Or(errs...))) }

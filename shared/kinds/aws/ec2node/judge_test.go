@@ -233,7 +233,7 @@ func TestOnlyARealEndClosesAFindingAndNoDoubtIsRetriedForEver(t *testing.T) {
 			recorder.Open[subjectOf("i-1")] = finding.Finding{Before: finding.State{codeWrongKey: "…"}}
 		}
 		row.alter(x)
-		closed := recorder.Record(node.Case{Result: judge(x.c, x.i, x.e, now)}).Outcome == node.Close
+		closed := recorder.Record(node.Case{Result: judge(x.c, x.i, x.e, now).Result}).Outcome == node.Close
 		if closed != row.closed || len(survey.Findings) != row.findings || survey.Incomplete != nil {
 			t.Errorf("%s: got %+v", name, survey)
 		}

@@ -32,7 +32,8 @@ func (v *Inventory) Kind() awskind.Kind {
 		Permissions: func(_ *kops.Cluster, scope permission.Scope, _ awskind.Access) []policy.Statement {
 			return []policy.Statement{
 				permission.Describe("autoscaling:DescribeAutoScalingInstances", "autoscaling:DescribeScalingActivities",
-					"ec2:DescribeInstances", "ec2:DescribeLaunchTemplateVersions", "ec2:DescribeNetworkInterfaces", "ec2:DescribeSubnets"),
+					"ec2:DescribeInstances", "ec2:DescribeLaunchTemplateVersions", "ec2:DescribeNetworkInterfaces",
+					"ec2:DescribeSecurityGroupRules", "ec2:DescribeSecurityGroups", "ec2:DescribeSubnets"),
 				{
 					Actions: []string{"iam:GetInstanceProfile"}, Resources: []string{scope.IAM("instance-profile/*")},
 					Wildcard: "Any profile may hold one of the cluster's roles.",

@@ -47,10 +47,21 @@ func subjectOf(id string) finding.Subject {
 func subjects(hint engine.Hint) (found []finding.Subject) {
 	for _, name := range hint.Names {
 		if isInstanceID(name) {
-			found = append(found, subjectOf(name))
+			found = append(found, subjectOf(name), userDataOf(name).Part(""))
 		}
 	}
+	for _, id := range editedGroups(hint) {
+		found = append(found, groupResource(id).Part(""))
+	}
 	return found
+}
+
+// editedGroups returns the security group whose rules a call changed, along with any that those rules name.
+func editedGroups(hint engine.Hint) []string {
+	if slices.Contains(ruleCalls, hint.Event.Name) {
+		return hint.Names
+	}
+	return nil
 }
 
 // namedBy returns the instances that hints name, each with the time of the latest event which says that it exists, and the interfaces.

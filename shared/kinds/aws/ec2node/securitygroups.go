@@ -9,7 +9,7 @@ import (
 )
 
 // foreignGroups returns those of an instance's security groups that the cluster has for something else than its role,
-// unless the spec gives it them too. A group that the cluster does not know, such as an organisation's, is not among them.
+// unless the spec gives it them too. A group that the cluster does not know, such as an organisation's, is an exposure instead.
 func foreignGroups(c *kops.Cluster, group kops.InstanceGroup, i *instance) (foreign []securityGroup) {
 	for _, held := range i.groups {
 		if isClusters(c, i.vpc, held) && !isGiven(c, group, held) {
@@ -42,9 +42,8 @@ func isGiven(c *kops.Cluster, group kops.InstanceGroup, held securityGroup) bool
 	own := c.SecurityGroupName(group.Role)
 	isID := func(id string) bool { return strings.EqualFold(id, held.id) }
 	ofItsRole := func(g kops.InstanceGroup) bool { return c.SecurityGroupName(g.Role) == own && held.overrides(g) }
-	servesAPI := group.Role == kops.ControlPlane || group.Role == kops.APIServer
 	return held.name == own || slices.ContainsFunc(c.Groups, ofItsRole) || slices.ContainsFunc(group.SecurityGroups, isID) ||
-		servesAPI && slices.ContainsFunc(c.Launch.APISecurityGroups, isID)
+		servesAPI(group.Role) && slices.ContainsFunc(c.Launch.APISecurityGroups, isID)
 }
 
 // lacksOwnGroup reports whether an instance is not in the group that the spec now has as its main one.

@@ -27,7 +27,8 @@ func (s *session) Survey(ctx context.Context) (plan.Survey, error) {
 
 	expected, interfaces := namedBy(s.known.Hints)
 	attached, unresolved := s.Inventory.attachments(ctx, s.Site.AWS, interfaces)
-	results, unread := s.verifyNamed(ctx, slices.Concat(slices.Collect(maps.Keys(expected)), slices.Collect(maps.Values(attached))))
+	named := slices.Concat(slices.Collect(maps.Keys(expected)), slices.Collect(maps.Values(attached)))
+	results, unread := s.verifyNamed(ctx, named)
 	survey.Incomplete = cmp.Or(unresolved, unread)
 
 	sweep := len(s.known.Hints) == 0 || slices.ContainsFunc(s.known.Hints, func(hint engine.Hint) bool { return len(hint.Names) == 0 })
@@ -43,7 +44,7 @@ func (s *session) Survey(ctx context.Context) (plan.Survey, error) {
 	if sweep && survey.Incomplete == nil {
 		// What a whole sweep no longer finds is gone, or has dropped its claim. Asking by id tells which.
 		var missed []node.Result
-		missed, survey.Incomplete = s.verifyNamed(ctx, recorder.Unjudged(results))
+		missed, survey.Incomplete = s.verifyNamed(ctx, slices.Concat(recorder.Unjudged(results), s.withChangedUserData(results)))
 		results = append(results, missed...)
 		survey.Covered = append(survey.Covered, allInstances(s.Site.Cluster).Resource)
 		if len(swept) == 0 {
@@ -56,8 +57,10 @@ func (s *session) Survey(ctx context.Context) (plan.Survey, error) {
 		if !recorded[result.ID] {
 			recorded[result.ID] = true
 			recorder.Record(node.Case{Result: result, Expected: expected[result.ID]})
+			s.recordUserData(&survey, result)
 		}
 	}
+	s.recordExposures(ctx, &survey, named, sweep)
 	return survey, nil
 }
 

@@ -17,21 +17,28 @@ type Verifier struct {
 	Site      *account.Site
 	Inventory *Inventory
 	Now       time.Time
+
+	// members holds, by id, the cases of the instances that it has tied to an instance group.
+	members map[string]*judgement
+	// unsure is why there may be others.
+	unsure error
 }
 
 // Verify implements node.Verifier. In a sweep it may return results together
 // with an error: then some instances could not be read, or told to claim the cluster or not.
-func (v Verifier) Verify(ctx context.Context, refs []node.Ref) ([]node.Result, error) {
+func (v *Verifier) Verify(ctx context.Context, refs []node.Ref) ([]node.Result, error) {
 	c := v.Site.Cluster
 	ids := make([]string, len(refs))
 	for i, ref := range refs {
 		ids[i] = ref.Name
 	}
 	instances, unread := v.Inventory.instances(ctx, v.Site.AWS, ids)
+	v.unsure = cmp.Or(v.unsure, unread)
 	if unread != nil && len(instances) == 0 {
 		return nil, awskind.AsDoubt(unread)
 	}
 	judged, undecided := v.judgeAll(ctx, slices.DeleteFunc(slices.Clone(instances), func(i *instance) bool { return i.terminated }))
+	v.unsure = cmp.Or(v.unsure, undecided.first())
 	if len(refs) == 0 {
 		var results []node.Result
 		for _, i := range instances {
@@ -73,6 +80,19 @@ func (v Verifier) Verify(ctx context.Context, refs []node.Ref) ([]node.Result, e
 	return results, nil
 }
 
+// keep holds on to a member's case, for what that exposes.
+func (v *Verifier) keep(j *judgement) node.Result {
+	if v.members == nil {
+		v.members = map[string]*judgement{}
+	}
+	if j.InstanceGroup != "" {
+		v.members[j.i.id] = j
+	} else {
+		v.unsure = cmp.Or(v.unsure, j.Err)
+	}
+	return j.Result
+}
+
 // failures holds an error for each instance's id.
 type failures map[string]error
 
@@ -84,7 +104,7 @@ func (f failures) first() error {
 }
 
 // judgeAll returns the verdicts on those instances that claim the cluster.
-func (v Verifier) judgeAll(ctx context.Context, instances []*instance) (map[string]node.Result, failures) {
+func (v *Verifier) judgeAll(ctx context.Context, instances []*instance) (map[string]node.Result, failures) {
 	c := v.Site.Cluster
 	var strange []string
 	for _, i := range instances {
@@ -113,11 +133,11 @@ func (v Verifier) judgeAll(ctx context.Context, instances []*instance) (map[stri
 	e := gather(ctx, v.Site, claimants, roles)
 	for _, i := range claimants {
 		if err := cmp.Or(e.members[i.id].Err, e.groups.Err); claimOf(c, v.Site.VPC, i, roles) == outright {
-			judged[i.id] = judge(c, i, e, v.Now)
+			judged[i.id] = v.keep(judge(c, i, e, v.Now))
 		} else if err != nil {
 			undecided[i.id] = err
 		} else if !isAnothers(c, i, e, v.Inventory.Clusters) {
-			judged[i.id] = judge(c, i, e, v.Now)
+			judged[i.id] = v.keep(judge(c, i, e, v.Now))
 		}
 	}
 	return judged, undecided

@@ -1,0 +1,150 @@
+package ec2node
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/fleetward/fleetward/shared/config"
+	"github.com/fleetward/fleetward/shared/finding"
+	"github.com/fleetward/fleetward/shared/kops"
+	"github.com/fleetward/fleetward/shared/text/printable"
+)
+
+// A finding's state names up to fewNodes of an instance group, so that each further one is news and has its actor.
+// Past that the cause is a policy, and nodes that come and go change nothing.
+const (
+	fewNodes  = 5
+	manyNodes = "more than 5 nodes"
+)
+
+// rated is an exposure with what it lets in.
+type rated struct {
+	exposure
+	// rules are those that decide the severity, unless rulesUnread is set.
+	rules       []rule
+	rulesUnread bool
+}
+
+// key is its field in the finding's state.
+func (x exposure) key() string { return x.what + " in " + x.group.Name }
+
+// groupsToRead returns the security groups whose rules say what it exposes.
+func (x exposure) groupsToRead() []string {
+	if x.is(config.SecurityGroup) {
+		return []string{x.held.id}
+	}
+	return x.nic.groups
+}
+
+// rate takes the rules of the groups that could be read. What is not known counts as high.
+func rate(x exposure, rules map[string][]rule) rated {
+	r := rated{exposure: x}
+	for _, id := range x.groupsToRead() {
+		own, read := rules[id]
+		r.rules, r.rulesUnread = append(r.rules, own...), r.rulesUnread || !read
+	}
+	if x.is(config.PublicAddress) {
+		r.rules = slices.DeleteFunc(r.rules, func(admits rule) bool { return !admits.isPublic() })
+	}
+	return r
+}
+
+func (r rated) severity() finding.Severity {
+	severity := finding.Low
+	switch {
+	case r.is(config.MetadataOptions) && servesAPI(r.group.Role):
+		return finding.Critical
+	case r.is(config.MetadataOptions) || r.rulesUnread:
+		severity = finding.High
+	case r.is(config.PublicAddress): // One rule is all that it lacks.
+		severity = finding.Medium
+	}
+	for _, admits := range r.rules {
+		severity = graver(severity, admits.severity(r.group.Role))
+	}
+	return severity
+}
+
+func graver(a, b finding.Severity) finding.Severity {
+	if b.Exceeds(a) {
+		return b
+	}
+	return a
+}
+
+// describeExposures returns the one finding for the exposures of a resource, which are in the order of their nodes' ids.
+func describeExposures(c *kops.Cluster, all []rated) finding.Finding {
+	f := finding.Finding{Subject: all[0].resource.Part(""), Severity: finding.Low, Before: finding.State{}}
+	nodes, admitted := map[string][]string{}, map[string]bool{}
+	for _, x := range all {
+		f.Severity = graver(f.Severity, x.severity())
+		f.Instances, nodes[x.key()] = append(f.Instances, x.node.id), append(nodes[x.key()], x.node.id)
+		for _, admits := range x.rules {
+			admitted[admits.String()] = true
+		}
+	}
+	f.Instances = slices.Compact(f.Instances)
+	for key, ids := range nodes {
+		ids = slices.Compact(ids)
+		f.Before[key] = manyNodes
+		if len(ids) <= fewNodes {
+			f.Before[key] = strings.Join(ids, ", ")
+		}
+	}
+	admits := cmp.Or(strings.Join(slices.Sorted(maps.Keys(admitted)), "; "), "nothing")
+	if slices.ContainsFunc(all, func(x rated) bool { return x.rulesUnread }) {
+		admits = "unknown: its rules could not be read"
+	}
+	worst := all[slices.IndexFunc(all, func(x rated) bool { return x.severity() == f.Severity })]
+	explain(&f, c, worst.exposure, admits)
+	return f
+}
+
+// explain adds the words. A remedy only shows what was found, since taking it away can cut a workload off.
+func explain(f *finding.Finding, c *kops.Cluster, worst exposure, admits string) {
+	command := func(action string, args ...string) string {
+		return printable.Command(slices.Concat([]string{"aws", "ec2", action, "--region", c.Region}, args)...)
+	}
+	who := worst.node.id
+	if others := len(f.Instances) - 1; others > 0 {
+		who = fmt.Sprintf("%s and %d more", who, others)
+	}
+	switch {
+	case worst.is(config.SecurityGroup):
+		f.Summary = fmt.Sprintf("The security group %s (%s) is on %s, and the spec does not give it. It admits %s.",
+			worst.held.id, worst.held.name, who, admits)
+		f.SpecField, f.Before["admits"], f.After = "additionalSecurityGroups of the instance groups", admits, finding.State{"members": "none"}
+		f.Remedy = command("describe-network-interfaces", "--filters", "Name=group-id,Values="+worst.held.id)
+	case worst.is(config.PublicAddress):
+		f.Summary = fmt.Sprintf("There is a public address (%s) on %s, which should be private. From outside, the security groups admit %s.",
+			worst.nic.public[0].ip, who, admits)
+		f.SpecField, f.Before["admits"], f.After = "the subnets of the instance groups", admits, finding.State{"public address": "none"}
+		f.Remedy = command("describe-network-interfaces", "--network-interface-ids", worst.nic.id)
+	default:
+		f.Summary = fmt.Sprintf("The metadata options of %s are weaker than at a proper launch (%s), so pods or forged requests "+
+			"can get the node's credentials.", who, worst.what)
+		f.SpecField, f.After = "instanceMetadata of the instance groups", finding.State{"metadata options": "those of the launch template"}
+		f.Remedy = command("describe-instances", "--instance-ids", worst.node.id, "--query", "Reservations[].Instances[].MetadataOptions")
+	}
+}
+
+// causesOf leaves out the calls about a crowd's nodes, which no ledger would have room for, apart from those that are named.
+func causesOf(f finding.Finding, all []rated, named []string) (causes []finding.Footprint) {
+	const crowd = 50
+	for _, x := range all {
+		if len(f.Instances) < crowd || slices.Contains(named, x.node.id) {
+			causes = append(causes, x.causes...)
+		}
+	}
+	if first := all[0]; first.is(config.SecurityGroup) {
+		causes = append(causes, madeRule(first.held.id))
+		for _, admits := range first.rules {
+			causes = append(causes, madeRule(admits.id))
+		}
+	}
+	slices.Sort(causes)
+	return slices.Compact(causes)
+}
