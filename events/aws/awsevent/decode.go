@@ -105,6 +105,9 @@ func (d Decoder) decodeCall(detail []byte) (engine.Hint, error) {
 	matched := d.Triggers[i]
 	hint := engine.Hint{Service: matched.Service, Request: r.Request, Response: r.Response}
 	hint.Names = hint.Values(matched.NameKeys...)
+	if matched.NameForm != nil {
+		hint.Names = slices.DeleteFunc(hint.Names, func(name string) bool { return !matched.NameForm.MatchString(name) })
+	}
 	if len(hint.Names) == 0 {
 		hint.Names = hint.Values(matched.FallbackKeys...)
 	}

@@ -26,6 +26,8 @@ type Trigger struct {
 	// NameKeys are the keys, anywhere in a call's request or response and in
 	// any letter case, whose values name or identify what it touched.
 	NameKeys []string
+	// NameForm, if set, is what a name under NameKeys looks like. It is for calls in which the caller can add keys of their own.
+	NameForm *regexp.Regexp
 	// FallbackKeys are read in the same way, where no name is found under NameKeys.
 	FallbackKeys []string
 	// Foreign matches the names of things that cannot concern the kind. A call

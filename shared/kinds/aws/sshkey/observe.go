@@ -34,7 +34,20 @@ type keyPair struct {
 	unlisted string
 }
 
+// Survey keeps a failed read of the key pair from hiding the use of a side door, and the other way round.
 func (s *session) Survey(ctx context.Context) (plan.Survey, error) {
+	survey, err := s.surveyKeyPair(ctx)
+	if err != nil && !slices.ContainsFunc(s.known.Hints, isSideDoor) {
+		return survey, err
+	}
+	if err != nil {
+		survey = plan.Survey{Partial: true, Incomplete: err}
+	}
+	survey.Incomplete = errors.Join(survey.Incomplete, s.surveySideDoors(ctx, &survey))
+	return survey, nil
+}
+
+func (s *session) surveyKeyPair(ctx context.Context) (plan.Survey, error) {
 	formers := formerKeyPairs(s.site.Cluster, s.want, s.known.IDs)
 	if s.want.name == "" {
 		survey := diff(s.site.Cluster, s.want, nil, nil)

@@ -17,9 +17,9 @@ func derives(cluster, name string) bool {
 }
 
 func names(c *kops.Cluster) []string {
-	want := desire(c)
-	if want.name == "" {
-		return nil
+	var all []string
+	if want := desire(c); want.name != "" {
+		all = append(all, want.name)
 	}
-	return []string{want.name}
+	return append(all, marksOf(c)...)
 }

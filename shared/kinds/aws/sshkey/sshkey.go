@@ -1,4 +1,4 @@
-// Package sshkey guards the cluster's EC2 key pair.
+// Package sshkey guards the cluster's EC2 key pair, and tells of the other ways to a shell on a node.
 package sshkey
 
 import (
@@ -22,6 +22,7 @@ var Kind = awskind.Kind{
 		Names:      names,
 	},
 	Triggers: triggers,
+	Resolve:  resolve,
 	Open: func(site *account.Site, known engine.Known) engine.Session {
 		return &session{site: site, want: desire(site.Cluster), known: known}
 	},
