@@ -43,6 +43,9 @@ func TestBesideRealKops(t *testing.T) {
 				b.wantNothingLeftFor(k)
 			})
 
+			b.eachDrift(b.nodeOpenings(), func(d drift) { d.damage(b) })
+			b.wantNothingLeftFor(k)
+
 			// The judge must be able to fail.
 			b.revoke("nodes", "tcp 22 ")
 			wantText(t, Must(k.DryRun(t.Context(), b.Cluster))(t), "SecurityGroupRule/")

@@ -90,6 +90,8 @@ type Known struct {
 	IDs map[string]finding.Resource
 	// Open holds the open findings, or those of them that Kind.Subjects has named.
 	Open map[finding.Subject]finding.Finding
+	// Exemptions are as in NodeExemptions.
+	Exemptions []config.Exemption
 }
 
 // Resolution is what the cloud says about names that no cluster is known by.
