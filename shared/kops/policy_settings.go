@@ -19,6 +19,7 @@ const (
 	DNSSetting        PolicySetting = "dns"
 	EncryptionSetting PolicySetting = "encryption"
 	AddonSetting      PolicySetting = "addons"
+	ChallengeSetting  PolicySetting = "challenges"
 )
 
 // PolicySettings holds a digest of each setting's values.
@@ -78,7 +79,9 @@ func ParsePolicySettings(document yamlfile.Document, spec Spec) (PolicySettings,
 	n := f.Networking
 	plugins := []bool{n.AmazonVPC != nil, n.Kindnet != nil, n.Kubenet != nil, n.KubeRouter != nil}
 	checksSources := n.Calico != nil && n.Calico.SourceCheck != "DoNothing"
+	challenges, _ := decodeSpec[serviceAccountFields](document) // What is odd in these is the Unreadable of ServiceAccountSpec.
 	return PolicySettings{
+		ChallengeSetting:  digest(asSet(challenges.CertManager.Zones)),
 		RegistrySetting:   digest(spec.IAM.AllowsRegistry, f.Containerd.UsesECR),
 		NetworkSetting:    digest(plugins, checksSources, n.Cilium.IPAM == "eni", f.NonMasqueradeCIDR == "::/0"),
 		StoreSetting:      digest(spec.ConfigBase, spec.KeyStore, spec.IAM.SecretStore, asSet(spec.IAM.BackupStores)),
