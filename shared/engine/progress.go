@@ -45,13 +45,14 @@ func assess(kind Kind, c *kops.Cluster, work plan.Work, now time.Time) *progress
 		p.spec = c.Edited()
 	}
 	p.intents = p.intentsOf(p.spec)
+	p.work = work.Under(kind.Edition, p.intents)
 	leftEdit := work.Ahead && p.spec == c // kOps has completed it, or someone has taken it back.
 	began := now
 	if applied {
 		began = Sooner(c.Kops.TouchedAt, now)
 	}
 
-	switch differs := !areSame(work.Intents, p.intents); {
+	switch differs := !areSame(p.work.Intents, p.intents); {
 	case !work.Known:
 		p.work.Known, p.work.Intents = true, p.intents
 	case work.Creating && work.Stamp == "": // Until its first apply, all that is edited is part of the creation.
@@ -71,7 +72,14 @@ func (p *progress) intentsOf(c *kops.Cluster) []plan.Intent {
 	if p.kind.Intents == nil {
 		return nil
 	}
-	return p.kind.Intents(c)
+	intents := p.kind.Intents(c)
+	if p.kind.Unreadable == nil || p.kind.Unreadable(c) == nil {
+		return intents
+	}
+	isListed := func(earlier plan.Intent) bool {
+		return slices.ContainsFunc(intents, func(intent plan.Intent) bool { return intent.Resource == earlier.Resource })
+	}
+	return slices.Concat(intents, slices.DeleteFunc(slices.Clone(p.work.Intents), isListed))
 }
 
 func areSame(a, b []plan.Intent) bool {

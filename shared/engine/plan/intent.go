@@ -13,6 +13,8 @@ type Intent struct {
 	Limit  bool `json:"limit,omitempty"`
 	// Grave is set where that access is open to all, or is a way to administrator.
 	Grave bool `json:"grave,omitempty"`
+	// Edition is that of the kind which first listed intents of this sort.
+	Edition int `json:"-"`
 }
 
 // CompareIntents returns those that only the new list has, and those that only the old one has.
