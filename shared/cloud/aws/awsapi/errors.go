@@ -41,6 +41,8 @@ func Action(service, operation string) string {
 	switch {
 	case prefix == "s3" && (operation == "HeadBucket" || operation == "ListObjectsV2"):
 		operation = "ListBucket"
+	case prefix == "s3" && operation == "GetPublicAccessBlock":
+		operation = "GetBucketPublicAccessBlock"
 	case prefix == "elasticloadbalancingv2":
 		prefix = "elasticloadbalancing"
 	}

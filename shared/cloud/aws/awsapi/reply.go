@@ -108,10 +108,17 @@ func firstElements(service, operation string) []string {
 	case service == "EC2" || service == "Route 53":
 		return []string{operation + "Response"}
 	case service == "S3":
-		return []string{"ListBucketResult"} // Beside objects, only listings are read.
+		return s3Roots[operation]
 	default:
 		return nil
 	}
+}
+
+// s3Roots holds each read of S3 whose reply is XML.
+var s3Roots = map[string][]string{
+	"GetBucketAcl":         {"AccessControlPolicy"},
+	"GetPublicAccessBlock": {"PublicAccessBlockConfiguration"},
+	"ListObjectsV2":        {"ListBucketResult"},
 }
 
 func opensWith(start []byte, elements []string) bool {

@@ -1,0 +1,165 @@
+package statestore
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/fleetward/fleetward/shared/cloud/aws/awsapi"
+	"github.com/fleetward/fleetward/shared/config"
+	"github.com/fleetward/fleetward/shared/engine"
+	"github.com/fleetward/fleetward/shared/engine/plan"
+	"github.com/fleetward/fleetward/shared/finding"
+	"github.com/fleetward/fleetward/shared/kops"
+)
+
+const reportOnly = "fleetward never writes a bucket's settings"
+
+// pin holds the outsiders who are taken to be meant. A source is absent until it has been read. Its JSON is stored in the ledger.
+type pin map[source]exposure
+
+func (p pin) text() string {
+	text, _ := json.Marshal(p)
+	return string(text)
+}
+
+// judge compares one bucket. It is pure.
+type judge struct {
+	cluster *kops.Cluster
+	vpc     string
+	Bucket
+	pinned pin
+}
+
+func resourceOf(url string) finding.Resource {
+	return finding.Resource{Type: string(config.StateStore), Name: url}
+}
+
+// Compare adds what is wrong with a bucket to the survey, whose Pins must be a map.
+func Compare(survey *plan.Survey, c *kops.Cluster, vpc string, b Bucket, known engine.Known) {
+	j := judge{cluster: c, vpc: vpc, Bucket: b}
+	_ = json.Unmarshal([]byte(known.Pins[b.url]), &j.pinned) // Without a pin, it is the first sight.
+	changes := j.changes()
+	survey.Changes = append(survey.Changes, changes...)
+	j.replay(survey, changes, known.Hints)
+	j.cover(survey, known)
+	j.note(survey, known.Pins != nil)
+	if next := j.nextPin(false); known.Pins != nil && len(next) > 0 && next.text() != known.Pins[b.url] {
+		survey.Pins[b.url] = next.text()
+	}
+}
+
+// exposures returns what each source that was read gives to anyone but the cluster's own account and VPC, and the bucket's owner.
+func (j judge) exposures() map[source]exposure {
+	all := map[source]exposure{byPolicy: exposureBy(j.policy, j.cluster, j.url), byACL: exposureByACL(j.grants)}
+	maps.DeleteFunc(all, func(from source, _ exposure) bool { return j.unread[from] != nil })
+	for _, e := range all {
+		delete(e, accountParty(j.account))
+		delete(e, networkParty(j.vpc))
+		delete(e, canonicalParty(j.owner))
+	}
+	return all
+}
+
+func (j judge) isBlocked(from source) bool {
+	return from == byPolicy && j.ignoresPolicy || from == byACL && j.ignoresACL
+}
+
+// nextPin forgets those who have gone, and takes in those who have come only at first sight, or when a person accepts them.
+func (j judge) nextPin(accepted bool) pin {
+	next := pin{}
+	maps.Copy(next, j.pinned)
+	for from, e := range j.exposures() {
+		_, next[from] = e.split()
+		if was, seen := j.pinned[from]; seen && !accepted {
+			next[from] = next[from].beyond(next[from].beyond(was))
+		}
+	}
+	return next
+}
+
+func (j judge) changes() (changes []plan.Change) {
+	public, newcomers := exposure{}, exposure{}
+	var publicCauses, newCauses []finding.Footprint
+	// A block that may exist, and that a retry will show, must not be taken for none.
+	knowsBlock := j.unread[byBlock] == nil || isRefusal(j.unread[byBlock])
+	exposures := j.exposures()
+	for _, from := range slices.Sorted(maps.Keys(exposures)) {
+		open, named := exposures[from].split()
+		if len(open) > 0 && knowsBlock && !j.isBlocked(from) {
+			public.add(everyone, open[everyone]...)
+			publicCauses = slices.Concat(publicCauses, j.causes(from, everyone), []finding.Footprint{unblocked(j.url, from)})
+		}
+		if was, seen := j.pinned[from]; seen {
+			for who, accesses := range named.beyond(was) {
+				newcomers.add(who, accesses...)
+				newCauses = append(newCauses, j.causes(from, who)...)
+			}
+		}
+	}
+	if len(public) > 0 {
+		changes = append(changes, j.change("public access", "It is public", public, publicCauses))
+	}
+	if len(newcomers) > 0 {
+		change := j.change("outside access", "Someone new has access from outside the account", newcomers, newCauses)
+		change.Summary += " If that is meant, `fleetward accept` pins it."
+		change.Pins = map[string]string{j.url: j.nextPin(true).text()}
+		changes = append(changes, change)
+	}
+	return changes
+}
+
+func (j judge) change(part, heading string, e exposure, causes []finding.Footprint) plan.Change {
+	change := plan.Change{
+		Subject: resourceOf(j.url).Part(part), Class: plan.Risky, Action: plan.Remove, Severity: finding.High, SpecField: "spec.configBase",
+		Summary: fmt.Sprintf("%s: %.1000s.", heading, e), Effect: plan.Effect{Causes: causes, Foreign: reportOnly},
+	}
+	if e.allows(readKeys, write) {
+		change.Severity = finding.Critical
+		change.Summary += " That is enough to take over the cluster."
+	}
+	for _, who := range slices.Sorted(maps.Keys(e)) {
+		change.Fields = append(change.Fields, plan.Field{Name: string(who), Before: e.of(who)})
+	}
+	return change
+}
+
+// cover keeps a read that has failed, or was refused, from closing a finding.
+func (j judge) cover(survey *plan.Survey, known engine.Known) {
+	resource := resourceOf(j.url)
+	if err := j.Failure(); err != nil {
+		survey.Incomplete, survey.Partial = errors.Join(survey.Incomplete, err), true
+		return
+	}
+	if j.unread[byPolicy] == nil && j.unread[byACL] == nil {
+		survey.Covered = append(survey.Covered, resource)
+		return
+	}
+	for subject := range known.Open {
+		survey.Partial = survey.Partial || subject.Resource == resource
+	}
+}
+
+func (j judge) note(survey *plan.Survey, hasLedger bool) {
+	note := func(format string, args ...any) { survey.Notes = append(survey.Notes, fmt.Sprintf(format, args...)) }
+	exposures, meant := j.exposures(), j.nextPin(false)
+	for _, from := range []source{byPolicy, byACL, byBlock} {
+		if err := j.unread[from]; isRefusal(err) {
+			note("The %s of %s was not read: %s.", from, j.url, strings.TrimSuffix(awsapi.Explain(err), "."))
+			survey.Uncompared = append(survey.Uncompared, fmt.Sprintf("the %s of %s", from, j.url))
+		}
+		if exposures[from][everyone] != nil && j.isBlocked(from) {
+			note("The %s of %s is public, and only its public access block keeps that from taking effect.", from, j.url)
+		}
+		if exposures[from] == nil || len(meant[from]) == 0 {
+			continue
+		}
+		note("By the %s of %s, %s.", from, j.url, meant[from])
+		if !hasLedger {
+			survey.Uncompared = append(survey.Uncompared, fmt.Sprintf("the outsiders in the %s of %s", from, j.url))
+		}
+	}
+}
