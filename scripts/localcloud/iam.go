@@ -7,6 +7,7 @@ import (
 	"net/http"
 	"net/url"
 	"regexp"
+	"slices"
 	"strings"
 )
 
@@ -18,12 +19,14 @@ const (
 )
 
 var iamCorrections = corrections{
-	"iam:CreatePolicy":           checkManagedPolicy,
-	"iam:CreatePolicyVersion":    checkManagedPolicy,
-	"iam:CreateRole":             checkNewRole,
-	"iam:PutRolePolicy":          checkInlinePolicy,
-	"iam:UpdateAssumeRolePolicy": checkTrustPolicy,
-	"iam:*":                      ignoreCaseOfRole,
+	"iam:CreatePolicy":                            checkManagedPolicy,
+	"iam:CreatePolicyVersion":                     checkManagedPolicy,
+	"iam:CreateRole":                              checkNewRole,
+	"iam:PutRolePolicy":                           checkInlinePolicy,
+	"iam:UpdateAssumeRolePolicy":                  checkTrustPolicy,
+	"iam:AddClientIDToOpenIDConnectProvider":      changeAudiences,
+	"iam:RemoveClientIDFromOpenIDConnectProvider": changeAudiences,
+	"iam:*": ignoreCaseOfRole,
 }
 
 func policySize(text string) int { return len([]rune(strings.Join(strings.Fields(text), ""))) }
@@ -130,4 +133,39 @@ func ignoreCaseOfRole(e *exchange) (reply, error) {
 	}
 	e.Params.Set("RoleName", name)
 	return e.send()
+}
+
+// changeAudiences: moto has neither call, so the provider is made anew.
+func changeAudiences(e *exchange) (reply, error) {
+	arn, audience := e.Params.Get("OpenIDConnectProviderArn"), e.Params.Get("ClientID")
+	var found struct {
+		URL         string                        `xml:"GetOpenIDConnectProviderResult>Url"`
+		Audiences   []string                      `xml:"GetOpenIDConnectProviderResult>ClientIDList>member"`
+		Thumbprints []string                      `xml:"GetOpenIDConnectProviderResult>ThumbprintList>member"`
+		Tags        []struct{ Key, Value string } `xml:"GetOpenIDConnectProviderResult>Tags>member"`
+	}
+	if err := e.askFor(&found, "GetOpenIDConnectProvider", "OpenIDConnectProviderArn", arn); err != nil || found.URL == "" {
+		return refuse(e.Call, http.StatusNotFound, "NoSuchEntity", "There is no such provider."), err
+	}
+	found.Audiences = slices.DeleteFunc(found.Audiences, func(other string) bool { return other == audience })
+	if strings.HasPrefix(e.Action, "Add") {
+		found.Audiences = append(found.Audiences, audience)
+	}
+	form := []string{"Url", "https://" + found.URL}
+	for name, values := range map[string][]string{"ClientIDList": found.Audiences, "ThumbprintList": found.Thumbprints} {
+		for i, value := range values {
+			form = append(form, fmt.Sprintf("%s.member.%d", name, i+1), value)
+		}
+	}
+	for i, tag := range found.Tags {
+		form = append(form, fmt.Sprintf("Tags.member.%d.Key", i+1), tag.Key, fmt.Sprintf("Tags.member.%d.Value", i+1), tag.Value)
+	}
+	if answer, err := e.ask("DeleteOpenIDConnectProvider", "OpenIDConnectProviderArn", arn); err != nil || !answer.ok() {
+		return answer, err
+	}
+	answer, err := e.ask("CreateOpenIDConnectProvider", form...)
+	if err == nil && answer.ok() {
+		answer = reply{status: http.StatusOK, header: http.Header{}, body: fmt.Appendf(nil, "<%sResponse></%[1]sResponse>", e.Action)}
+	}
+	return answer, err
 }

@@ -8,7 +8,10 @@ import (
 )
 
 func (n *needs) ofIAM(action string) {
-	resource := n.Params.Get("PolicyArn")
+	resource := n.Params.Get("PolicyArn") + n.Params.Get("OpenIDConnectProviderArn")
+	if n.Params.Has("Url") {
+		resource = Scope.IAM("oidc-provider/" + strings.TrimPrefix(n.Params.Get("Url"), "https://"))
+	}
 	keys := map[string][]string{"iam:PolicyARN": n.Params["PolicyArn"], "iam:PermissionsBoundary": n.Params["PermissionsBoundary"]}
 	if n.Params.Has("RoleName") {
 		arn, boundary := n.namedRole()

@@ -2,11 +2,15 @@ package localcloud_test
 
 import (
 	"fmt"
+	"strings"
 
 	"github.com/aws/aws-sdk-go-v2/service/iam"
 	iamtypes "github.com/aws/aws-sdk-go-v2/service/iam/types"
+	"github.com/aws/aws-sdk-go-v2/service/s3"
+	s3types "github.com/aws/aws-sdk-go-v2/service/s3/types"
 
 	. "github.com/fleetward/fleetward/scripts/localcloud/cloudtest"
+	"github.com/fleetward/fleetward/scripts/localcloud/fixture"
 )
 
 func (c caller) callIAM() {
@@ -36,4 +40,40 @@ func (c caller) callIAM() {
 	_, _ = c.IAM.RemoveRoleFromInstanceProfile(ctx, &iam.RemoveRoleFromInstanceProfileInput{InstanceProfileName: name, RoleName: name})
 	_, _ = c.IAM.DeleteInstanceProfile(ctx, &iam.DeleteInstanceProfileInput{InstanceProfileName: name})
 	_, _ = c.IAM.DeleteRole(ctx, &iam.DeleteRoleInput{RoleName: name})
+	c.callProviders()
+	c.callBuckets()
+}
+
+func (c caller) callProviders() {
+	ctx, audience, thumbprints := c.t.Context(), new("vault"), []string{strings.Repeat("a", 40)}
+	arn := Must(c.IAM.CreateOpenIDConnectProvider(ctx, &iam.CreateOpenIDConnectProviderInput{
+		Url: new("https://issuer.example.com"), ClientIDList: []string{"amazonaws.com"}, ThumbprintList: thumbprints,
+	}))(c.t).OpenIDConnectProviderArn
+	_, _ = c.IAM.AddClientIDToOpenIDConnectProvider(ctx, &iam.AddClientIDToOpenIDConnectProviderInput{
+		OpenIDConnectProviderArn: arn, ClientID: audience,
+	})
+	_, _ = c.IAM.RemoveClientIDFromOpenIDConnectProvider(ctx, &iam.RemoveClientIDFromOpenIDConnectProviderInput{
+		OpenIDConnectProviderArn: arn, ClientID: audience,
+	})
+	_, _ = c.IAM.UpdateOpenIDConnectProviderThumbprint(ctx, &iam.UpdateOpenIDConnectProviderThumbprintInput{
+		OpenIDConnectProviderArn: arn, ThumbprintList: thumbprints,
+	})
+	_, _ = c.IAM.DeleteOpenIDConnectProvider(ctx, &iam.DeleteOpenIDConnectProviderInput{OpenIDConnectProviderArn: arn})
+}
+
+func (c caller) callBuckets() {
+	ctx, bucket := c.t.Context(), new(fixture.Bucket)
+	const public = `{"Version": "2012-10-17", "Statement": [
+		{"Effect": "Allow", "Principal": "*", "Action": "s3:GetObject", "Resource": "arn:aws:s3:::kops-state/*"}]}`
+	everyone := &s3types.Grantee{Type: s3types.TypeGroup, URI: new("http://acs.amazonaws.com/groups/global/AllUsers")}
+	_, _ = c.S3.PutBucketPolicy(ctx, &s3.PutBucketPolicyInput{Bucket: bucket, Policy: new(public)})
+	_, _ = c.S3.DeleteBucketPolicy(ctx, &s3.DeleteBucketPolicyInput{Bucket: bucket})
+	_, _ = c.S3.PutBucketAcl(ctx, &s3.PutBucketAclInput{Bucket: bucket, AccessControlPolicy: &s3types.AccessControlPolicy{
+		Owner: &s3types.Owner{ID: new("owner")}, Grants: []s3types.Grant{{Grantee: everyone, Permission: s3types.PermissionRead}},
+	}})
+	_, _ = c.S3.PutPublicAccessBlock(ctx, &s3.PutPublicAccessBlockInput{
+		Bucket:                         bucket,
+		PublicAccessBlockConfiguration: &s3types.PublicAccessBlockConfiguration{IgnorePublicAcls: new(true), RestrictPublicBuckets: new(false)},
+	})
+	_, _ = c.S3.DeletePublicAccessBlock(ctx, &s3.DeletePublicAccessBlockInput{Bucket: bucket})
 }
