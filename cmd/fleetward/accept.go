@@ -10,6 +10,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/fleetward/fleetward/shared/cloud/aws/awsapi"
+	"github.com/fleetward/fleetward/shared/config"
 	"github.com/fleetward/fleetward/shared/deploy/deployment"
 	"github.com/fleetward/fleetward/shared/engine"
 	"github.com/fleetward/fleetward/shared/engine/plan"
@@ -21,10 +22,11 @@ func newAccept(console *console) *cobra.Command {
 	var s selection
 	var yes bool
 	cmd := &cobra.Command{
-		Use:   "accept [ROLE...]",
-		Short: "Pin a role's main policy as it is now",
-		Long: `Show a role's main inline policy whole, ask, and pin it. That closes its finding, in
-your name. Only a policy that is still as it was announced can be accepted. IAM is not written.
+		Use:   "accept [ROLE | POLICY_ARN | s3://BUCKET]...",
+		Short: "Pin a policy, or a state store's outsiders, as they are now",
+		Long: `Show a role's main inline policy, a managed policy that the spec lists, or who is new on the
+state store's bucket; ask, and pin it. That closes its finding, in your name. Only what is still
+as it was announced can be accepted. Neither IAM nor the bucket is written.
 
 Exit codes: 0 it is pinned, 1 error, 2 you declined.`,
 		Example: `  fleetward accept masters.prod.example.com --name prod.example.com`,
@@ -79,18 +81,18 @@ func findPins(ctx context.Context, s *selection) (_ *engine.Engine, request engi
 	entries, err := s.sources()
 	if err != nil {
 		return nil, request, region, err
-	} else if len(entries) > 1 || entries[0].State == "" {
-		return nil, request, region, errors.New("pins belong to one cluster with a state store: pick it with --name")
+	} else if len(entries) > 1 || entries[0].EKS != nil {
+		return nil, request, region, errors.New("pins belong to one kOps cluster: pick it with --name")
 	}
-	config, err := awsapi.Load(ctx, s.profile)
+	credentials, err := awsapi.Load(ctx, s.profile)
 	if err != nil {
 		return nil, request, region, err
 	}
-	c, err := newLoader(config).Load(ctx, entries[0])
+	c, err := newLoader(credentials).Load(ctx, entries[0])
 	if err != nil {
 		return nil, request, region, err
 	}
-	region = inRegion(config, c.Region)
+	region = inRegion(credentials, c.Region)
 	stack, err := deployment.Find(ctx, region)
 	request = engine.Request{Kind: iam.Kind.In(&awskind.Account{AWS: region}), Entry: entries[0], Spec: c}
 	return engineOf(stack), request, region, err
@@ -98,9 +100,12 @@ func findPins(ctx context.Context, s *selection) (_ *engine.Engine, request engi
 
 // printPin prints the very text that would be pinned, since a change's fields may be cut, and then how it differs.
 func printPin(s screen, change plan.Change) error {
-	policy, err := iam.PinnedPolicy(change.Pins[change.Name])
-	if err != nil {
-		return err
+	policy := "Everyone outside the account who has access now."
+	if change.Type != string(config.StateStore) {
+		var err error
+		if policy, err = iam.PinnedPolicy(change.Pins[change.Name]); err != nil {
+			return err
+		}
 	}
 	s.line(bold, "To be pinned as the %s:", change.Title())
 	if policy == "" {

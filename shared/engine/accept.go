@@ -101,9 +101,10 @@ func choosePins(changes []plan.Change, names []string) ([]plan.Change, error) {
 	unknown := slices.ContainsFunc(names, func(name string) bool { return !slices.Contains(differing, name) })
 	switch {
 	case len(changes) == 0:
-		return nil, errors.New("no pinned policy differs in a way that can be accepted: one that makes its role an administrator never is")
+		return nil, errors.New("no pinned policy differs in a way that can be accepted: " +
+			"a public bucket, or a main policy that makes an administrator, never is")
 	case unknown || len(names) == 0 && len(changes) > 1:
-		return nil, fmt.Errorf("name the roles to accept, out of %s", strings.Join(differing, ", "))
+		return nil, fmt.Errorf("name what to accept, out of %s", strings.Join(differing, ", "))
 	default:
 		return slices.DeleteFunc(changes, func(c plan.Change) bool { return len(names) > 0 && !slices.Contains(names, c.Name) }), nil
 	}

@@ -48,6 +48,12 @@ type (
 		resource finding.Resource
 		tags     kops.Tags
 	}
+	createProvider struct{}
+	setAudience    struct {
+		provider, audience string
+		remove             bool
+	}
+	setThumbprints struct{ provider string }
 )
 
 func iamTags(tags kops.Tags) []types.Tag {
@@ -111,6 +117,31 @@ func (s *session) apply(ctx context.Context, change plan.Change) (err error) {
 		} else {
 			_, err = client.TagRole(ctx, &awsiam.TagRoleInput{RoleName: &op.resource.Name, Tags: iamTags(op.tags)})
 		}
+	default:
+		err = s.applyToProvider(ctx, change)
+	}
+	return err
+}
+
+func (s *session) applyToProvider(ctx context.Context, change plan.Change) (err error) {
+	c, client := s.site.Cluster, s.client
+	switch op := change.Op.(type) {
+	case createProvider:
+		_, err = client.CreateOpenIDConnectProvider(ctx, &awsiam.CreateOpenIDConnectProviderInput{
+			Url: new("https://" + c.ServiceAccounts.Issuer), ClientIDList: c.ServiceAccounts.Audiences, ThumbprintList: kopsThumbprints,
+			Tags: iamTags(kops.Merge(change.Labels, c.IdentityTags(c.Name))),
+		})
+	case setAudience:
+		if op.remove {
+			input := &awsiam.RemoveClientIDFromOpenIDConnectProviderInput{OpenIDConnectProviderArn: &op.provider, ClientID: &op.audience}
+			_, err = client.RemoveClientIDFromOpenIDConnectProvider(ctx, input)
+		} else {
+			input := &awsiam.AddClientIDToOpenIDConnectProviderInput{OpenIDConnectProviderArn: &op.provider, ClientID: &op.audience}
+			_, err = client.AddClientIDToOpenIDConnectProvider(ctx, input)
+		}
+	case setThumbprints:
+		input := &awsiam.UpdateOpenIDConnectProviderThumbprintInput{OpenIDConnectProviderArn: &op.provider, ThumbprintList: kopsThumbprints}
+		_, err = client.UpdateOpenIDConnectProviderThumbprint(ctx, input)
 	default:
 		err = fmt.Errorf("%T is not a change to IAM", op)
 	}

@@ -19,6 +19,8 @@ type call struct {
 	setsDefault               bool
 	tags                      kops.Tags
 	tagKeys                   []string
+	issuer                    string
+	audiences, thumbprints    []string
 }
 
 // parseCall reads only the request. A response describes the whole resource, and not what the call did.
@@ -36,6 +38,9 @@ func parseCall(hint engine.Hint) call {
 		setsDefault: request["setAsDefault"] == true || text("setAsDefault") == "true",
 		tags:        kops.Tags{},
 		tagKeys:     engine.Hint{Request: request}.Values("tagKeys"),
+		issuer:      issuerIn(text("openIDConnectProviderArn")) + strings.TrimPrefix(text("url"), "https://"),
+		audiences:   engine.Hint{Request: request}.Values("clientID", "clientIDList"),
+		thumbprints: engine.Hint{Request: request}.Values("thumbprintList"),
 	}
 	tags, _ := request["tags"].([]any)
 	for _, tag := range tags {

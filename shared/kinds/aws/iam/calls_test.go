@@ -50,7 +50,7 @@ func furnished(t *testing.T) (*kops.Cluster, *live, engine.Known) {
 	found := roleInOrder(c, "nodes.c")
 	found.inline["nodes.c"], found.inline["additional.nodes.c"] = says("Allow m"), c.IAM.Additional[kops.Node]
 	found.attached, found.boundary = []kops.PolicyARN{"ours"}, "cap"
-	l.roles[kops.Node], l.profiles["nodes.c"] = found, profileInOrder(c, "nodes.c")
+	l.roles["nodes.c"], l.profiles["nodes.c"] = found, profileInOrder(c, "nodes.c")
 	l.managed = map[kops.PolicyARN]policy.Document{
 		"ours": says("Allow o"), "cap": says("Allow a"), "admin": says("Allow *"), "jail": says("Deny *"),
 	}
@@ -91,7 +91,7 @@ func TestOnlyTheCallThatMadeADriftIsItsCause(t *testing.T) {
 	}
 	for i, row := range rows {
 		c, l, known := furnished(t)
-		row.does(l.roles[kops.Node], l.profiles["nodes.c"])
+		row.does(l.roles["nodes.c"], l.profiles["nodes.c"])
 		survey := Must(diff(c, l, known))(t)
 		var drifts [][]finding.Footprint
 		for _, change := range survey.Changes {
@@ -121,7 +121,7 @@ func TestOnlyTheCallThatMadeADriftIsItsCause(t *testing.T) {
 
 func TestDeletingAndMakingAgainAreCauses(t *testing.T) {
 	c, l, known := furnished(t)
-	l.roles[kops.Node].path = "/x/"
+	l.roles["nodes.c"].path = "/x/"
 	survey := Must(diff(c, l, known))(t)
 	causes := survey.Causes[nodes.Part("path")]
 	for path, want := range map[string]bool{"/x/": true, "/": false} {
@@ -224,6 +224,8 @@ func TestEventsFindTheirCluster(t *testing.T) {
 	}{
 		{"c.com", "APIServers.C.com", true},
 		{"c.com", "nodes.b.c.com", false},
+		{"c.com", "Orders.shop.SA.c.com", true},
+		{"c.com", "orders.shop.sa.b.c.com", false},
 		{long.Name, strings.ToUpper(long.RoleName(kops.Node)), true},
 		{long.Name + ".au", long.RoleName(kops.Node), false},
 	} {
@@ -232,8 +234,8 @@ func TestEventsFindTheirCluster(t *testing.T) {
 		}
 	}
 	c, l, known := furnished(t)
-	l.roles[kops.Node].attached = []kops.PolicyARN{"arn:aws:iam::aws:policy/ReadOnlyAccess", "ours"}
-	if ids := Must(diff(c, l, known))(t).IDs; len(ids) != 1 || ids["ours"] != nodes {
+	l.roles["nodes.c"].attached = []kops.PolicyARN{"arn:aws:iam::aws:policy/ReadOnlyAccess", "jail", "ours"}
+	if ids := Must(diff(c, l, known))(t).IDs; len(ids) != 3 || ids["jail"] != nodes || ids["ours"] != policyResource("ours") {
 		t.Errorf("got the ids %v", ids)
 	}
 }

@@ -17,10 +17,6 @@ const (
 	boundaryField = "spec.iam.permissionsBoundary"
 )
 
-func additionalField(kind kops.Role) string { return "spec.additionalPolicies." + kind.PolicyKey() }
-
-func externalField(kind kops.Role) string { return "spec.externalPolicies." + kind.PolicyKey() }
-
 // differ builds a survey. It is pure.
 type differ struct {
 	plan.Draft
@@ -30,6 +26,8 @@ type differ struct {
 	unpinned []string
 	// inDoubt lists the resources of which some part could not be compared.
 	inDoubt []finding.Resource
+	// rewritten lists the spec's policies that have come to give a way to administrator.
+	rewritten []kops.PolicyARN
 }
 
 func diff(c *kops.Cluster, l *live, known engine.Known) (plan.Survey, error) {
@@ -43,20 +41,34 @@ func compare(c *kops.Cluster, l *live, known engine.Known) (plan.Survey, error) 
 	if err := checkCounts(c); err != nil {
 		return plan.Survey{}, err
 	}
+	for _, arn := range l.scope.policies(c) {
+		d.diffRewritten(arn)
+	}
 	var mistakes []error
-	for _, kind := range c.ManagedRoles() {
-		r := d.newRoleDiffer(kind)
+	for _, w := range l.scope.roles(c) {
+		r := d.newRoleDiffer(w)
+		if w.account != nil {
+			mistakes = append(mistakes, r.diffForAccount())
+			continue
+		}
 		mistakes = append(mistakes, r.diff())
 		d.diffProfile(r)
 	}
 	for _, name := range c.SharedProfiles() {
-		d.checkSharedProfile(name)
+		if l.scope.has(name) {
+			d.checkSharedProfile(name)
+		}
+	}
+	if l.scope.hasProvider(c) {
+		d.diffProvider()
 	}
 	d.judgeListed()
 	d.retirePins()
+	d.forgetUnwanted()
 	d.noteUnpinned()
-	d.Incomplete = l.failure()
-	d.Partial = d.Incomplete != nil
+	d.noteUnguarded()
+	d.Incomplete = errors.Join(c.ServiceAccounts.Err(), l.failure())
+	d.Partial = d.Incomplete != nil || l.scope != nil
 	d.Covered = slices.DeleteFunc(d.Covered, func(resource finding.Resource) bool { return slices.Contains(d.inDoubt, resource) })
 	return d.Survey, errors.Join(mistakes...)
 }
@@ -81,6 +93,28 @@ func (d *differ) noteUnpinned() {
 		why = "it had no pin yet"
 	}
 	d.Notes = append(d.Notes, fmt.Sprintf("The main inline policy was not compared on %s: %s.", strings.Join(d.unpinned, ", "), why))
+}
+
+func (d *differ) noteUnguarded() {
+	c := d.Cluster
+	note := func(what, why string) {
+		d.Uncompared = append(d.Uncompared, what)
+		d.Notes = append(d.Notes, fmt.Sprintf("fleetward does not guard %s: %s.", what, why))
+	}
+	for _, account := range c.ServiceAccountsWithRoles() {
+		if why := whyUnguarded(c, account); why != "" {
+			note("the role "+c.ServiceAccountRoleName(account), why)
+		}
+	}
+	if len(c.ServiceAccounts.Audiences) > 0 && !wantsProvider(c) {
+		note("the OIDC provider", noIssuer)
+	}
+}
+
+func (d *differ) setPin(name, text string) {
+	if text != d.known.Pins[name] {
+		d.Pins[name] = text
+	}
 }
 
 // report records a finding, with the calls that could have made it.

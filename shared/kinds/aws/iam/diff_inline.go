@@ -8,7 +8,6 @@ import (
 	"github.com/fleetward/fleetward/shared/cloud/aws/policy"
 	"github.com/fleetward/fleetward/shared/engine/plan"
 	"github.com/fleetward/fleetward/shared/finding"
-	"github.com/fleetward/fleetward/shared/kops"
 )
 
 func inlinePart(name string) string { return "inline policy " + name }
@@ -19,9 +18,13 @@ func (r *roleDiffer) diffInline() error {
 		r.diffForeignInline(name)
 	}
 	changes, findings := len(r.Changes), len(r.Findings)
-	r.diffMain()
+	if r.hasMain() {
+		r.diffMain()
+	}
 	mainIsSuspect := len(r.Findings) > findings || r.Cluster.Kops != nil && len(r.Changes) > changes
-	r.diffAdditional()
+	if r.givenName != "" {
+		r.diffGiven()
+	}
 	tooLarge := r.makeRoom(r.Changes[changes:])
 	if mainIsSuspect { // Then the spec may not be at fault, and an error would hide what is.
 		return nil
@@ -35,22 +38,29 @@ func (r *roleDiffer) inline(name string) (string, policy.Document) {
 	return name, r.role.inline[name]
 }
 
-// foreignInline returns the names of the inline policies beside the main and the additional one.
+// ownInline returns the names of the inline policies that belong on the role, as it spells them.
+func (r *roleDiffer) ownInline() (names []string) {
+	for _, name := range r.inlineNames() {
+		names = append(names, r.role.inlineName(name))
+	}
+	return names
+}
+
+// foreignInline returns the names of the others.
 func (r *roleDiffer) foreignInline() []string {
-	main, _ := r.inline(r.name)
-	additional, _ := r.inline(r.Cluster.AdditionalPolicyName(r.kind))
-	return slices.DeleteFunc(slices.Sorted(maps.Keys(r.role.inline)), func(name string) bool { return name == main || name == additional })
+	own := r.ownInline()
+	return slices.DeleteFunc(slices.Sorted(maps.Keys(r.role.inline)), func(name string) bool { return slices.Contains(own, name) })
 }
 
 func (r *roleDiffer) diffForeignInline(name string) {
 	if !r.hasRead(inlineRead(r.name, name), r.resource) {
-		r.reportUnread(inlinePart(name), additionalField(r.kind), inlinePut(r.name, name, policy.Document{}))
+		r.reportUnread(inlinePart(name), r.givenField, inlinePut(r.name, name, policy.Document{}))
 		return
 	}
 	found := r.role.inline[name]
 	change := plan.Change{
 		Subject: r.resource.Part(inlinePart(name)), Class: plan.Risky, Action: plan.Remove, Severity: finding.High,
-		SpecField: additionalField(r.kind), Summary: "It has an inline policy that the spec does not.",
+		SpecField: r.givenField, Summary: "It has an inline policy that the spec does not.",
 		Fields: statementFields(found, policy.Document{}), Op: putInline{role: r.name, name: name},
 		Effect: plan.Effect{Takes: r.items(inlinePart(name), found), Causes: r.inlineCauses(name, found)},
 	}
@@ -67,14 +77,14 @@ func (r *roleDiffer) diffForeignInline(name string) {
 	r.add(change)
 }
 
-func (r *roleDiffer) diffAdditional() {
-	wanted := r.Cluster.AdditionalPolicyName(r.kind)
+func (r *roleDiffer) diffGiven() {
+	wanted := r.givenName
 	name, live := r.inline(wanted)
 	if !r.hasRead(inlineRead(r.name, name), r.resource) {
 		return
 	}
-	r.Notes = append(r.Notes, ignoredNotes(r.Cluster, r.kind)...)
-	forms := []policy.Document{r.Cluster.IAM.Additional[r.kind]}
+	r.Notes = append(r.Notes, r.ignoredNotes()...)
+	forms := []policy.Document{r.given}
 	trimmed := withoutNotElements(forms[0])
 	if r.Cluster.Kops != nil && !trimmed.Equal(forms[0]) {
 		forms = append(forms, trimmed)
@@ -82,19 +92,19 @@ func (r *roleDiffer) diffAdditional() {
 		r.Notes = append(r.Notes, note)
 	}
 	change, differs := r.diffDocument(document{
-		part: inlinePart(wanted), specField: additionalField(r.kind), forms: forms, live: live,
-		edited: r.edit.Additional[r.kind], op: putInline{role: r.name, name: name, document: forms[0]}, causes: r.inlineCauses(name, live),
+		part: inlinePart(wanted), specField: r.givenField, forms: forms, live: live,
+		edited: r.edit.given, op: putInline{role: r.name, name: name, document: forms[0]}, causes: r.inlineCauses(name, live),
 	})
 	if differs {
 		r.add(change)
 	}
 }
 
-// ignoredNotes tells of what the spec says, and the role's additional policy does not.
-func ignoredNotes(c *kops.Cluster, kind kops.Role) (notes []string) {
-	for _, ignored := range c.IAM.Ignored[kind] {
+// ignoredNotes tells of what the spec says, and the role's policy does not.
+func (w wantedRole) ignoredNotes() (notes []string) {
+	for _, ignored := range w.ignored {
 		notes = append(notes, fmt.Sprintf("%s: kOps ignores %.40q in statement %d, so the policy lacks it.",
-			additionalField(kind), ignored.Element, ignored.Statement))
+			w.givenField, ignored.Element, ignored.Statement))
 	}
 	return notes
 }

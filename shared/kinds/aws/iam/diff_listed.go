@@ -13,17 +13,27 @@ import (
 // judgedPin names the pin that holds, for each role, the policies of externalPolicies that are no longer new. No role has such a name.
 const judgedPin = "external policies"
 
-type policiesByRole map[kops.Role][]kops.PolicyARN
+// judgesAccounts is a key in that pin. Without it, the pin is from before service accounts' roles were guarded.
+const judgesAccounts = "service accounts"
+
+type policiesByRole map[string][]kops.PolicyARN
+
+func (w wantedRole) judgedKey() string {
+	if w.account == nil {
+		return string(w.kind)
+	}
+	return w.name
+}
 
 // newlyListed returns the policies that the spec has gained for a role, and that have yet to be judged. At first sight there are none.
-func newlyListed(c *kops.Cluster, kind kops.Role, pins map[string]string) []kops.PolicyARN {
+func newlyListed(c *kops.Cluster, w wantedRole, pins map[string]string) []kops.PolicyARN {
 	var judged policiesByRole
 	err := json.Unmarshal([]byte(pins[judgedPin]), &judged)
-	if err != nil || c.Kops == nil {
+	if _, knowsAccounts := judged[judgesAccounts]; err != nil || c.Kops == nil || w.account != nil && !knowsAccounts {
 		return nil
 	}
-	return slices.DeleteFunc(slices.Clone(c.IAM.External[kind]), func(arn kops.PolicyARN) bool {
-		return slices.Contains(judged[kind], arn) || isKnownAdministrator(arn)
+	return slices.DeleteFunc(slices.Clone(w.attached), func(arn kops.PolicyARN) bool {
+		return slices.Contains(judged[w.judgedKey()], arn) || isKnownAdministrator(arn)
 	})
 }
 
@@ -32,19 +42,17 @@ func (d *differ) judgeListed() {
 	if d.Cluster.Kops == nil || d.known.Pins == nil {
 		return
 	}
-	judged := policiesByRole{}
-	for _, kind := range d.Cluster.ManagedRoles() {
-		r, fresh := d.newRoleDiffer(kind), newlyListed(d.Cluster, kind, d.known.Pins)
-		for _, arn := range d.Cluster.IAM.External[kind] {
-			if !slices.Contains(fresh, arn) || r.judgeNew(arn) {
-				judged[kind] = append(judged[kind], arn)
+	judged := policiesByRole{judgesAccounts: nil}
+	for _, w := range wantedRoles(d.Cluster) {
+		fresh := newlyListed(d.Cluster, w, d.known.Pins)
+		for _, arn := range w.attached {
+			if !slices.Contains(fresh, arn) || d.newRoleDiffer(w).judgeNew(arn) {
+				judged[w.judgedKey()] = append(judged[w.judgedKey()], arn)
 			}
 		}
 	}
 	text, _ := json.Marshal(judged)
-	if string(text) != d.known.Pins[judgedPin] {
-		d.Pins[judgedPin] = string(text)
-	}
+	d.setPin(judgedPin, string(text))
 }
 
 // judgeNew reports whether the verdict is final. A harmless policy can still be rewritten before kOps attaches it.
@@ -58,7 +66,7 @@ func (r *roleDiffer) judgeNew(arn kops.PolicyARN) bool {
 		return attached
 	}
 	notice := plan.Change{
-		Subject: r.resource.Part(attachedPart(arn)), Severity: finding.High, SpecField: externalField(r.kind),
+		Subject: r.resource.Part(attachedPart(arn)), Severity: finding.High, SpecField: r.attachedField,
 		Summary: "The spec now lists " + string(arn) + "." + escalationWarning(ways), Fields: statementFields(policy.Document{}, found),
 	}
 	r.Notices = append(r.Notices, notice.Finding())

@@ -24,9 +24,9 @@ func (r *roleDiffer) diffMain() {
 	}
 }
 
-// escalates is false for every main policy that kOps or fleetward generates. Karpenter's iam:PassRole goes to a role of its own.
+// escalates is false for every main policy that kOps or fleetward generates.
 func (r *roleDiffer) escalates(main policy.Document) bool {
-	return main.AllowsAllOfIAM() || len(r.escalations(main)) > 0
+	return main.AllowsAllOfIAM() || len(r.escalations(main, r.waysOfKops())) > 0
 }
 
 // checkMainEscalation needs nothing to compare with.
@@ -35,12 +35,12 @@ func (r *roleDiffer) checkMainEscalation(live policy.Document) {
 		return
 	}
 	f := finding.Finding{
-		Subject: r.resource.Part("wildcard in " + inlinePart(r.name)), Severity: finding.Critical, SpecField: groupsField,
+		Subject: r.resource.Part("wildcard in " + inlinePart(r.name)), Severity: finding.Critical, SpecField: r.field,
 		Summary: "Its main policy allows * or iam:*, which kOps never writes.",
 		Before:  plan.Change{Fields: statementFields(live, policy.Document{})}.Finding().Before,
 	}
 	if !live.AllowsAllOfIAM() {
-		f.Summary = "Its main policy allows what kOps never writes." + escalationWarning(r.escalations(live))
+		f.Summary = "Its main policy allows what kOps never writes." + escalationWarning(r.escalations(live, r.waysOfKops()))
 	}
 	if r.Cluster.Kops != nil {
 		f.Summary += " `kops update cluster --yes` writes it again."

@@ -41,7 +41,7 @@ func (r *roleDiffer) diffBoundary() {
 		Subject: r.resource.Part("permissions boundary"), Class: plan.Tighten, Action: plan.Update, Severity: finding.High,
 		SpecField: boundaryField, Summary: "It has another permissions boundary than the spec's.", Op: setBoundary{role: r.name, arn: want},
 		Fields: []plan.Field{{Name: "permissionsBoundary", Before: string(have), After: string(want)}},
-		Effect: plan.Effect{Disputed: have != "" && have == r.edit.Boundary, Causes: boundaryRemoved(r.name).causes()},
+		Effect: plan.Effect{Disputed: have != "" && have == r.editedBoundary, Causes: boundaryRemoved(r.name).causes()},
 	}
 	if have != "" {
 		change.Takes = []plan.Item{plan.NewItem(r.resource, "boundary", string(have))}
@@ -65,31 +65,35 @@ func (r *roleDiffer) diffBoundary() {
 		change.Summary += denyWarning
 	}
 	if want != "" { // The boundary may be all that keeps the spec's own policy from making an administrator.
-		escalate(&change, r.escalations(r.Cluster.IAM.Additional[r.kind]))
+		escalate(&change, r.escalations(r.given))
 	}
 	r.Add(change, r.foreign, r.unusable(want), unread)
 }
 
 func (r *roleDiffer) diffAttached() {
-	wanted := r.Cluster.IAM.External[r.kind]
+	wanted := r.attached
 	for _, arn := range r.role.attached {
+		if slices.Contains(wanted, arn) {
+			continue
+		}
 		if _, fixed := managedByAWS(arn); !fixed {
 			r.Identify(string(arn), r.resource)
 		}
-		if !slices.Contains(wanted, arn) {
-			r.diffForeignAttached(arn)
-		}
+		r.diffForeignAttached(arn)
 	}
 	for _, arn := range wanted {
 		inPlace := slices.Contains(r.role.attached, arn)
 		change := plan.Change{
 			Subject: r.resource.Part(attachedPart(arn)), Class: plan.Restore, Action: plan.Add, Severity: finding.Medium,
-			SpecField: externalField(r.kind), Summary: "A policy that the spec lists is not attached.",
+			SpecField: r.attachedField, Summary: "A policy that the spec lists is not attached.",
 			Fields: []plan.Field{{Name: "policy", After: string(arn)}}, Op: attach{role: r.name, arn: arn},
 			Effect: plan.Effect{
 				Puts: r.Put(inPlace, r.resource, "attached", string(arn)), Needs: r.needs(),
 				Causes: r.lossCauses(policyDetached(r.name, arn)),
 			},
+		}
+		if slices.Contains(r.rewritten, arn) {
+			change.Foreign = fmt.Sprintf("the policy %s has been rewritten, and now gives a way to administrator", arn)
 		}
 		if !inPlace {
 			r.Add(change, r.foreign, r.unusable(arn))
@@ -99,19 +103,19 @@ func (r *roleDiffer) diffAttached() {
 
 func (r *roleDiffer) diffForeignAttached(arn kops.PolicyARN) {
 	if !r.hasRead(managedRead(arn), r.resource) {
-		r.reportUnread(attachedPart(arn), externalField(r.kind), policyAttached(r.name, arn))
+		r.reportUnread(attachedPart(arn), r.attachedField, policyAttached(r.name, arn))
 		return
 	}
 	found := r.live.managed[arn]
 	change := plan.Change{
 		Subject: r.resource.Part(attachedPart(arn)), Class: plan.Tighten, Action: plan.Remove, Severity: finding.High,
-		SpecField: externalField(r.kind), Summary: "A policy that the spec does not list is attached.",
+		SpecField: r.attachedField, Summary: "A policy that the spec does not list is attached.",
 		Fields: append([]plan.Field{{Name: "policy", Before: string(arn)}}, statementFields(found, policy.Document{})...),
 		Op:     attach{role: r.name, arn: arn, detach: true},
 		Effect: plan.Effect{
 			Takes:    []plan.Item{plan.NewItem(r.resource, "attached", string(arn))},
 			Causes:   policyAttached(r.name, arn).causes(),
-			Disputed: slices.Contains(r.edit.External[r.kind], arn),
+			Disputed: slices.Contains(r.edit.attached, arn),
 		},
 	}
 	// A new version attaches nothing. It can only change what a finding that is open shows.

@@ -14,7 +14,7 @@ import (
 // diffKopsMain compares a main policy that only kOps can generate.
 //
 //	pin                 live policy                        outcome
-//	none, or awaits it  any                                pinned in silence
+//	none, or awaits it  any                                pinned in silence, if it is within the ceiling
 //	any                 the same                           nothing
 //	any                 none                               a missing part
 //	any                 another, and the spec has changed  pinned, with a notice
@@ -68,13 +68,17 @@ func (r *roleDiffer) isNew() bool {
 	return !r.pin.BareAt.IsZero() && r.known.Now.Sub(r.pin.BareAt) <= kopsWindow
 }
 
-func (r *roleDiffer) needsMain() bool { return slices.Contains(servers, r.kind) }
+func (r *roleDiffer) needsMain() bool { return r.kind == addonRole || slices.Contains(servers, r.kind) }
 
 func (r *roleDiffer) pinFirst(live policy.Document) {
 	if r.needsMain() && !live.Exists() {
+		loss := "it cannot read the state store"
+		if r.kind == addonRole {
+			loss = "its add-on can do nothing"
+		}
 		r.report(finding.Finding{
-			Subject: r.resource.Part("absent " + inlinePart(r.name)), Severity: finding.Medium, SpecField: groupsField,
-			Summary: "It has no main policy, without which it cannot read the state store. Only kOps can generate it.",
+			Subject: r.resource.Part("absent " + inlinePart(r.name)), Severity: finding.Medium, SpecField: r.field,
+			Summary: "It has no main policy, without which " + loss + ". Only kOps can generate it.",
 			Remedy:  r.Cluster.UpdateCommand(),
 		}, r.inlineCauses(r.name, live))
 	} else {
@@ -83,7 +87,7 @@ func (r *roleDiffer) pinFirst(live policy.Document) {
 	if !r.exists && r.pin != nil && r.pin.Retired {
 		r.Pins[r.name] = "" // The role that it was made for is gone.
 	}
-	if !r.mayPin(live) {
+	if !r.checkCeiling(live) || !r.mayPin(live) {
 		return
 	}
 	first := r.newPin(live)
@@ -108,18 +112,25 @@ func (r *roleDiffer) newPin(live policy.Document) pin {
 	return p
 }
 
-func (d *differ) storePin(name string, p pin) {
-	if text := p.text(); text != d.known.Pins[name] {
-		d.Pins[name] = text
-	}
-}
+func (d *differ) storePin(name string, p pin) { d.setPin(name, p.text()) }
 
-// retirePins marks the pins of roles that no group uses, since kOps may make such a role anew.
+// retirePins marks the pins of roles that nothing uses, since kOps may make such a role anew.
 func (d *differ) retirePins() {
+	c := d.Cluster
+	var names []string
 	for _, kind := range kops.Roles {
-		name := d.Cluster.RoleName(kind)
-		p := parsePin(d.known.Pins[name])
-		if p != nil && !slices.Contains(d.Cluster.ManagedRoles(), kind) {
+		names = append(names, c.RoleName(kind))
+	}
+	if c.ServiceAccounts.Err() == nil {
+		for _, addon := range kops.Addons {
+			names = append(names, c.ServiceAccountRoleName(addon.ServiceAccount()))
+		}
+	}
+	for _, name := range names {
+		if _, inUse := roleNamed(c, name); inUse {
+			continue
+		}
+		if p := parsePin(d.known.Pins[name]); p != nil {
 			p.Retired = true
 			d.storePin(name, *p)
 		}
@@ -169,10 +180,14 @@ func (r *roleDiffer) diffPinned(name string, live policy.Document) {
 	r.add(change)
 }
 
-// followsSpec reports whether a change to the spec accounts for a main policy that differs from its pin. No spec asks for none.
+// followsSpec reports whether a change to the spec accounts for a main policy that differs from its pin. No spec asks for none,
+// or for more than the ceiling.
 func (r *roleDiffer) followsSpec(live policy.Document) bool {
 	c, p := r.Cluster, r.pin
-	return live.Exists() && (p.Retired || p.precedesUpdate(c.Kops, r.known.Now) || p.editsExplain(c, r.kind, live))
+	if !live.Exists() || r.isNotKops(r.excess(live).Beyond(p.document)) {
+		return false
+	}
+	return p.Retired || p.precedesUpdate(c.Kops, r.known.Now) || p.editsExplain(c, r.wantedRole, live, r.known.Now)
 }
 
 func (r *roleDiffer) movePin(change plan.Change, live policy.Document) {

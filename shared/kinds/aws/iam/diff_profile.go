@@ -56,7 +56,7 @@ func (d *differ) diffProfile(r *roleDiffer) {
 	} else {
 		foreign = cmp.Or(d.checkIdentity(resource, found.identity, showProfileCommand(r.name)), d.NotOurs(resource, found.tags))
 		if found.isPlainly(r.name) {
-			d.diffTags(resource, found.tags, "tag-instance-profile", "--instance-profile-name")
+			d.diffTags(resource, found.tags, nil, "tag-instance-profile", "--instance-profile-name")
 		}
 	}
 	var held []string

@@ -23,25 +23,33 @@ func roleResource(name string) finding.Resource { return finding.Resource{Type: 
 // roleDiffer compares one role.
 type roleDiffer struct {
 	*differ
-	kind     kops.Role
-	name     string
+	wantedRole
 	resource finding.Resource
 	role     *role // as it will be once it is created, if it is missing
 	exists   bool
 	foreign  string
-	pin      *pin         // of its main policy, or nil
-	edit     kops.IAMSpec // what a pending `kops edit` says; otherwise empty
+	pin      *pin // of its main policy, or nil
+	// edit and editedBoundary are what a pending `kops edit` says, and otherwise empty.
+	edit           wantedRole
+	editedBoundary kops.PolicyARN
 }
 
-func (d *differ) newRoleDiffer(kind kops.Role) *roleDiffer {
-	name := d.Cluster.RoleName(kind)
-	r := &roleDiffer{differ: d, kind: kind, name: name, resource: roleResource(name), pin: parsePin(d.known.Pins[name])}
-	r.role, r.exists = d.live.roles[kind]
+func (d *differ) newRoleDiffer(w wantedRole) *roleDiffer {
+	r := &roleDiffer{differ: d, wantedRole: w, resource: roleResource(w.name), pin: parsePin(d.known.Pins[w.name])}
+	r.role, r.exists = d.live.roles[w.name]
 	if !r.exists {
-		r.role = &role{trust: trustFor(d.Cluster)[0], boundary: d.Cluster.IAM.Boundary}
+		r.role = &role{trust: r.trustForms()[0], boundary: d.Cluster.IAM.Boundary}
 	}
 	if edited := d.Cluster.Edited(); edited != nil {
-		r.edit = edited.IAM
+		r.editedBoundary = edited.IAM.Boundary
+		if w.account == nil {
+			r.edit = machineRole(edited, w.kind)
+		}
+		for _, account := range edited.ServiceAccounts.Own {
+			if edited.ServiceAccountRoleName(account) == w.name {
+				r.edit = accountRole(edited, account)
+			}
+		}
 	}
 	return r
 }
@@ -82,6 +90,22 @@ func (r *roleDiffer) diff() error {
 	return mistake
 }
 
+// diffForAccount compares the role of a service account.
+func (r *roleDiffer) diffForAccount() error {
+	if !r.hasRead(accountRead, r.resource) {
+		return nil
+	}
+	if r.kind == addonRole && !r.exists && r.pin == nil && r.live.failed[roleRead(r.name)] == nil && !isTabled(r.Cluster) {
+		r.Notes = append(r.Notes, fmt.Sprintf("There is no role %s, and it is not known whether this release of kOps makes one.", r.name))
+		r.Uncompared = append(r.Uncompared, "the role "+r.name)
+		return nil
+	}
+	first := len(r.Changes)
+	mistake := r.diff()
+	r.spareInherited(r.resource, r.Changes[first:])
+	return mistake
+}
+
 func (r *roleDiffer) showCommand() string {
 	return printable.Command("aws", "iam", "get-role", "--role-name", r.name)
 }
@@ -105,7 +129,7 @@ func (r *roleDiffer) is(held identity) bool {
 func (r *roleDiffer) checkOwnership() {
 	r.foreign = cmp.Or(r.checkIdentity(r.resource, r.role.identity, r.showCommand()), r.NotOurs(r.resource, r.role.tags))
 	if r.role.isPlainly(r.name) {
-		r.diffTags(r.resource, r.role.tags, "tag-role", "--role-name")
+		r.diffTags(r.resource, r.role.tags, r.extraTags(), "tag-role", "--role-name")
 	}
 }
 
@@ -116,7 +140,10 @@ func (r *roleDiffer) create() {
 		fields = append(fields, plan.Field{Name: "permissionsBoundary", After: string(boundary)})
 	}
 	op := createRole{name: r.name, trust: r.role.trust}
-	r.addCreation(r.Create(r.resource, r.name, groupsField, "The role is missing.", op, fields...), r.unusable(boundary))
+	change := r.Create(r.resource, r.name, r.field, "The role is missing.", op, append(fields, plan.TagFields(r.extraTags(), nil)...)...)
+	r.WantTags(r.resource, r.extraTags(), nil)
+	change.Labels = kops.Merge(change.Labels, r.extraTags())
+	r.addCreation(change, r.unusable(boundary))
 }
 
 // escalations returns the ways to administrator access that a policy gives this role, beyond those of the others.
@@ -133,8 +160,12 @@ func (r *roleDiffer) escalations(d policy.Document, others ...policy.Document) [
 // holderIn returns any of the cluster's roles, in that account.
 func holderIn(c *kops.Cluster, account string) policy.Holder {
 	holder := policy.Holder{Partition: c.Partition(), Region: c.Region, Account: account}
+	in := permission.Scope{Partition: holder.Partition, Account: account}
 	for _, kind := range kops.Roles {
-		holder.Own = append(holder.Own, permission.Scope{Partition: holder.Partition, Account: account}.IAM("role/"+c.RoleName(kind)))
+		holder.Own = append(holder.Own, in.IAM("role/"+c.RoleName(kind)))
+	}
+	for _, w := range accountRoles(c) {
+		holder.Own = append(holder.Own, in.IAM("role/"+w.name))
 	}
 	return holder
 }

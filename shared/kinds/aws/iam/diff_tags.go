@@ -12,14 +12,22 @@ import (
 )
 
 // diffTags compares the tags of a role or a profile. The words are those of the AWS command that tags it.
-func (d *differ) diffTags(resource finding.Resource, live kops.Tags, words ...string) {
+func (d *differ) diffTags(resource finding.Resource, live, extra kops.Tags, words ...string) {
 	c := d.Cluster
 	command := printable.Command(slices.Concat([]string{"aws", "iam"}, words, []string{resource.Name}, c.TagArguments())...)
-	if c.Kops != nil && d.diffTagSet(resource, live, command) {
+	if c.Kops != nil && d.diffTagSet(resource, live, extra, command) {
 		return
 	}
 	first := len(d.Changes)
-	d.DiffTags(resource, resource.Name, live, command, func(tags kops.Tags) any { return setTags{resource: resource, tags: tags} })
+	op := func(tags kops.Tags) any { return setTags{resource: resource, tags: tags} }
+	d.DiffTags(resource, resource.Name, live, command, op)
+	d.WantTags(resource, extra, live)
+	if c.Owns(live) {
+		for _, change := range plan.TagChanges(c, resource, extra, live) {
+			change.Op = op(kops.Tags(change.Op.(plan.SetTags)))
+			d.Add(change)
+		}
+	}
 	for i, change := range d.Changes[first:] {
 		d.Changes[first+i].Causes = tagCauses(resource, change.Op.(setTags).tags, live)
 	}
@@ -31,8 +39,8 @@ func (d *differ) diffTags(resource finding.Resource, live kops.Tags, words ...st
 // diffTagSet reports a resource without any tag, and whether it is one. kOps makes a profile that way, and changes
 // a tag by removing them all first. It does so until they are exactly the spec's, so that set is what this would
 // put in: one that was never seen tells of kOps's work. It is never written, since nothing shows whose it is.
-func (d *differ) diffTagSet(resource finding.Resource, live kops.Tags, command string) (bare bool) {
-	want := d.Cluster.OwnedTags(resource.Name)
+func (d *differ) diffTagSet(resource finding.Resource, live, extra kops.Tags, command string) (bare bool) {
+	want := kops.Merge(d.Cluster.OwnedTags(resource.Name), extra)
 	puts := d.Put(maps.Equal(live, want), resource, "tags", fmt.Sprintf("%q", want))
 	if len(live) > 0 {
 		return false

@@ -25,7 +25,7 @@ var now = time.Date(2026, 11, 3, 9, 0, 0, 0, time.UTC)
 func inOrder() (*kops.Cluster, *live) {
 	c := &kops.Cluster{Name: "c", Groups: []kops.InstanceGroup{{Role: kops.Node}}, Kops: &kops.Kops{Stamp: "first", TouchedAt: now}}
 	return c, &live{
-		roles:    map[kops.Role]*role{kops.Node: roleInOrder(c, "nodes.c")},
+		roles:    map[string]*role{"nodes.c": roleInOrder(c, "nodes.c")},
 		profiles: map[string]*profile{"nodes.c": profileInOrder(c, "nodes.c")},
 		managed:  map[kops.PolicyARN]policy.Document{},
 	}
@@ -90,7 +90,7 @@ func TestThePin(t *testing.T) {
 		"nor to an administrator's policy": {live: says("Allow iam:*"), kopsRan: time.Minute, want: "risky finding"},
 	} {
 		c, l := inOrder()
-		l.roles[kops.Node].inline["nodes.c"] = says("Allow a")
+		l.roles["nodes.c"].inline["nodes.c"] = says("Allow a")
 		known := engine.Known{Now: now, Pins: map[string]string{}, Open: map[finding.Subject]finding.Finding{}}
 		if row.open {
 			known.Open[main] = finding.Finding{ID: "open"}
@@ -98,7 +98,7 @@ func TestThePin(t *testing.T) {
 		if !row.first {
 			known.Pins = Must(diff(c, l, known))(t).Pins
 		}
-		if l.roles[kops.Node].inline["nodes.c"] = row.live; row.kopsRan > 0 {
+		if l.roles["nodes.c"].inline["nodes.c"] = row.live; row.kopsRan > 0 {
 			c.Kops.Stamp, c.Kops.TouchedAt = "second", now.Add(-row.kopsRan)
 		}
 		if got := summary(Must(diff(c, l, known))(t)); got != row.want {
@@ -110,16 +110,16 @@ func TestThePin(t *testing.T) {
 func TestAnAbsentMainPolicy(t *testing.T) {
 	c, l := inOrder()
 	known := engine.Known{Now: now, Pins: Must(diff(c, l, engine.Known{Now: now}))(t).Pins}
-	l.roles[kops.Node].inline["nodes.c"] = says("Allow a")
+	l.roles["nodes.c"].inline["nodes.c"] = says("Allow a")
 	if got := summary(Must(diff(c, l, known))(t)); got != "pin" {
 		t.Errorf("kOps gives a new role its policy: got %q", got)
 	}
 
 	c.Groups[0].Role, l.profiles["masters.c"] = kops.ControlPlane, profileInOrder(c, "masters.c")
-	l.roles[kops.ControlPlane] = roleInOrder(c, "masters.c")
-	l.roles[kops.ControlPlane].inline["masters.c"] = says("Allow a")
+	l.roles["masters.c"] = roleInOrder(c, "masters.c")
+	l.roles["masters.c"].inline["masters.c"] = says("Allow a")
 	known.Pins = Must(diff(c, l, known))(t).Pins
-	l.roles[kops.ControlPlane].inline, c.Kops.Stamp = nil, "second"
+	l.roles["masters.c"].inline, c.Kops.Stamp = nil, "second"
 	if got := summary(Must(diff(c, l, known))(t)) + ", " + summary(Must(diff(c, l, engine.Known{}))(t)); got != "risky, finding pin" {
 		t.Errorf("the control plane loses its policy: got %q", got)
 	}
@@ -139,7 +139,7 @@ func TestNoEditOfTheSpecGrantsAnythingUnattended(t *testing.T) {
 			}
 		}
 		draw()
-		had := l.roles[kops.Node]
+		had := l.roles["nodes.c"]
 		had.attached, had.boundary = c.IAM.External[kops.Node], c.IAM.Boundary
 		if additional := c.IAM.Additional[kops.Node]; additional.Exists() {
 			had.inline["additional.nodes.c"] = additional
@@ -178,7 +178,7 @@ func TestTrustPerPartition(t *testing.T) {
 	} {
 		c, l := inOrder()
 		c.Region = row[0]
-		l.roles[kops.Node].trust = Must(policy.Parse(`{"Statement": {"Effect": "Allow", "Action": "sts:AssumeRole", "Principal": {"Service": [` + row[1] + `]}}}`))(t)
+		l.roles["nodes.c"].trust = Must(policy.Parse(`{"Statement": {"Effect": "Allow", "Action": "sts:AssumeRole", "Principal": {"Service": [` + row[1] + `]}}}`))(t)
 		if got := summary(Must(diff(c, l, engine.Known{}))(t)); got != row[2] {
 			t.Errorf("%q: got %q", row, got)
 		}
@@ -191,7 +191,7 @@ func TestBesideKopsAPolicyMayLackItsNotElements(t *testing.T) {
 	Check(t, err)
 	c.IAM.Additional = map[kops.Role]policy.Document{kops.Node: full}
 	for _, form := range []policy.Document{full, Must(policy.Parse(`{"Statement": {"Effect": "Deny", "Action": "s3:*"}}`))(t)} {
-		l.roles[kops.Node].inline["additional.nodes.c"] = form
+		l.roles["nodes.c"].inline["additional.nodes.c"] = form
 		if survey := Must(diff(c, l, engine.Known{}))(t); len(survey.Changes) > 0 || !strings.Contains(fmt.Sprint(survey.Notes), "kOps drops") {
 			t.Errorf("%s: got %+v", form.Text, survey)
 		}

@@ -1,7 +1,9 @@
 package iam
 
 import (
+	"cmp"
 	"slices"
+	"strings"
 
 	"github.com/fleetward/fleetward/shared/cloud/aws/policy"
 	"github.com/fleetward/fleetward/shared/engine/plan"
@@ -9,7 +11,7 @@ import (
 	"github.com/fleetward/fleetward/shared/kops"
 )
 
-// trustFor returns the trust policy to write, and then any other that is as good.
+// trustFor returns the trust policy to write for instances, and then any other that is as good.
 func trustFor(c *kops.Cluster) []policy.Document {
 	trusting := func(services ...string) policy.Document {
 		statement := policy.Statement{Principals: policy.Principals{"Service": services}, Actions: []string{"sts:AssumeRole"}}
@@ -27,22 +29,84 @@ func trustFor(c *kops.Cluster) []policy.Document {
 	return forms
 }
 
+// accountTrust is trustFor for a service account. The others require an audience that every token of kOps's has.
+func accountTrust(partition, accountID, issuer string, account kops.ServiceAccount) (forms []policy.Document) {
+	operators := []string{"StringEquals", "StringLike"}
+	if strings.Contains(account.Namespace, "*") {
+		operators = operators[1:]
+	}
+	for _, operator := range operators {
+		subject := policy.Conditions{}.With(operator, issuer+":sub", "system:serviceaccount:"+account.Namespace+":"+account.Name)
+		for _, conditions := range []policy.Conditions{subject, subject.With("StringEquals", issuer+":aud", kops.DefaultAudience)} {
+			statement := policy.Statement{
+				Principals: policy.Principals{"Federated": {providerARN(partition, accountID, issuer)}},
+				Actions:    []string{"sts:AssumeRoleWithWebIdentity"}, Conditions: conditions,
+			}
+			document, _ := policy.New(statement.Unlisted(policy.Principal | policy.Action | policy.Condition)) // It is well-formed.
+			forms = append(forms, document)
+		}
+	}
+	return forms
+}
+
+func (r *roleDiffer) trustForms() []policy.Document {
+	if r.account == nil {
+		return trustFor(r.Cluster)
+	}
+	return accountTrust(r.Cluster.Partition(), r.live.account, r.Cluster.ServiceAccounts.Issuer, *r.account)
+}
+
+// editedTrust returns the trust policy of a service account under a pending edit. Where the edit moves
+// the discovery store, only kOps knows the new issuer, and any provider of the account may be that.
+func (r *roleDiffer) editedTrust() policy.Document {
+	edited := r.Cluster.Edited()
+	if edited == nil || r.account == nil || !edited.ServiceAccounts.IsUsed() {
+		return policy.Document{}
+	}
+	issuer := edited.ServiceAccounts.Issuer
+	for _, statement := range r.role.trust.Statements {
+		for _, principal := range statement.Principals["Federated"] {
+			issuer = cmp.Or(issuer, issuerIn(principal))
+		}
+	}
+	return accountTrust(edited.Partition(), r.live.account, issuer, *r.account)[0]
+}
+
+// admitsMore takes every condition to hold but that on the token's subject. To drop any other takes nothing away.
+func (r *roleDiffer) admitsMore(forms []policy.Document) bool {
+	if r.account == nil {
+		return r.role.trust.AtMost().Beyond(forms...).Allows()
+	}
+	statements := slices.Clone(r.role.trust.Statements)
+	for i, statement := range statements {
+		statements[i].Conditions = nil
+		for operator, keys := range statement.Conditions {
+			for key, values := range keys {
+				if strings.EqualFold(key, r.Cluster.ServiceAccounts.Issuer+":sub") {
+					statements[i].Conditions = statements[i].Conditions.With(operator, key, values...)
+				}
+			}
+		}
+	}
+	widest, _ := policy.New(statements...) // Leaving conditions out makes nothing unreadable.
+	return widest.Beyond(forms...).Allows()
+}
+
 func (r *roleDiffer) diffTrust() {
-	forms := trustFor(r.Cluster)
+	forms := r.trustForms()
 	// Keep the form that is in place, so that a repair adds no principal.
 	if i := slices.IndexFunc(forms, func(form policy.Document) bool { return len(form.Beyond(r.role.trust)) == 0 }); i > 0 {
 		forms[0], forms[i] = forms[i], forms[0]
 	}
 	change, differs := r.diffDocument(document{
-		part: "trust policy", specField: groupsField, forms: forms, live: r.role.trust, op: setTrust{role: r.name, document: forms[0]},
-		causes: trustSet(r.name, r.role.trust).causes(),
+		part: "trust policy", specField: r.field, forms: forms, live: r.role.trust, op: setTrust{role: r.name, document: forms[0]},
+		edited: r.editedTrust(), causes: trustSet(r.name, r.role.trust).causes(),
 	})
-	// A condition on EC2 admits nobody new, and to drop it takes nothing away.
-	if r.role.trust.AtMost().Beyond(forms...).Allows() {
+	if r.admitsMore(forms) {
 		change.Severity = finding.Critical
 	} else if change.Class == plan.Tighten {
 		change.Class, change.Severity = plan.Restore, finding.Medium
-		change.Summary = "Its trust policy admits less than the spec's, so its instances may get no credentials."
+		change.Summary = "Its trust policy admits less than the spec's, so what runs under it may get no credentials."
 	}
 	if differs {
 		r.add(change)

@@ -36,7 +36,7 @@ func TestAFailedReadCostsOnlyWhatRestsOnIt(t *testing.T) {
 	} {
 		c, l := inOrder()
 		c.IAM = kops.IAMSpec{Boundary: "cap", Additional: map[kops.Role]policy.Document{kops.Node: says("Allow a")}}
-		found := l.roles[kops.Node]
+		found := l.roles["nodes.c"]
 		found.trust, found.inline[foreign], found.attached = says("Allow a"), says("Allow *"), []kops.PolicyARN{"p"}
 		l.managed["p"], l.managed["cap"], l.profiles["nodes.c"].roles = says("Allow a"), says("Allow a"), nil
 		if failed != "" {
@@ -82,7 +82,7 @@ func TestTheProfileShowsARoleThatTheFunctionMayNotRead(t *testing.T) {
 
 func TestAMainPolicyWithoutAPinIsUncompared(t *testing.T) {
 	c, l := inOrder()
-	l.roles[kops.Node].inline["nodes.c"] = says("Allow a")
+	l.roles["nodes.c"].inline["nodes.c"] = says("Allow a")
 	if got := Must(diff(c, l, engine.Known{}))(t).Uncompared; !slices.Equal(got, []string{"the main policy of nodes.c"}) {
 		t.Errorf("got %q", got)
 	}
@@ -97,7 +97,7 @@ func TestAMainPolicyWithoutAPinIsUncompared(t *testing.T) {
 func TestAPaddedMainPolicyHidesNothing(t *testing.T) {
 	c, l := inOrder()
 	c.IAM.Additional = map[kops.Role]policy.Document{kops.Node: says("Allow " + strings.Repeat("a", 1_000))}
-	found := l.roles[kops.Node]
+	found := l.roles["nodes.c"]
 	found.inline["nodes.c"] = says("Allow a")
 	known := engine.Known{Pins: Must(diff(c, l, engine.Known{}))(t).Pins}
 	found.inline["nodes.c"] = says("Allow " + strings.Repeat("b", 10_000))

@@ -17,8 +17,12 @@ func export(c *kops.Cluster, r *desired.Resources) error {
 		r.Notes = append(r.Notes, "The roles lack their main inline policies, which only kOps can generate. "+
 			"Export a manifest to get fleetward's own.")
 	}
+	if c.ServiceAccounts.IsUsed() || c.ServiceAccounts.Err() != nil {
+		r.Notes = append(r.Notes, "The roles of service accounts and the OIDC provider are left out: "+
+			"they rest on the account's id and on the issuer, which an export does not look up.")
+	}
 	for _, kind := range c.ManagedRoles() {
-		name := c.RoleName(kind)
+		name, wanted := c.RoleName(kind), machineRole(c, kind)
 		role := desired.Role{
 			Name: name, Trust: []byte(trustFor(c)[0].Text), Boundary: string(c.IAM.Boundary), Tags: c.OwnedTags(name),
 			Inline: []desired.Policy{}, Attached: []string{},
@@ -33,10 +37,10 @@ func export(c *kops.Cluster, r *desired.Resources) error {
 		for _, inline := range role.Inline {
 			size += policy.Size(string(inline.Document))
 		}
-		if err := checkInlineSize(c, kind, size); err != nil {
+		if err := checkInlineSize(wanted, size); err != nil {
 			return err
 		}
-		r.Notes = append(r.Notes, ignoredNotes(c, kind)...)
+		r.Notes = append(r.Notes, wanted.ignoredNotes()...)
 		for _, arn := range c.IAM.External[kind] {
 			role.Attached = append(role.Attached, string(arn))
 		}

@@ -8,8 +8,10 @@ import (
 	"strings"
 
 	"github.com/fleetward/fleetward/shared/cloud/aws/policy"
+	"github.com/fleetward/fleetward/shared/config"
 	"github.com/fleetward/fleetward/shared/engine"
 	"github.com/fleetward/fleetward/shared/finding"
+	"github.com/fleetward/fleetward/shared/kinds/aws/statestore"
 	"github.com/fleetward/fleetward/shared/kops"
 )
 
@@ -56,7 +58,7 @@ func meaning(document policy.Document) string {
 }
 
 func policyResource(arn kops.PolicyARN) finding.Resource {
-	return finding.Resource{Type: "policy", Name: string(arn)}
+	return finding.Resource{Type: string(config.Policy), Name: string(arn)}
 }
 
 func made(resource finding.Resource, path, name string) effect {
@@ -115,7 +117,24 @@ func versionChosen(arn kops.PolicyARN, id string) effect {
 	return newEffect("choose version", policyResource(arn), id)
 }
 
-func footprints(hint engine.Hint) []finding.Footprint { return parseCall(hint).footprints() }
+func audienceAdded(provider finding.Resource, audience string) effect {
+	return newEffect("add audience", provider, audience)
+}
+
+func audienceRemoved(provider finding.Resource, audience string) effect {
+	return newEffect("remove audience", provider, audience)
+}
+
+func thumbprintSet(provider finding.Resource, thumbprint string) effect {
+	return newEffect("set thumbprint", provider, strings.ToLower(thumbprint))
+}
+
+func footprints(hint engine.Hint) []finding.Footprint {
+	if hint.Service == statestore.Trigger.Service {
+		return statestore.Footprints(hint)
+	}
+	return parseCall(hint).footprints()
+}
 
 func (c call) footprints() (all []finding.Footprint) {
 	for _, e := range c.effects() {
@@ -126,7 +145,36 @@ func (c call) footprints() (all []finding.Footprint) {
 	return all
 }
 
+func (c call) providerEffects() (effects []effect) {
+	provider := providerResource(c.issuer)
+	each := func(values []string, does func(finding.Resource, string) effect) {
+		if len(values) == 0 {
+			values = []string{""}
+		}
+		for _, value := range values {
+			effects = append(effects, does(provider, value))
+		}
+	}
+	switch c.name {
+	case "CreateOpenIDConnectProvider":
+		each(c.audiences, audienceAdded)
+		each(c.thumbprints, thumbprintSet)
+	case "AddClientIDToOpenIDConnectProvider":
+		each(c.audiences, audienceAdded)
+	case "RemoveClientIDFromOpenIDConnectProvider":
+		each(c.audiences, audienceRemoved)
+	case "UpdateOpenIDConnectProviderThumbprint":
+		each(c.thumbprints, thumbprintSet)
+	default:
+		return []effect{deleted(provider)}
+	}
+	return effects
+}
+
 func (c call) effects() []effect {
+	if c.issuer != "" {
+		return c.providerEffects()
+	}
 	resource := roleResource(c.role)
 	if strings.HasSuffix(c.name, "InstanceProfile") {
 		resource = profileResource(c.profile)

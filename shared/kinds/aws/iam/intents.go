@@ -14,12 +14,15 @@ import (
 	"github.com/fleetward/fleetward/shared/kops"
 )
 
+// accountsEdition is the edition of the kind from which it lists intents for service accounts.
+const accountsEdition = 1
+
 // intents leaves out a main policy that kOps generates. Its pin tells when that changes.
 func intents(c *kops.Cluster) []plan.Intent {
-	var all []plan.Intent
+	all := accountIntents(c)
 	for _, kind := range c.ManagedRoles() {
 		name := c.RoleName(kind)
-		all = append(all, roleIntents(c, kind)...)
+		all = append(all, roleIntents(c, machineRole(c, kind))...)
 		if !c.SharesProfile(name) {
 			all = append(all, plan.Intent{Resource: profileResource(name), Text: "holds the role " + name, Access: true})
 			all = append(all, labelIntents(c, profileResource(name))...)
@@ -37,22 +40,40 @@ func intents(c *kops.Cluster) []plan.Intent {
 	return slices.Compact(all)
 }
 
-func roleIntents(c *kops.Cluster, kind kops.Role) []plan.Intent {
-	role := roleResource(c.RoleName(kind))
-	all := append(labelIntents(c, role), plan.Intent{Resource: role, Text: "may be assumed by " + c.EC2Principals()[0], Access: true})
+func accountIntents(c *kops.Cluster) (all []plan.Intent) {
+	for _, w := range accountRoles(c) {
+		all = append(all, roleIntents(c, w)...)
+	}
+	if wantsProvider(c) {
+		for _, audience := range c.ServiceAccounts.Audiences {
+			all = append(all, plan.Intent{Resource: providerResource(c.ServiceAccounts.Issuer), Text: audiencePart(audience), Access: true})
+		}
+	}
+	for i := range all {
+		all[i].Edition = accountsEdition
+	}
+	return all
+}
+
+func roleIntents(c *kops.Cluster, w wantedRole) []plan.Intent {
+	role, trusted, title := roleResource(w.name), c.EC2Principals()[0], "additional policy"
+	if w.account != nil {
+		trusted, title = fmt.Sprintf("the service account %s of %s", w.account, c.ServiceAccounts.Issuer), "inline policy"
+	}
+	all := append(labelIntents(c, role), plan.Intent{Resource: role, Text: "may be assumed by " + trusted, Access: true})
 	if c.IAM.Boundary != "" {
 		all = append(all, plan.Intent{Resource: role, Text: "permissions boundary " + string(c.IAM.Boundary), Limit: true})
 	}
-	for _, arn := range c.IAM.External[kind] {
+	for _, arn := range w.attached {
 		all = append(all, plan.Intent{Resource: role, Text: attachedPart(arn), Access: true, Grave: isKnownAdministrator(arn)})
 	}
-	all = append(all, statementIntents(c, role, "additional policy", c.IAM.Additional[kind])...)
-	if c.Kops == nil {
+	all = append(all, statementIntents(c, role, title, w.given)...)
+	if c.Kops == nil && w.hasMain() {
 		zone := ""
 		if usesDNS(c) {
 			zone = cmp.Or(c.DNSZone, "(the zone of "+c.Name+")")
 		}
-		main, _ := ownPolicy(c, kind, zone)
+		main, _ := ownPolicy(c, w.kind, zone)
 		all = append(all, statementIntents(c, role, "main policy", main)...)
 	}
 	return all

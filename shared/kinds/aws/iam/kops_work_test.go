@@ -37,7 +37,7 @@ func TestAHalfMadeRoleIsOnlyMissingParts(t *testing.T) {
 		made := []func(){
 			func() {},
 			func() { l.profiles[name] = p },
-			func() { l.roles[kind] = r },
+			func() { l.roles[name] = r },
 			func() { p.tags = c.OwnedTags(name) },
 			func() { p.roles = []identity{r.identity} },
 			func() { r.inline[name] = bastionPolicy() },
@@ -51,7 +51,7 @@ func TestAHalfMadeRoleIsOnlyMissingParts(t *testing.T) {
 			func() { delete(r.inline, "additional."+name) },
 			func() { delete(r.inline, name) },
 			func() { r.attached = nil },
-			func() { delete(l.roles, kind) },
+			func() { delete(l.roles, name) },
 		}
 		for i, step := range slices.Concat(made, unmade) {
 			step()
@@ -87,7 +87,7 @@ func TestEachStepOfAnUpdateIsExplained(t *testing.T) {
 		}
 		steps := []func(){func() {}}
 		if strings.HasSuffix(name, "label") {
-			steps = append(steps, func() { l.roles[kops.Node].tags, l.profiles["nodes.c"].tags = nil, nil })
+			steps = append(steps, func() { l.roles["nodes.c"].tags, l.profiles["nodes.c"].tags = nil, nil })
 		}
 		for _, step := range steps {
 			step()
@@ -154,7 +154,7 @@ func TestWhichChangesToTheSpecMoveAPin(t *testing.T) {
 			step(c, &known)
 			look(t, c, l, known)
 		}
-		l.roles[kops.Node].inline["nodes.c"] = says("Allow m", row.gains)
+		l.roles["nodes.c"].inline["nodes.c"] = says("Allow m", row.gains)
 		survey := look(t, c, l, known)
 		if got := summary(survey); got != map[bool]string{true: "notice pin", false: "risky"}[row.moves] {
 			t.Errorf("%s: got %q", name, got)
@@ -164,7 +164,7 @@ func TestWhichChangesToTheSpecMoveAPin(t *testing.T) {
 			if notice.Severity != finding.Medium || len(notice.After) != 1 || !isAttributed {
 				t.Errorf("%s: got %+v", name, notice)
 			}
-			l.roles[kops.Node].inline["nodes.c"] = says("Allow m", row.gains, "Allow ecr:PutImage")
+			l.roles["nodes.c"].inline["nodes.c"] = says("Allow m", row.gains, "Allow ecr:PutImage")
 			if got := summary(look(t, c, l, known)); got != "risky" {
 				t.Errorf("%s excuses a second change: got %q", name, got)
 			}
@@ -176,10 +176,10 @@ func TestAMissingPolicyIsHighOnlyForItsDeny(t *testing.T) {
 	for main, want := range map[string]string{"Allow m": "medium risky", "Deny m": "high risky"} {
 		c, l, known := furnished(t)
 		clear(known.Pins)
-		l.roles[kops.Node].inline["nodes.c"] = says(main)
+		l.roles["nodes.c"].inline["nodes.c"] = says(main)
 		look(t, c, l, known)
 		c.Kops.Stamp = "second"
-		delete(l.roles[kops.Node].inline, "nodes.c")
+		delete(l.roles["nodes.c"].inline, "nodes.c")
 		if got := grades(look(t, c, l, known)); got != want {
 			t.Errorf("%s: got %q", main, got)
 		}
@@ -191,9 +191,9 @@ func TestARoleThatComesBackIsPinnedAnew(t *testing.T) {
 	c.Groups[0].Profile = "arn:aws:iam::1:instance-profile/theirs"
 	look(t, c, l, known)
 	c.Groups[0].Profile, known.Now = "", now.Add(48*time.Hour)
-	delete(l.roles[kops.Node].inline, "nodes.c")
+	delete(l.roles["nodes.c"].inline, "nodes.c")
 	look(t, c, l, known)
-	l.roles[kops.Node].inline["nodes.c"] = says("Allow new")
+	l.roles["nodes.c"].inline["nodes.c"] = says("Allow new")
 	if got := summary(look(t, c, l, known)); got != "pin" {
 		t.Errorf("got %q", got)
 	}

@@ -20,21 +20,21 @@ func checkCounts(c *kops.Cluster) error {
 	if count := len(c.OwnedTags("")); count > maxTags {
 		return fmt.Errorf("spec.cloudLabels: makes %d tags, and IAM allows %d", count, maxTags)
 	}
-	for _, kind := range c.ManagedRoles() {
-		if count := len(c.IAM.External[kind]); count > maxAttached {
-			return fmt.Errorf("%s: lists %d policies, and IAM attaches at most %d to a role", externalField(kind), count, maxAttached)
+	for _, w := range wantedRoles(c) {
+		if count := len(w.attached); count > maxAttached {
+			return fmt.Errorf("%s: lists %d policies, and IAM attaches at most %d to a role", w.attachedField, count, maxAttached)
 		}
 	}
 	return nil
 }
 
 // checkInlineSize is given the size of a role's main and additional policies together.
-func checkInlineSize(c *kops.Cluster, kind kops.Role, size int) error {
+func checkInlineSize(w wantedRole, size int) error {
 	if size <= policy.MaxSize {
 		return nil
 	}
 	return fmt.Errorf("%s: with the main policy, %s would have %d characters of inline policies, and IAM allows %d",
-		additionalField(kind), c.RoleName(kind), size, policy.MaxSize)
+		w.givenField, w.name, size, policy.MaxSize)
 }
 
 // makeRoom makes each write that needs more room wait for the policies that are in its way.
@@ -56,9 +56,11 @@ func (r *roleDiffer) makeRoom(changes []plan.Change) error {
 	if !slices.ContainsFunc(changes, func(change plan.Change) bool { return growth(change) > 0 }) {
 		return nil
 	}
-	main, _ := r.inline(r.name)
-	additional, _ := r.inline(r.Cluster.AdditionalPolicyName(r.kind))
-	tooLarge := checkInlineSize(r.Cluster, r.kind, after[main]+after[additional])
+	own := 0
+	for _, name := range r.ownInline() {
+		own += after[name]
+	}
+	tooLarge := checkInlineSize(r.wantedRole, own)
 	for i, change := range changes {
 		if growth(change) <= 0 {
 			continue

@@ -15,12 +15,18 @@ import (
 
 // live is what IAM holds. What is absent from its map does not exist, unless its read has failed.
 type live struct {
-	roles    map[kops.Role]*role
+	// scope is what was asked for. Nothing is known of the rest.
+	scope    scope
+	roles    map[string]*role
 	profiles map[string]*profile
-	// managed holds the policies that a change would attach or detach, or use as a boundary, and those that the spec newly lists.
+	// managed holds the policies that a change would attach or detach, or use as a boundary, and those that the spec lists.
 	managed map[kops.PolicyARN]policy.Document
 	// versions holds the id of each one's default version.
 	versions map[kops.PolicyARN]string
+	// earlier holds what a listed policy without a pin said when kOps last applied the spec, if that was another version.
+	earlier  map[kops.PolicyARN]policy.Document
+	provider *provider
+	account  string // read only for service accounts
 	zoneID   string // read only where fleetward writes the control plane's policy
 	failed   map[read]error
 }
@@ -53,6 +59,11 @@ type profile struct {
 	tags  kops.Tags
 }
 
+type provider struct {
+	audiences, thumbprints []string // sorted
+	tags                   kops.Tags
+}
+
 // identity is a role or a profile as IAM spells it. A read by name finds it under any path, and in any letter case.
 type identity struct{ arn, path, name string }
 
@@ -66,7 +77,11 @@ func (i identity) isPlainly(name string) bool { return i.path == "/" && i.name =
 // read names something that is read, and that can fail by itself.
 type read string
 
-const zoneRead read = "the zone for the control plane's policy"
+const (
+	zoneRead     read = "the zone for the control plane's policy"
+	accountRead  read = "the account's id"
+	providerRead read = "the OIDC provider"
+)
 
 func roleRead(name string) read           { return read("the role " + name) }
 func trustRead(role string) read          { return read("the trust policy of " + role) }
@@ -74,6 +89,7 @@ func inlineListRead(role string) read     { return read("the inline policies of 
 func inlineRead(role, name string) read   { return read("the policy " + name + " of " + role) }
 func attachedListRead(role string) read   { return read("the attached policies of " + role) }
 func managedRead(arn kops.PolicyARN) read { return read("the policy " + arn) }
+func historyRead(arn kops.PolicyARN) read { return read("the versions of " + arn) }
 func profileRead(name string) read        { return read("the instance profile " + name) }
 
 // failure sums up the failed reads in one line, or is nil.

@@ -28,6 +28,8 @@ type reader struct {
 	*session
 	mu   sync.Mutex
 	live live
+	// policies holds the read of each managed policy, which many roles can have.
+	policies sync.Map
 }
 
 func (r *reader) locked(fill func()) {
@@ -46,18 +48,35 @@ func (r *reader) record(what read, err error) {
 func (s *session) observe(ctx context.Context) *live {
 	c := s.site.Cluster
 	r := &reader{session: s, live: live{
-		roles: map[kops.Role]*role{}, profiles: map[string]*profile{},
-		managed: map[kops.PolicyARN]policy.Document{}, versions: map[kops.PolicyARN]string{}, failed: map[read]error{},
+		scope: scopeOf(s.known), roles: map[string]*role{}, profiles: map[string]*profile{}, failed: map[read]error{},
+		managed: map[kops.PolicyARN]policy.Document{}, versions: map[kops.PolicyARN]string{}, earlier: map[kops.PolicyARN]policy.Document{},
 	}}
 	var reads sync.WaitGroup
-	for _, kind := range c.ManagedRoles() {
-		reads.Go(func() { r.readRole(ctx, kind) })
+	start := func(what read, do func() error) { reads.Go(func() { r.record(what, safely.Do(do)) }) }
+	scope := r.live.scope
+	roles := scope.roles(c)
+	for _, w := range roles {
+		reads.Go(func() { r.readRole(ctx, w) })
 	}
 	for _, name := range profileNames(c) {
-		reads.Go(func() { r.record(profileRead(name), safely.Do(func() error { return r.readProfile(ctx, name) })) })
+		if scope.has(name) {
+			start(profileRead(name), func() error { return r.readProfile(ctx, name) })
+		}
 	}
-	if c.Kops == nil && usesDNS(c) && slices.Contains(c.ManagedRoles(), kops.ControlPlane) {
-		reads.Go(func() { r.record(zoneRead, safely.Do(func() error { return r.readZone(ctx) })) })
+	for _, arn := range scope.policies(c) {
+		start(managedRead(arn), func() error { return r.readManaged(ctx, arn) })
+	}
+	if scope.hasProvider(c) || slices.ContainsFunc(roles, func(w wantedRole) bool { return w.account != nil }) {
+		start(accountRead, func() (err error) {
+			r.live.account, err = r.accountID(ctx)
+			return err
+		})
+	}
+	if scope.hasProvider(c) {
+		start(providerRead, func() error { return r.readProvider(ctx) })
+	}
+	if c.Kops == nil && usesDNS(c) && slices.ContainsFunc(roles, func(w wantedRole) bool { return w.kind == kops.ControlPlane }) {
+		start(zoneRead, func() error { return r.readZone(ctx) })
 	}
 	reads.Wait()
 	r.readHinted(ctx)
@@ -115,9 +134,9 @@ func readEach[Item any](r *reader, items []Item, name func(Item) read, readOne f
 	_ = reads.Wait()
 }
 
-func (r *reader) readRole(ctx context.Context, kind kops.Role) {
+func (r *reader) readRole(ctx context.Context, w wantedRole) {
 	c := r.site.Cluster
-	name, found := c.RoleName(kind), &role{inline: map[string]policy.Document{}}
+	name, found := w.name, &role{inline: map[string]policy.Document{}}
 	var roleErr, inlineErr, attachedErr error
 	var reads sync.WaitGroup
 	reads.Go(func() { roleErr = safely.Do(func() error { return r.readAttributes(ctx, name, found) }) })
@@ -133,16 +152,15 @@ func (r *reader) readRole(ctx context.Context, kind kops.Role) {
 	default:
 		r.record(inlineListRead(name), inlineErr)
 		r.record(attachedListRead(name), attachedErr)
-		r.locked(func() { r.live.roles[kind] = found })
+		r.locked(func() { r.live.roles[name] = found })
 	}
-	arns := slices.Concat(differingPolicies(c, kind, found), newlyListed(c, kind, r.known.Pins))
+	arns := slices.Concat(differingPolicies(c, w.attached, found), newlyListed(c, w, r.known.Pins))
 	slices.Sort(arns)
 	readEach(r, slices.Compact(arns), managedRead, func(arn kops.PolicyARN) error { return r.readManaged(ctx, arn) })
 }
 
 // differingPolicies returns the managed policies that only one of the spec and the role has.
-func differingPolicies(c *kops.Cluster, kind kops.Role, found *role) []kops.PolicyARN {
-	wanted := c.IAM.External[kind]
+func differingPolicies(c *kops.Cluster, wanted []kops.PolicyARN, found *role) []kops.PolicyARN {
 	differing := slices.DeleteFunc(slices.Concat(wanted, found.attached), func(arn kops.PolicyARN) bool {
 		return slices.Contains(wanted, arn) && slices.Contains(found.attached, arn)
 	})
@@ -217,32 +235,26 @@ func (r *reader) readAttached(ctx context.Context, name string, found *role) err
 	return err
 }
 
-func (r *reader) readManaged(ctx context.Context, arn kops.PolicyARN) error {
-	reply, err := r.client.GetPolicy(ctx, &awsiam.GetPolicyInput{PolicyArn: new(string(arn))})
+func (r *reader) readProvider(ctx context.Context) error {
+	id, err := r.accountID(ctx)
+	if err != nil {
+		return err
+	}
+	c := r.site.Cluster
+	input := &awsiam.GetOpenIDConnectProviderInput{OpenIDConnectProviderArn: new(providerARN(c.Partition(), id, c.ServiceAccounts.Issuer))}
+	reply, err := r.client.GetOpenIDConnectProvider(ctx, input)
 	switch {
 	case isAbsent(err):
 		return nil
 	case err != nil:
 		return err
-	case reply.Policy == nil || reply.Policy.DefaultVersionId == nil:
+	case reply.Url == nil:
 		return errEmptyReply
 	}
-	input := &awsiam.GetPolicyVersionInput{PolicyArn: new(string(arn)), VersionId: reply.Policy.DefaultVersionId}
-	version, err := r.client.GetPolicyVersion(ctx, input)
-	if err != nil {
-		return err
-	}
-	if version.PolicyVersion == nil {
-		return errEmptyReply
-	}
-	document, err := parseDocument(version.PolicyVersion.Document)
-	if err == nil {
-		r.locked(func() {
-			r.live.managed[arn] = document
-			r.live.versions[arn] = *input.VersionId
-		})
-	}
-	return err
+	slices.Sort(reply.ClientIDList)
+	slices.Sort(reply.ThumbprintList)
+	r.live.provider = &provider{audiences: slices.Compact(reply.ClientIDList), thumbprints: reply.ThumbprintList, tags: tagsOf(reply.Tags)}
+	return nil
 }
 
 func (r *reader) readProfile(ctx context.Context, name string) error {

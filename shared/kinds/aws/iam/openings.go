@@ -31,7 +31,7 @@ func openings(c *kops.Cluster, l *live, known engine.Known) (all []plan.Opening)
 			})
 		}
 		for _, change := range changes {
-			all = append(all, plan.Opening{Change: change, UndoneBy: undoneBy(change)})
+			all = append(all, plan.Opening{Change: change, UndoneBy: l.undoneBy(change)})
 		}
 	}
 	return all
@@ -50,21 +50,26 @@ func underEarlierSpec(c *kops.Cluster, hint engine.Hint, known engine.Known) boo
 
 // after returns a copy as the call left it. It is nil unless the call can give access, and its event says enough.
 func (l *live) after(c *kops.Cluster, call call) *live {
-	if call.name == "AddRoleToInstanceProfile" {
+	switch {
+	case call.name == "AddRoleToInstanceProfile":
 		return l.withRoleIn(call.profile, call.role)
+	case call.name == "CreatePolicyVersion":
+		return l.withVersion(call)
+	case call.issuer != "":
+		return l.withProviderAfter(call)
 	}
-	kind, ours := managedRole(c, call.role)
-	if !ours || l.roles[kind] == nil {
+	w, ours := roleNamed(c, call.role)
+	if !ours || l.roles[w.name] == nil {
 		return nil
 	}
-	changed := *l.roles[kind]
+	changed := *l.roles[w.name]
 	changed.inline = maps.Clone(changed.inline)
 	maps.DeleteFunc(changed.inline, func(name string, _ policy.Document) bool { return strings.EqualFold(name, call.policyName) })
 	switch hasDocument := call.document.Exists(); {
 	case (call.name == "UpdateAssumeRolePolicy" || call.name == "CreateRole") && hasDocument:
 		changed.trust = call.document
 	case call.name == "PutRolePolicy" && call.policyName != "" && hasDocument:
-		changed.inline[l.roles[kind].inlineName(call.policyName)] = call.document
+		changed.inline[l.roles[w.name].inlineName(call.policyName)] = call.document
 	case call.name == "DeleteRolePolicy" && call.policyName != "":
 	case call.name == "AttachRolePolicy" && call.policyARN != "":
 		changed.attached = slices.Compact(slices.Sorted(slices.Values(append([]kops.PolicyARN{call.policyARN}, changed.attached...))))
@@ -75,7 +80,30 @@ func (l *live) after(c *kops.Cluster, call call) *live {
 	}
 	after := *l
 	after.roles = maps.Clone(l.roles)
-	after.roles[kind] = &changed
+	after.roles[w.name] = &changed
+	return &after
+}
+
+func (l *live) withVersion(call call) *live {
+	if !call.setsDefault || !call.document.Exists() || !l.managed[call.policyARN].Exists() {
+		return nil
+	}
+	after := *l
+	after.managed = maps.Clone(l.managed)
+	after.managed[call.policyARN] = call.document
+	return &after
+}
+
+func (l *live) withProviderAfter(call call) *live {
+	if l.provider == nil {
+		return nil
+	}
+	after, changed := *l, *l.provider
+	changed.audiences = slices.Compact(slices.Sorted(slices.Values(slices.Concat(changed.audiences, call.audiences))))
+	if call.thumbprints != nil {
+		changed.thumbprints = call.thumbprints
+	}
+	after.provider = &changed
 	return &after
 }
 
@@ -98,33 +126,39 @@ func openedBy(call call, c *kops.Cluster, after *live, known engine.Known) []pla
 	footprints := call.footprints()
 	return slices.DeleteFunc(survey.Changes, func(change plan.Change) bool {
 		isGrave := change.Severity == finding.High || change.Severity == finding.Critical
-		return !isGrave || !finding.Overlap(change.Causes, footprints) || !after.givesAccess(c, change)
+		return !isGrave || !finding.Overlap(change.Causes, footprints) || !after.givesAccess(change)
 	})
 }
 
 // givesAccess tells drift that widens a role from drift that only narrows it, as a response to an incident does.
-func (l *live) givesAccess(c *kops.Cluster, change plan.Change) bool {
-	kind, _ := managedRole(c, change.Name)
+func (l *live) givesAccess(change plan.Change) bool {
 	switch op := change.Op.(type) {
 	case putInline:
-		found := l.roles[kind].inline[op.name]
+		found := l.roles[op.role].inline[op.name]
 		return found.Beyond(op.document).Allows() || op.document.Beyond(found).Denies()
 	case attach:
 		found, read := l.managed[op.arn]
 		return !read || found.Allows()
 	case setBoundary:
-		found, read := l.managed[l.roles[kind].boundary]
+		found, read := l.managed[l.roles[op.role].boundary]
 		return !read || found.Beyond(l.managed[op.arn]).Allows() || l.managed[op.arn].Beyond(found).Denies()
 	case setTrust, setProfileRole:
 		return change.Severity == finding.Critical
+	case setAudience, setThumbprints:
+		return true
 	default:
-		return false
+		return change.Resource == policyResource(kops.PolicyARN(change.Name))
 	}
 }
 
 // undoneBy returns the calls that do what the change would.
-func undoneBy(change plan.Change) []finding.Footprint {
+func (l *live) undoneBy(change plan.Change) []finding.Footprint {
 	effects := []effect{deleted(change.Resource)}
+	arn := kops.PolicyARN(change.Name)
+	// The policy as it is now undoes the change, unless that is the very version which made it.
+	if change.Resource == policyResource(arn) && !finding.Overlap(change.Causes, l.presentVersion(arn)[:1]) {
+		return l.presentVersion(arn)
+	}
 	switch op := change.Op.(type) {
 	case setTrust:
 		effects = append(effects, trustSet(op.role, op.document))
@@ -141,8 +175,18 @@ func undoneBy(change plan.Change) []finding.Footprint {
 		effects = append(effects, boundarySet(op.role, op.arn))
 	case setProfileRole:
 		effects = append(effects, roleRemoved(op.name))
+	case setAudience:
+		effects = append(effects, audienceRemoved(change.Resource, op.audience))
 	}
 	return causesOf(effects...)
+}
+
+// presentVersion returns the exact footprints of writing, and of choosing, the version that a policy has now.
+func (l *live) presentVersion(arn kops.PolicyARN) (all []finding.Footprint) {
+	for _, e := range []effect{versionWritten(arn, l.managed[arn]), versionChosen(arn, l.versions[arn])} {
+		all = append(all, e.footprint(len(e.details)))
+	}
+	return all
 }
 
 // hintedPolicies returns the managed policies that a replay of the calls needs.
@@ -150,10 +194,10 @@ func hintedPolicies(c *kops.Cluster, hints []engine.Hint) []kops.PolicyARN {
 	var arns []kops.PolicyARN
 	for _, hint := range hints {
 		call := parseCall(hint)
-		kind, ours := managedRole(c, call.role)
+		w, ours := roleNamed(c, call.role)
 		switch {
 		case hint.Actor == "" || !ours:
-		case call.name == "AttachRolePolicy" && !slices.Contains(c.IAM.External[kind], call.policyARN):
+		case call.name == "AttachRolePolicy" && !slices.Contains(w.attached, call.policyARN):
 			arns = append(arns, call.policyARN)
 		case call.name == "PutRolePermissionsBoundary" && call.boundary != c.IAM.Boundary:
 			arns = append(arns, call.boundary, c.IAM.Boundary)

@@ -37,6 +37,11 @@ func actions(service, words string) []string {
 	return list
 }
 
+var (
+	bucketActions = actions("s3", "GetBucketLocation GetEncryptionConfiguration ListBucket ListBucketVersions")
+	backupActions = actions("s3", "DeleteObject DeleteObjectVersion GetObject PutObject")
+)
+
 func usesDNS(c *kops.Cluster) bool {
 	return c.DNS != kops.NoDNS && !strings.HasSuffix(c.Name, ".k8s.local")
 }
@@ -94,12 +99,10 @@ func stateStore(c *kops.Cluster, role kops.Role) []policy.Statement {
 	}
 	statements := []policy.Statement{
 		allowOnEach("ReadStateStore", []string{"s3:Get*"}, inside(readable)),
-		allowOnEach("ListStateStore", actions("s3", "GetBucketLocation GetEncryptionConfiguration ListBucket ListBucketVersions"),
-			slices.Compact(slices.Sorted(slices.Values(buckets)))),
+		allowOnEach("ListStateStore", bucketActions, slices.Compact(slices.Sorted(slices.Values(buckets)))),
 	}
 	if role == kops.ControlPlane {
-		writes := actions("s3", "DeleteObject DeleteObjectVersion GetObject PutObject")
-		statements = append(statements, allowOnEach("BackUpEtcd", writes, inside(backups)))
+		statements = append(statements, allowOnEach("BackUpEtcd", backupActions, inside(backups)))
 	}
 	return append(statements, allow("UseKeysThroughS3", keyUse, "*", when("StringLike", "kms:ViaService", "s3.*")))
 }

@@ -14,7 +14,7 @@ import (
 // kopsWindow is how long kOps may take to put a main policy, once it has written to the state store or made the role.
 const kopsWindow = time.Hour
 
-// maxPinned is above any policy that kOps writes, and lets the pins of four roles share one ledger item.
+// maxPinned is above any policy that kOps writes.
 const maxPinned = 16 << 10
 
 // pin is a main policy as kOps is taken to have written it, and what it wrote it from. Its JSON is stored in the ledger.
@@ -88,6 +88,7 @@ func (p pin) renewed(k *kops.Kops, now time.Time) pin {
 
 var (
 	controlPlane = []kops.Role{kops.ControlPlane}
+	addons       = []kops.Role{addonRole}
 	servers      = []kops.Role{kops.ControlPlane, kops.APIServer}
 	machines     = []kops.Role{kops.ControlPlane, kops.APIServer, kops.Node}
 )
@@ -103,7 +104,10 @@ var bearings = []struct {
 	{kops.StoreSetting, machines, "s3:"},
 	{kops.DNSSetting, controlPlane, "route53:"},
 	{kops.EncryptionSetting, servers, "kms:"},
-	{kops.AddonSetting, controlPlane, `acm: autoscaling: cognito-idp: ec2: elasticloadbalancing:
+	{kops.NetworkSetting, addons, "ec2:"},
+	{kops.DNSSetting, addons, "route53:"},
+	{kops.ChallengeSetting, addons, "route53:"},
+	{kops.AddonSetting, []kops.Role{kops.ControlPlane, addonRole}, `acm: autoscaling: cognito-idp: ec2: elasticloadbalancing:
 		iam: kms: shield: sqs: waf-regional: wafv2:`},
 }
 
@@ -114,8 +118,13 @@ var hookActions = []string{
 // editsExplain reports whether edits to the spec bear on all that a main policy has gained and lost against its pin.
 // An update of an instance group, or of the security phase, leaves no trace in the state store. It can come at
 // any time after the edit, so this has no time limit, and is narrow instead.
-func (p pin) editsExplain(c *kops.Cluster, role kops.Role, live policy.Document) bool {
+func (p pin) editsExplain(c *kops.Cluster, w wantedRole, live policy.Document, now time.Time) bool {
+	role := w.kind
 	var prefixes []string
+	justEdited := func(group kops.InstanceGroup) bool { return c.WasJustEdited(group, now) }
+	if role == addonRole && w.account.Addon == kops.KarpenterAddon && slices.ContainsFunc(c.Groups, justEdited) {
+		prefixes = []string{"kms:"} // A group's root volume may have got a key of its own.
+	}
 	for _, bearing := range bearings {
 		was, known := p.Settings[bearing.setting]
 		if known && was != c.Kops.PolicySettings[bearing.setting] && slices.Contains(bearing.roles, role) {

@@ -32,7 +32,7 @@ func TestSeverityFollowsWhatTheAccessGives(t *testing.T) {
 	const way = "Allow iam:AttachRolePolicy"
 	type setting func(*kops.Cluster, *live)
 	inline := func(name string, statements ...string) setting {
-		return func(_ *kops.Cluster, l *live) { l.roles[kops.Node].inline[name] = says(statements...) }
+		return func(_ *kops.Cluster, l *live) { l.roles["nodes.c"].inline[name] = says(statements...) }
 	}
 	additional := func(spec string, statements ...string) setting {
 		return func(c *kops.Cluster, l *live) {
@@ -42,12 +42,12 @@ func TestSeverityFollowsWhatTheAccessGives(t *testing.T) {
 	}
 	attached := func(statements ...string) setting {
 		return func(_ *kops.Cluster, l *live) {
-			l.roles[kops.Node].attached, l.managed["p"] = []kops.PolicyARN{"p"}, says(statements...)
+			l.roles["nodes.c"].attached, l.managed["p"] = []kops.PolicyARN{"p"}, says(statements...)
 		}
 	}
 	trust := func(elements string) setting {
 		return func(_ *kops.Cluster, l *live) {
-			l.roles[kops.Node].trust = Must(policy.Parse(`{"Statement": {"Effect": "Allow", "Action": "sts:AssumeRole", ` + elements + `}}`))(t)
+			l.roles["nodes.c"].trust = Must(policy.Parse(`{"Statement": {"Effect": "Allow", "Action": "sts:AssumeRole", ` + elements + `}}`))(t)
 		}
 	}
 	const condition = `, "Condition": {"StringEquals": {"aws:SourceAccount": "123456789012"}}`

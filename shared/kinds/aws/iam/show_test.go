@@ -57,11 +57,11 @@ func TestWhatCanBeAcceptedIsShownWholeAndFitsTheLedger(t *testing.T) {
 
 func TestWhatIsCutStillDiffersAndCannotBeAccepted(t *testing.T) {
 	c, l := inOrder()
-	l.roles[kops.Node].inline["nodes.c"] = says("Allow a")
+	l.roles["nodes.c"].inline["nodes.c"] = says("Allow a")
 	known := engine.Known{Pins: Must(diff(c, l, engine.Known{}))(t).Pins}
 	shown := map[string]bool{}
 	for _, last := range []string{"b", "c"} {
-		l.roles[kops.Node].inline["nodes.c"] = says("Allow " + strings.Repeat("<", 12_000) + last)
+		l.roles["nodes.c"].inline["nodes.c"] = says("Allow " + strings.Repeat("<", 12_000) + last)
 		change := Must(diff(c, l, known))(t).Changes[0]
 		text := change.Fields[0].Before
 		if change.Pins != nil || shown[text] || !strings.Contains(text, "cut from") {
@@ -92,7 +92,7 @@ func TestMemoryFollowsTheSizeOfThePolicies(t *testing.T) {
 		runtime.ReadMemStats(&before)
 		for _, arn := range numbered("p%d", len(kops.Roles)*maxAttached) {
 			l.managed[kops.PolicyARN(arn)] = Must(policy.Parse(text))(t)
-			l.roles[kops.Node].attached = append(l.roles[kops.Node].attached, kops.PolicyARN(arn))
+			l.roles["nodes.c"].attached = append(l.roles["nodes.c"].attached, kops.PolicyARN(arn))
 		}
 		survey := Must(diff(c, l, engine.Known{}))(t)
 		runtime.ReadMemStats(&after)

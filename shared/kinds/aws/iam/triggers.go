@@ -1,6 +1,9 @@
 package iam
 
-import "github.com/fleetward/fleetward/shared/cloud/aws/trigger"
+import (
+	"github.com/fleetward/fleetward/shared/cloud/aws/trigger"
+	"github.com/fleetward/fleetward/shared/kinds/aws/statestore"
+)
 
 var triggers = []trigger.Trigger{{
 	Service: "iam", Global: true,
@@ -9,8 +12,10 @@ var triggers = []trigger.Trigger{{
 		"DeleteInstanceProfile", "DeleteRole", "DeleteRolePermissionsBoundary", "DeleteRolePolicy", "DetachRolePolicy",
 		"PutRolePermissionsBoundary", "PutRolePolicy", "RemoveRoleFromInstanceProfile", "SetDefaultPolicyVersion",
 		"TagInstanceProfile", "TagRole", "UntagInstanceProfile", "UntagRole", "UpdateAssumeRolePolicy", "UpdateRole",
+		"AddClientIDToOpenIDConnectProvider", "CreateOpenIDConnectProvider", "DeleteOpenIDConnectProvider",
+		"RemoveClientIDFromOpenIDConnectProvider", "UpdateOpenIDConnectProviderThumbprint",
 	},
-	NameKeys: []string{"instanceProfileName", "roleName"},
+	NameKeys: []string{"instanceProfileName", "openIDConnectProviderArn", "roleName"},
 	// Many clusters can have one policy, so it names them only where the call is on the policy itself.
 	FallbackKeys: []string{"policyArn"},
-}}
+}, statestore.Trigger}

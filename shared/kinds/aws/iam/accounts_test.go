@@ -1,0 +1,147 @@
+package iam
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"testing"
+
+	. "github.com/fleetward/fleetward/scripts/localcloud/cloudtest"
+	"github.com/fleetward/fleetward/shared/cloud/aws/permission"
+	"github.com/fleetward/fleetward/shared/cloud/aws/policy"
+	"github.com/fleetward/fleetward/shared/engine"
+	"github.com/fleetward/fleetward/shared/engine/plan"
+	"github.com/fleetward/fleetward/shared/kinds/aws/awskind"
+	"github.com/fleetward/fleetward/shared/kops"
+)
+
+const ordersRole = "orders.shop.sa.c"
+
+// addOrders gives the cluster a service account whose role is in order.
+func addOrders(c *kops.Cluster, l *live, attached ...kops.PolicyARN) {
+	account := kops.ServiceAccount{Namespace: "shop", Name: "orders", Attached: attached}
+	c.ServiceAccounts.Issuer, c.ServiceAccounts.Own, l.account = "issuer", []kops.ServiceAccount{account}, "123456789012"
+	found := roleInOrder(c, ordersRole)
+	found.trust, found.tags = accountTrust("aws", l.account, "issuer", account)[0], kops.Merge(found.tags, account.Tags())
+	found.boundary, found.attached = c.IAM.Boundary, attached
+	l.roles[ordersRole] = found
+}
+
+func trusting(t *testing.T, issuer, conditions string) policy.Document {
+	const form = `"Action": "sts:AssumeRoleWithWebIdentity", "Principal": {"Federated": %q}, "Condition": {%s}`
+	return allowing(t, fmt.Sprintf(form, providerARN("aws", "123456789012", issuer), conditions))
+}
+
+func TestTheTrustOfAServiceAccount(t *testing.T) {
+	const subject = `"issuer:sub": "system:serviceaccount:shop:orders"`
+	for conditions, want := range map[string]string{
+		`"StringEquals": {` + subject + `}`:                                "",
+		`"StringLike": {` + subject + `}`:                                  "",
+		`"StringEquals": {` + subject + `, "issuer:aud": "amazonaws.com"}`: "",
+		`"StringEquals": {` + subject + `, "issuer:aud": "other"}`:         "medium restore",
+		`"StringEquals": {"issuer:aud": "amazonaws.com"}`:                  "critical tighten",
+		`"StringEqualsIfExists": {` + subject + `}`:                        "critical tighten",
+		`"StringNotEquals": {` + subject + `}`:                             "critical tighten",
+		`"StringLike": {"issuer:sub": "system:serviceaccount:shop:*"}`:     "critical tighten",
+	} {
+		c, l := inOrder()
+		addOrders(c, l)
+		l.roles[ordersRole].trust = trusting(t, "issuer", conditions)
+		if got := grades(Must(diff(c, l, engine.Known{}))(t)); got != want {
+			t.Errorf("%s: got %q, want %q", conditions, got, want)
+		}
+	}
+}
+
+func TestAnEditThatMovesTheIssuerIsNotFought(t *testing.T) {
+	c, l := inOrder()
+	addOrders(c, l)
+	c.Kops.Edit = new(c.Spec)
+	c.Kops.Edit.ServiceAccounts.Issuer = ""
+	for subject, want := range map[string]bool{"shop:orders": true, "default:default": false} {
+		l.roles[ordersRole].trust = trusting(t, "new", `"StringEquals": {"new:sub": "system:serviceaccount:`+subject+`"}`)
+		if got := Must(diff(c, l, engine.Known{}))(t).Changes[0].Disputed; got != want {
+			t.Errorf("%s: got %v", subject, got)
+		}
+	}
+}
+
+func TestAnUpgradeTellsOfNoChangeToTheSpecAndTakesNothingAway(t *testing.T) {
+	c, l, known := furnished(t)
+	known.Pins[judgedPin] = `{"Node":["ours"]}`
+	earlier := plan.Work{Known: true, Intents: intents(c)}
+	addOrders(c, l, "admin")
+	l.roles[ordersRole].boundary, l.roles[ordersRole].inline["x"] = "", says("Allow *")
+
+	came, went := plan.CompareIntents(earlier.Under(Kind.Edition, intents(c)).Intents, intents(c))
+	if len(came)+len(went) > 0 {
+		t.Errorf("%v came, and %v went", came, went)
+	}
+	earlier.Edition = Kind.Edition
+	if came, _ := plan.CompareIntents(earlier.Under(Kind.Edition, intents(c)).Intents, intents(c)); came == nil {
+		t.Error("a role that the spec gains later is no change")
+	}
+	for range 2 {
+		if survey := look(t, c, l, known); grades(survey) != "high risky, critical risky" || survey.Notices != nil {
+			t.Errorf("got %q and %v", grades(survey), survey.Notices)
+		}
+	}
+}
+
+func TestAnAddonsRoleIsMissingOnlyWhereKopsIsKnownToMakeIt(t *testing.T) {
+	for version, want := range map[string]bool{"1.35.0": true, "1.99.0": false, "": false} {
+		c, l := inOrder()
+		c.Kops.Version, c.ServiceAccounts = version, kops.ServiceAccountSpec{Issuer: "issuer", Addons: []kops.Addon{kops.Autoscaler}}
+		if survey := Must(diff(c, l, engine.Known{}))(t); survey.LacksParts() != want || strings.Contains(grades(survey), "high") {
+			t.Errorf("%s: got %q", version, grades(survey))
+		}
+	}
+}
+
+func TestAListedPolicyIsJudgedByWhatItGains(t *testing.T) {
+	const way = "Allow iam:PassRole"
+	for name, row := range map[string]struct {
+		arn      kops.PolicyARN
+		versions []policy.Document
+		want     string
+	}{
+		"a way":                   {"ours", []policy.Document{says("Allow a"), says(way)}, "critical risky (held)"},
+		"one from the start":      {"ours", []policy.Document{says(way), says(way, "Allow a")}, ""},
+		"one that comes back":     {"ours", []policy.Document{says(way), says("Allow a"), says(way)}, "critical risky (held)"},
+		"the Deny on a way goes":  {"ours", []policy.Document{says("Allow *", "Deny iam:*"), says("Allow *")}, "critical risky (held)"},
+		"another Deny goes":       {"ours", []policy.Document{says("Allow a", "Deny b"), says("Allow a")}, ""},
+		"the boundary's Deny":     {"cap", []policy.Document{says("Allow *", "Deny iam:*"), says("Allow *")}, "high risky (held)"},
+		"a little wider boundary": {"cap", []policy.Document{says("Allow a"), says("Allow a", "Allow b")}, ""},
+	} {
+		c, l, known := furnished(t)
+		delete(known.Pins, string(row.arn))
+		got := ""
+		for _, version := range row.versions {
+			l.managed[row.arn] = version
+			got += grades(look(t, c, l, known))
+		}
+		if got != row.want {
+			t.Errorf("%s: got %q", name, got)
+		}
+	}
+}
+
+func TestSeveralClustersWithManyServiceAccountsFitIAMsQuota(t *testing.T) {
+	var statements []policy.Statement
+	in := permission.Scope{Partition: "aws", Region: "ap-southeast-2", Account: "123456789012"}
+	for i := range 5 {
+		c, _ := inOrder()
+		c.Name, c.IAM.Boundary = fmt.Sprintf("production-%d.payments.eu.platform.example.com", i), "arn:aws:iam::123456789012:policy/boundary"
+		c.ServiceAccounts = kops.ServiceAccountSpec{Issuer: "discovery.s3.amazonaws.com/" + c.Name, Addons: kops.Addons, Audiences: []string{"a"}}
+		for j := range 10 {
+			arn := kops.PolicyARN(in.IAM(fmt.Sprintf("policy/service-%d-of-%s", j, c.Name)))
+			account := kops.ServiceAccount{Namespace: "checkout", Name: fmt.Sprint("service-", j), Attached: []kops.PolicyARN{arn}}
+			c.ServiceAccounts.Own = append(c.ServiceAccounts.Own, account)
+		}
+		statements = slices.Concat(statements, permissions(c, in, awskind.ByHand))
+	}
+	packed := Must(permission.Pack(statements, func(text string) string { return text }))(t)
+	if len(packed.Managed) > permission.DefaultManagedQuota {
+		t.Errorf("it takes %d managed policies", len(packed.Managed))
+	}
+}
