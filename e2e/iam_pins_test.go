@@ -9,15 +9,16 @@ import (
 func TestAMainPolicyThatLosesMoreIsAnnouncedAgain(t *testing.T) {
 	const denial = `{"Effect": "Deny", "Action": "s3:DeleteBucket", "Resource": "*"}`
 	const added = `{"Effect": "Allow", "Action": "sqs:ListQueues", "Resource": "*"}`
+	describes := allowOnAll("ec2:DescribeRegions")
 	b := newBench(t)
 	role := b.named("masters")
-	b.putPolicy(role, role, readsAll, denial)
+	b.putPolicy(role, role, describes, denial)
 	b.deploy("", config.IAM)
 	b.sweep().told()
 
-	b.putPolicy(role, role, readsAll, denial, added)
+	b.putPolicy(role, role, describes, denial, added)
 	b.deliver().told(open)
-	b.putPolicy(role, role, readsAll, added)
+	b.putPolicy(role, role, describes, added)
 	b.deliver().told(open)
 	b.sweep().told()
 }

@@ -16,7 +16,7 @@ import (
 
 func TestPlanComparesTheMainPolicyWithItsPin(t *testing.T) {
 	b := operate(t, "", config.IAM)
-	b.putPolicy(b.named("masters"), b.named("masters"), readsAll)
+	b.putPolicy(b.named("masters"), b.named("masters"), allowOnAll("ec2:DescribeRegions"))
 	b.cli(2, "plan", onlyIAM).says("since it was pinned")
 
 	// Whoever may only read the cluster still gets a plan.

@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"net/url"
+	"slices"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/service/iam"
@@ -36,6 +37,11 @@ func (b *bench) snapshotIAM(s snapshot) {
 		for _, policy := range Must(client.ListAttachedRolePolicies(ctx, &iam.ListAttachedRolePoliciesInput{RoleName: name}))(b.t).AttachedPolicies {
 			s[*policy.PolicyArn+" on "+*name] = "attached"
 		}
+	}
+	for _, listed := range Must(client.ListOpenIDConnectProviders(ctx, nil))(b.t).OpenIDConnectProviderList {
+		found := Must(client.GetOpenIDConnectProvider(ctx, &iam.GetOpenIDConnectProviderInput{OpenIDConnectProviderArn: listed.Arn}))(b.t)
+		slices.Sort(found.ClientIDList)
+		s["provider "+*found.Url] = fmt.Sprint(found.ClientIDList, found.ThumbprintList, tags(found.Tags))
 	}
 	for _, listed := range Must(client.ListInstanceProfiles(ctx, nil))(b.t).InstanceProfiles {
 		profile := Must(client.GetInstanceProfile(ctx, &iam.GetInstanceProfileInput{InstanceProfileName: listed.InstanceProfileName}))(b.t).InstanceProfile
