@@ -93,8 +93,8 @@ var addonNeeds = map[kops.Addon][]need{
 	}},
 	kops.DNSController: {keepingRecords},
 	kops.EBSDriver: {usingKeys, {
-		anywhere: `ec2: CreateSnapshot DescribeAvailabilityZones DescribeInstances DescribeInstanceTypes DescribeSnapshots DescribeTags
-			DescribeVolumes DescribeVolumesModifications DescribeVolumeStatus`,
+		anywhere: `ec2: CreateSnapshot DescribeAccountAttributes DescribeAvailabilityZones DescribeInstances DescribeInstanceTypes
+			DescribeSnapshots DescribeTags DescribeVolumes DescribeVolumesModifications DescribeVolumeStatus`,
 		tagged: `ec2: AttachVolume CopyVolumes CreateTags CreateVolume DeleteSnapshot DeleteTags DeleteVolume DetachVolume
 			EnableFastSnapshotRestores ModifyInstanceAttribute ModifyVolume`,
 	}},
