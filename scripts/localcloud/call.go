@@ -112,7 +112,7 @@ func s3Action(method string, call Call) string {
 	case method == http.MethodPut && len(call.Params) == 0:
 		return "CreateBucket"
 	default:
-		return verbs[method] + "Bucket"
+		return verbs[method] + "Bucket" + call.bucketSetting()
 	}
 }
 

@@ -23,7 +23,8 @@ import (
 var trailed = []string{"autoscaling", "ec2", "eks", "elasticloadbalancing", "iam", "route53", "ssm"}
 
 func (c Call) isTrailed() bool {
-	return c.Caller != Setup && c.Writes() && (slices.Contains(trailed, c.Service) || c.String() == "sns:TagResource")
+	return c.Caller != Setup && c.Writes() && (slices.Contains(trailed, c.Service) || c.String() == "sns:TagResource" ||
+		c.bucketSetting() != "")
 }
 
 // emit puts a call on the bus, whatever the rules are: matching is left to moto.

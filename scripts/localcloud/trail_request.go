@@ -31,6 +31,8 @@ func requestParameters(call Call) any {
 			request["hostedZoneId"] = zone[1]
 		}
 		return lowerKeys(request)
+	case call.Service == "s3":
+		return bucketRequest(call)
 	case call.Service == "ssm":
 		return lowerKeys(fromJSON(call.Body))
 	case call.Service == "eks":

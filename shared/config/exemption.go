@@ -48,6 +48,7 @@ const (
 	KeyPair         ResourceType = "key pair"
 	Role            ResourceType = "role"
 	InstanceProfile ResourceType = "instance profile"
+	Policy          ResourceType = "policy"
 	OIDCProvider    ResourceType = "OIDC provider"
 	StateStore      ResourceType = "state store"
 	SecurityGroup   ResourceType = "security group"
@@ -63,7 +64,7 @@ const (
 
 // ResourceTypes lists them.
 var ResourceTypes = []ResourceType{
-	KeyPair, Role, InstanceProfile, OIDCProvider, StateStore, SecurityGroup, LoadBalancer, TargetGroup,
+	KeyPair, Role, InstanceProfile, Policy, OIDCProvider, StateStore, SecurityGroup, LoadBalancer, TargetGroup,
 	ScalingGroup, LaunchTemplate, DNSRecord, VPC, SpecField,
 }
 

@@ -32,6 +32,8 @@ type Kops struct {
 	Stamp     string
 	// Applied changes only with what the completed spec says, or with kOps's version.
 	Applied string
+	// Version is that of the kOps which last applied the cluster, or empty.
+	Version string
 	// EditedAt is when the spec that people edit was last written, and PolicySettings are those of that spec.
 	EditedAt       time.Time
 	PolicySettings PolicySettings

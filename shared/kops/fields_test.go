@@ -36,6 +36,18 @@ var readOfCluster = []readField{
 	{"etcdClusters", "[{backups: {backupStore: s3://other/backups}}]", "where the control plane's own policy lets it write"},
 	{"externalPolicies", "{bastion: [" + policyARN + "]}", "the attached policies"},
 	{"iam.allowContainerRegistry", "false", "the roles' own policies"},
+	{"iam.serviceAccountExternalPermissions", "[{name: a, namespace: b}]", "the roles of the user's service accounts"},
+	{"iam.useServiceAccountExternalPermissions", "false", "whether the add-ons have roles"},
+	{"serviceAccountIssuerDiscovery", "{enableAWSOIDCProvider: true}", "the OIDC provider"},
+	{"kubeAPIServer.serviceAccountIssuer", "https://issuer.example.com", "the provider that service accounts' roles trust"},
+	{"awsLoadBalancerController", "{enabled: true}", "whether that add-on has a role"},
+	{"certManager", "{enabled: true, hostedZoneIDs: [Z1]}", "whether that add-on has a role"},
+	{"cloudConfig.awsEBSCSIDriver", "{managed: false}", "whether that add-on has a role"},
+	{"clusterAutoscaler", "{enabled: true}", "whether that add-on has a role"},
+	{"externalDns", "{provider: external-dns}", "which add-on has a role for DNS"},
+	{"karpenter.enabled", "true", "whether that add-on has a role"},
+	{"networking", "{kuberouter: {}}", "whether kube-router has a role"},
+	{"nodeTerminationHandler", "{enabled: false}", "whether that add-on has a role"},
 	{"iam.permissionsBoundary", policyARN, "the roles' boundary"},
 	{"karpenter.image", "karpenter/controller:v0.31.3", "the tags and subnets of Karpenter's nodes"},
 	{"keyStore", "s3://other/keys", "where the public key is"},
@@ -65,29 +77,24 @@ var readOfCluster = []readField{
 var unreadOfCluster = []unreadFields{
 	{
 		"Their rules cannot admit tcp 22 from outside the cluster, and the API's load balancer is not guarded.",
-		`kubernetesApiAccess masterPublicName masterInternalName additionalSans networking api.dns api.loadBalancer.class
+		`kubernetesApiAccess masterPublicName masterInternalName additionalSans api.dns api.loadBalancer.class
 		api.loadBalancer.type api.loadBalancer.idleTimeoutSeconds api.loadBalancer.securityGroupOverride api.loadBalancer.useForInternalApi
 		api.loadBalancer.sslCertificate api.loadBalancer.sslPolicy api.loadBalancer.crossZoneLoadBalancing api.loadBalancer.subnets
 		api.loadBalancer.accessLog`,
 	},
 	{
 		"The rules of the controllers that they set up are known by what holds their source, or by their description.",
-		"awsLoadBalancerController cloudControllerManager cloudConfig.disableSecurityGroupIngress cloudConfig.nlbSecurityGroupMode",
+		"cloudControllerManager cloudConfig.disableSecurityGroupIngress cloudConfig.nlbSecurityGroupMode",
 	},
 	{
 		"They change only the main policy, which is pinned beside kOps. From a manifest, additionalPolicies gives what they need.",
-		`iam.legacy iam.useServiceAccountExternalPermissions encryptionConfig containerd nonMasqueradeCIDR snapshotController
-		nodeTerminationHandler clusterAutoscaler certManager externalDns cloudConfig.awsEBSCSIDriver`,
+		"iam.legacy encryptionConfig containerd nonMasqueradeCIDR snapshotController",
 	},
-	{
-		"They make roles for service accounts, which are not guarded.",
-		"iam.serviceAccountExternalPermissions serviceAccountIssuerDiscovery podIdentityWebhook",
-	},
+	{"It hands pods the roles that other fields make.", "podIdentityWebhook"},
 	{
 		"The live network is read instead.",
 		"networkCIDR additionalNetworkCIDRs DisableSubnetTags subnets.0.egress subnets.0.publicIP subnets.0.additionalRoutes",
 	},
-	{"An instance group's manager says whether Karpenter launches it.", "karpenter.enabled"},
 	{"A network load balancer has no use for it.", "topology.bastion.idleTimeoutSeconds"},
 	{"kOps no longer acts on them.", "topology.masters topology.nodes configStore nodeAuthorization docker containerRuntime"},
 	{
@@ -148,6 +155,8 @@ var objects = []struct {
 func withField(t *testing.T, document int, path, sample string) (*kops.Cluster, error) {
 	// The range of node ports matters only with a source.
 	documents := strings.Split(strings.Replace(example(t), "spec:\n", "spec:\n  nodePortAccess: [192.0.2.0/24]\n", 1), "\n---\n")
+	// And an add-on only where add-ons have roles.
+	documents[0] = strings.Replace(documents[0], "  iam:\n", "  iam:\n    useServiceAccountExternalPermissions: true\n", 1)
 	var object map[string]any
 	var value any
 	Check(t, yaml.Unmarshal([]byte(documents[document]), &object))
