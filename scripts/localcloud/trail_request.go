@@ -31,6 +31,8 @@ func requestParameters(call Call) any {
 			request["hostedZoneId"] = zone[1]
 		}
 		return lowerKeys(request)
+	case call.Service == "s3":
+		return bucketRequest(call)
 	case call.Service == "ssm", call.Service == "ec2-instance-connect":
 		request := lowerKeys(fromJSON(call.Body)).(object)
 		if call.Action == "SendCommand" && request["parameters"] != nil {
