@@ -30,6 +30,11 @@ const (
 	intruder localcloud.Caller = "intruder"
 )
 
+const everyKindAuto = "repair: {sshkey: auto, iam: auto, bastion: auto, network: auto, template: auto}"
+
+// everyKopsKind lists those that have a function beside a kOps cluster on AWS.
+var everyKopsKind = append(slices.Clone(config.Repairable), config.Instance)
+
 // bench is an account in the local cloud, with the CLI and perhaps the stack.
 type bench struct {
 	t     *testing.T

@@ -35,8 +35,7 @@ func TestBesideRealKops(t *testing.T) {
 				nodes[b.launchAsKarpenter("elastic")] = "verified elastic provenance-unproven"
 			}
 			b.cli(0, "verify", "-o", "json").judged(nodes)
-			b.deploy("repair: {sshkey: auto, iam: auto, bastion: auto, network: auto}, settle: 0s",
-				config.Network, config.SSHKey, config.IAM, config.Bastion, config.Instance)
+			b.deploy(everyKindAuto+", settle: 0s", everyKopsKind...)
 			b.sweep().done().wrote().told()
 
 			b.eachDrift(b.catalogue(), func(d drift) {
@@ -44,13 +43,34 @@ func TestBesideRealKops(t *testing.T) {
 				b.wantNothingLeftFor(k)
 			})
 
-			b.eachDrift(b.networkOpenings(), b.closeOpening)
-			b.wantNothingLeftFor(k)
+			if slices.Contains(clustersForOpenings, which) {
+				b.closeEveryOpening(k)
+			}
 
 			// The judge must be able to fail.
 			b.revoke("nodes", "tcp 22 ")
 			wantText(t, Must(k.DryRun(t.Context(), b.Cluster))(t), "SecurityGroupRule/")
 		})
+	}
+}
+
+// clustersForOpenings have between them every part that an opening needs. On all clusters, the openings would take an hour.
+var clustersForOpenings = []string{"add-on-roles", "api-tls", "cilium-etcd", "private", "public", "shared-vpc", "templates"}
+
+// closeEveryOpening has kOps judge after each kind's openings, with all the functions watching.
+func (b *bench) closeEveryOpening(k *realkops.Kops) {
+	Check(b.t, b.stack.Publish(b.t.Context(), config.Template)) // The CLI needs the pins.
+	for _, area := range []struct {
+		openings []drift
+		close    func(drift)
+	}{
+		{b.networkOpenings(), b.closeOpening},
+		{b.templateOpenings(), b.closeTemplateOpening},
+		{b.iamOpenings(), b.findAndMend},
+		{b.nodeOpenings(), func(d drift) { d.damage(b) }},
+	} {
+		b.eachDrift(area.openings, area.close)
+		b.wantNothingLeftFor(k)
 	}
 }
 
@@ -93,7 +113,7 @@ func (b *bench) iamDrifts() []drift {
 
 // repair leaves a drift to the functions, and to a person only where its class says so.
 func (b *bench) repair(d drift) {
-	for _, kind := range []config.Kind{config.SSHKey, config.IAM, config.Bastion} {
+	for _, kind := range config.Repairable {
 		b.forgetRepairs(kind)
 	}
 	d.damage(b)

@@ -14,6 +14,7 @@ import (
 
 	"github.com/fleetward/fleetward/scripts/localcloud"
 	. "github.com/fleetward/fleetward/scripts/localcloud/cloudtest"
+	"github.com/fleetward/fleetward/scripts/localcloud/fixture"
 	"github.com/fleetward/fleetward/shared/config"
 	"github.com/fleetward/fleetward/shared/finding"
 )
@@ -28,8 +29,10 @@ var repairs = map[config.Kind]struct {
 	damage func(*bench)
 	writes []string
 }{
-	config.SSHKey:  {(*bench).swapKey, []string{deleteKey, importKey}},
-	config.Bastion: {func(b *bench) { b.openInPlace(front, "tcp 22 192.0.2.0/24") }, []string{authorize, revoke}},
+	config.SSHKey:   {(*bench).swapKey, []string{deleteKey, importKey}},
+	config.Bastion:  {func(b *bench) { b.openInPlace(front, "tcp 22 192.0.2.0/24") }, []string{authorize, revoke}},
+	config.Network:  {func(b *bench) { b.openInPlaceTo(apiFront, "tcp 443 198.51.100.0/24", 443) }, []string{authorize, revoke}},
+	config.Template: {func(b *bench) { b.addVersion(strangersKey) }, []string{createVersion, setDefault}},
 	config.IAM: {func(b *bench) {
 		b.unbound(b.named("nodes"))
 		b.deletePolicy(b.withAdditional())
@@ -75,7 +78,7 @@ func (b *bench) settle(kind config.Kind) (calls localcloud.Calls, findings []fin
 func TestAFaultAtAnyCallIsSurvived(t *testing.T) {
 	for kind, repair := range repairs {
 		t.Run(string(kind), func(t *testing.T) {
-			b := newBench(t, bounded)
+			b := newBench(t, bounded, fixture.WithAPIBalancer)
 			b.deploy("repair: {"+string(kind)+": auto}, settle: 0s", kind)
 			function, only := b.stack.Functions[kind], "--only="+string(kind)
 			var undisturbed pass
@@ -104,7 +107,7 @@ func TestAFaultAtAnyCallIsSurvived(t *testing.T) {
 				var unsafe bool
 				unwatch := b.cloud.Watch(func(call localcloud.Call) {
 					if call.Caller == function.Caller && call.String() == revoke {
-						unsafe = unsafe || b.findRules(front, "tcp 22 192.0.2.0/24") == nil
+						unsafe = unsafe || b.findRules(front, "tcp 22 192.0.2.0/24") == nil || b.findRules(apiFront, "tcp 443 198.51.100.0/24") == nil
 					}
 				})
 				t.Logf("with -fault-seed=%d: call %d of %d, %s, %s", *faultSeed, at, len(calls), calls[at], fault.name)

@@ -11,7 +11,6 @@ import (
 	. "github.com/fleetward/fleetward/scripts/localcloud/cloudtest"
 	"github.com/fleetward/fleetward/scripts/localcloud/fixture"
 	"github.com/fleetward/fleetward/scripts/realkops"
-	"github.com/fleetward/fleetward/shared/config"
 )
 
 type fields = map[string]any
@@ -80,6 +79,32 @@ var lifeSteps = []lifeStep{
 		l.replace()
 		l.update()
 	}},
+	{name: "move API access, open node ports", do: func(l *life) {
+		l.cluster.Spec["kubernetesApiAccess"] = []string{"198.51.100.0/24"}
+		l.cluster.Spec["nodePortAccess"] = []string{"203.0.113.0/24"}
+		l.replace()
+		l.update("--prune")
+	}},
+	{name: "a certificate for the API", do: func(l *life) {
+		l.cluster.Spec["api"] = fields{"loadBalancer": fields{
+			"class": "Network", "type": "Public", "sslCertificate": "arn:aws:iam::123456789012:server-certificate/api",
+		}}
+		l.replace()
+		l.update("--prune")
+	}},
+	{name: "a group's metadata options", do: func(l *life) {
+		l.cluster.Groups["workers"]["instanceMetadata"] = fields{"httpPutResponseHopLimit": 2}
+		l.replace()
+		l.update()
+	}},
+	{name: "a role for a service account", do: func(l *life) {
+		l.cluster.Spec["serviceAccountIssuerDiscovery"] = fields{"discoveryStore": "${bucket discovery}/life", "enableAWSOIDCProvider": true}
+		l.cluster.Spec["iam"].(fields)["serviceAccountExternalPermissions"] = []fields{
+			{"name": "orders", "namespace": "shop", "aws": fields{"policyARNs": []string{"${policy metrics}"}}},
+		}
+		l.replace()
+		l.update()
+	}},
 	{name: "a new key", do: func(l *life) {
 		l.run("delete", "sshpublickey", l.Cluster)
 		l.run("create", "sshpublickey", l.Cluster, "-i", l.write("new.pub", fixture.StrangersKey))
@@ -112,7 +137,7 @@ func TestTheLifeOfAClusterUnderRealKops(t *testing.T) {
 			delete(cluster.Spec["topology"].(fields), "bastion")
 			Check(t, k.Create(t.Context(), cluster))
 			b := benchOn(t, cloud, &fixture.Loaded{Account: fixture.Account{Cluster: cluster.Name}})
-			b.deploy("repair: {sshkey: auto, iam: auto, bastion: auto, template: auto}, "+settle, config.Template, config.SSHKey, config.IAM, config.Bastion, config.Instance)
+			b.deploy(everyKindAuto+", "+settle, everyKopsKind...)
 			b.quietOnFailure = true
 			k.Caller = localcloud.Caller("kops")
 

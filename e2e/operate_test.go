@@ -152,7 +152,7 @@ func TestAnExemptionRunsOut(t *testing.T) {
 func TestOnlyAPolicyAsItWasAnnouncedIsAccepted(t *testing.T) {
 	b := operate(t, "", config.IAM)
 	main := b.named("masters")
-	b.cli(1, "accept").says("no pinned policy differs")
+	b.cli(1, "accept").says("nothing differs from its pin")
 	b.putPolicy(main, main, admin)
 	b.deliver().told(open, open)
 	b.cli(1, "accept").says("never is")

@@ -13,7 +13,7 @@ import (
 	"github.com/fleetward/fleetward/shared/finding"
 )
 
-// TestTemplatesUnderRealKops has kOps judge the repairs, and then change the templates for each of its own reasons.
+// TestTemplatesUnderRealKops has kOps change the templates for each of its own reasons.
 func TestTemplatesUnderRealKops(t *testing.T) {
 	t.Run("template-updates", func(t *testing.T) {
 		cloud := Cloud(t)
@@ -25,8 +25,6 @@ func TestTemplatesUnderRealKops(t *testing.T) {
 		b.deploy(autoTemplate, config.Template)
 		Check(t, b.stack.Publish(t.Context(), config.Template))
 		b.sweep().done().wrote().told()
-		b.eachDrift(b.templateOpenings(), b.closeTemplateOpening)
-		b.wantNothingLeftFor(k)
 
 		name := "--name=" + b.Cluster
 		for _, commands := range [][][]string{

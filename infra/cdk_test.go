@@ -280,7 +280,8 @@ func TestIAMWritesAndGlobalEvents(t *testing.T) {
 func TestTheRolesAreThoseThatTheFunctionsAreTestedWith(t *testing.T) {
 	a := newApp(t, "")
 	for _, mode := range []config.Mode{config.Report, config.Manual, config.Auto} {
-		a.write(config.DefaultPath, fmt.Sprintf("%s  repair: {sshkey: %s, iam: %[2]s, bastion: %[2]s}\n- {name: edge, eks: {region: us-east-1}}", example, mode))
+		a.write(config.DefaultPath, fmt.Sprintf("%s  repair: {sshkey: %s, iam: %[2]s, bastion: %[2]s, network: %[2]s, template: %[2]s}\n"+
+			"- {name: edge, eks: {region: us-east-1}}", example, mode))
 		a.cdk("synth")
 		tp, entries := a.assembly().template(t, home), Must(config.Load(filepath.Join(a.dir, config.DefaultPath)))(t).Clusters
 		spec := Must(store.NewLoader(map[string]store.Store{"s3": s3store.New(a.cloud.Config(localcloud.Setup))}).Load(t.Context(), entries[0]))(t)

@@ -3,8 +3,7 @@ package main
 import (
 	"context"
 	"errors"
-	"slices"
-	"strings"
+	"fmt"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/spf13/cobra"
@@ -16,7 +15,6 @@ import (
 	"github.com/fleetward/fleetward/shared/engine/plan"
 	"github.com/fleetward/fleetward/shared/kinds"
 	"github.com/fleetward/fleetward/shared/kinds/aws/awskind"
-	"github.com/fleetward/fleetward/shared/kinds/aws/iam"
 )
 
 func newAccept(console *console) *cobra.Command {
@@ -24,16 +22,22 @@ func newAccept(console *console) *cobra.Command {
 	var yes bool
 	var kind string
 	cmd := &cobra.Command{
-		Use:   "accept [ROLE | POLICY_ARN | s3://BUCKET]...",
-		Short: "Pin a policy, or a state store's outsiders, as they are now",
-		Long: `Show a role's main inline policy, a managed policy that the spec lists, or who is new on the
-state store's bucket; ask, and pin it. That closes its finding, in your name. Only what is still
-as it was announced can be accepted. Neither IAM nor the bucket is written.
+		Use:   "accept [RESOURCE]...",
+		Short: "Pin what only a pin can judge, as it is now",
+		Long: `Show what has changed since it was pinned, ask, and pin it anew. That closes its finding, in your
+name. Only what is still as it was announced can be accepted. Nothing but the ledger is written.
+
+RESOURCE is as the finding names it:
+  a role              its main inline policy
+  a policy's ARN      a managed policy that the spec lists
+  s3://BUCKET         who outside the account can get at the state store
+  a launch template   its user data and image, with --kind template
 
 Exit codes: 0 it is pinned, 1 error, 2 you declined.`,
-		Example: `  fleetward accept masters.prod.example.com --name prod.example.com`,
-		RunE: func(cmd *cobra.Command, roles []string) error {
-			accepted, err := accept(cmd.Context(), console, &s, kind, roles, !yes)
+		Example: `  fleetward accept masters.prod.example.com --name prod.example.com
+  fleetward accept --kind template nodes.prod.example.com --name prod.example.com`,
+		RunE: func(cmd *cobra.Command, resources []string) error {
+			accepted, err := accept(cmd.Context(), console, &s, kind, resources, !yes)
 			if err != nil {
 				return err
 			}
@@ -49,17 +53,17 @@ Exit codes: 0 it is pinned, 1 error, 2 you declined.`,
 	s.register(cmd)
 	cmd.Args = cobra.ArbitraryArgs
 	cmd.Flags().BoolVarP(&yes, "yes", "y", false, "pin without asking")
-	cmd.Flags().StringVar(&kind, "kind", "iam", "whose pin: iam, or template for a launch template's user data and image")
+	cmd.Flags().StringVar(&kind, "kind", string(config.IAM), "the kind that has the pin: iam or template")
 	return cmd
 }
 
 // accept takes the lease only after the question, which may stand for longer than a lease lasts.
-func accept(ctx context.Context, console *console, s *selection, kind string, roles []string, ask bool) ([]plan.Change, error) {
+func accept(ctx context.Context, console *console, s *selection, kind string, resources []string, ask bool) ([]plan.Change, error) {
 	e, request, region, err := findPins(ctx, s, kind)
 	if err != nil {
 		return nil, err
 	}
-	changes, err := e.Acceptable(ctx, request, roles)
+	changes, err := e.Acceptable(ctx, request, resources)
 	if err != nil {
 		return nil, err
 	}
@@ -79,11 +83,14 @@ func accept(ctx context.Context, console *console, s *selection, kind string, ro
 	return changes, err
 }
 
-// findPins returns the engine whose ledger holds the selected cluster's pins, and the request for its roles.
+// findPins returns the engine whose ledger holds the selected cluster's pins, and the request for the kind.
 func findPins(ctx context.Context, s *selection, kind string) (_ *engine.Engine, request engine.Request, region aws.Config, _ error) {
 	picked, err := kinds.Select([]string{kind})
 	if err != nil {
 		return nil, request, region, err
+	}
+	if !picked[0].Pins {
+		return nil, request, region, fmt.Errorf("the kind %s has no pins", picked[0].Name)
 	}
 	entries, err := s.sources()
 	if err != nil {
@@ -105,38 +112,9 @@ func findPins(ctx context.Context, s *selection, kind string) (_ *engine.Engine,
 	return engineOf(stack), request, region, err
 }
 
-// printPin prints the very text that would be pinned, since a change's fields may be cut, and then how it differs.
-func printPin(s screen, change plan.Change) error {
-	if change.Type == string(config.LaunchTemplate) {
-		printTemplatePin(s, change)
-		return nil
-	}
-	policy := "Everyone outside the account who has access now."
-	if change.Type != string(config.StateStore) {
-		var err error
-		if policy, err = iam.PinnedPolicy(change.Pins[change.Name]); err != nil {
-			return err
-		}
-	}
-	s.line(bold, "To be pinned as the %s:", change.Title())
-	if policy == "" {
-		s.line(plain, "  No policy.")
-	}
-	for line := range strings.Lines(policy) {
-		s.line(plain, "  %s", strings.TrimRight(line, "\r\n"))
-	}
-	s.line(bold, "Against the old pin:")
-	fields := slices.Clone(change.Fields)
-	for i, field := range fields { // A change leads to the old pin, and this leads away from it.
-		fields[i].Before, fields[i].After = field.After, field.Before
-	}
-	printFields(s, fields)
-	return nil
-}
-
 func askToPin(ctx context.Context, console *console) error {
 	if !console.interactive {
-		return errors.New("there is no terminal to ask on: read the policy above, then pass --yes")
+		return errors.New("there is no terminal to ask on: read what is above, then pass --yes")
 	}
 	agreed, err := console.confirm(ctx, "Pin this?")
 	if err != nil || agreed {

@@ -99,6 +99,8 @@ clusters:
     repair: # report changes nothing; manual repairs on "fleetward invoke apply"; auto also unattended.
       sshkey: report
       bastion: report
+      network: report
+      template: report
       iam: report
 `)
 		}

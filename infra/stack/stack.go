@@ -148,6 +148,10 @@ func (s builder) warnOfSettings() {
 			s.warn("%s: repair.iam is %s, and the spec has no iam.permissionsBoundary. IAM cannot limit what a policy says, "+
 				"so that amounts to administrator access for whoever can change the function.", c.Entry.Name, mode)
 		}
+		if mode := c.Entry.Mode(config.Template); mode != config.Report {
+			s.warn("%s: repair.template is %s. IAM cannot limit what a launch template says, "+
+				"so whoever can change the function can launch with any instance profile in the account.", c.Entry.Name, mode)
+		}
 	}
 }
 

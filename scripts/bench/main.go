@@ -9,6 +9,7 @@ import (
 	"os"
 	"os/signal"
 	"path/filepath"
+	"slices"
 	"syscall"
 	"text/tabwriter"
 
@@ -75,7 +76,7 @@ func (b *bench) deploy(ctx context.Context) error {
 		err = b.load(ctx, example)
 	}
 	if err == nil {
-		b.stack, err = b.cloud.Deploy(ctx, b.settings, kinds.Deployed, config.SSHKey, config.IAM, config.Bastion, config.Instance)
+		b.stack, err = b.cloud.Deploy(ctx, b.settings, kinds.Deployed, append(slices.Clone(config.Repairable), config.Instance)...)
 	}
 	return err
 }

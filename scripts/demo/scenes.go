@@ -3,14 +3,13 @@ package main
 import (
 	"context"
 	"fmt"
-	"maps"
-	"os/exec"
-	"slices"
-	"strings"
 	"time"
 
+	"github.com/aws/aws-sdk-go-v2/service/ec2"
 	"github.com/aws/aws-sdk-go-v2/service/ec2/types"
+	"github.com/aws/aws-sdk-go-v2/service/ec2instanceconnect"
 	"github.com/aws/aws-sdk-go-v2/service/iam"
+	"github.com/aws/aws-sdk-go-v2/service/s3"
 
 	"github.com/fleetward/fleetward/scripts/localcloud"
 	"github.com/fleetward/fleetward/scripts/localcloud/fixture"
@@ -23,7 +22,12 @@ const intruder localcloud.Caller = "intruder"
 var scenes = []func(*demo, context.Context) error{
 	(*demo).swapKey,
 	(*demo).openBastion,
+	(*demo).openAPI,
+	(*demo).rekeyTemplate,
 	(*demo).grantAdmin,
+	(*demo).publishStateStore,
+	(*demo).weakenNode,
+	(*demo).pushKey,
 	(*demo).launchImpostor,
 	(*demo).showStatus,
 	(*demo).forgeOnGoogleCloud,
@@ -49,13 +53,13 @@ func (d *demo) swapKey(ctx context.Context) error {
 	step("An intruder swaps the cluster's SSH key pair, and a node launches with it")
 	// Launch times have whole seconds, and the example's own nodes must be older than the swap.
 	time.Sleep(time.Second)
-	if err := fixture.NewClients(d.cloud.Config(intruder)).SwapKeyPair(ctx, fixture.KeyPair, fixture.StrangersKey); err != nil {
+	if err := d.intruder().SwapKeyPair(ctx, fixture.KeyPair, fixture.StrangersKey); err != nil {
 		return err
 	}
 	if _, err := d.account.Launch(ctx, fixture.Workers); err != nil {
 		return err
 	}
-	return d.expectRepair(ctx)
+	return d.expect(ctx, finding.Repaired)
 }
 
 func (d *demo) openBastion(ctx context.Context) error {
@@ -63,22 +67,77 @@ func (d *demo) openBastion(ctx context.Context) error {
 	rule := types.SecurityGroupRule{
 		GroupId: d.account.GroupID("bastion-elb"), IpProtocol: new("tcp"), FromPort: new(int32(0)), ToPort: new(int32(1024)), CidrIpv4: new("0.0.0.0/0"),
 	}
-	if err := fixture.NewClients(d.cloud.Config(intruder)).Authorize(ctx, rule); err != nil {
+	if err := d.intruder().Authorize(ctx, rule); err != nil {
 		return err
 	}
-	return d.expectRepair(ctx)
+	return d.expect(ctx, finding.Repaired)
+}
+
+func (d *demo) openAPI(ctx context.Context) error {
+	step("The intruder opens the Kubernetes API to the world, over IPv6")
+	rule := types.SecurityGroupRule{
+		GroupId: d.account.GroupID("masters"), IpProtocol: new("tcp"), FromPort: new(int32(443)), ToPort: new(int32(443)), CidrIpv6: new("::/0"),
+	}
+	if err := d.intruder().Authorize(ctx, rule); err != nil {
+		return err
+	}
+	return d.expect(ctx, finding.Repaired)
+}
+
+func (d *demo) rekeyTemplate(ctx context.Context) error {
+	step("The intruder has the launch template give every new worker another SSH key")
+	_, err := d.intruder().EC2.CreateLaunchTemplateVersion(ctx, &ec2.CreateLaunchTemplateVersionInput{
+		LaunchTemplateName: new(fixture.Workers), SourceVersion: new("1"),
+		LaunchTemplateData: &types.RequestLaunchTemplateData{KeyName: new("intruder")},
+	})
+	if err != nil {
+		return err
+	}
+	return d.expect(ctx, finding.Repaired)
 }
 
 func (d *demo) grantAdmin(ctx context.Context) error {
 	step("The intruder makes every node an administrator of the account")
-	_, err := fixture.NewClients(d.cloud.Config(intruder)).IAM.PutRolePolicy(ctx, &iam.PutRolePolicyInput{
+	_, err := d.intruder().IAM.PutRolePolicy(ctx, &iam.PutRolePolicyInput{
 		RoleName: new("nodes." + fixture.Cluster), PolicyName: new("metrics-fix"),
 		PolicyDocument: new(`{"Version": "2012-10-17", "Statement": {"Effect": "Allow", "Action": "*", "Resource": "*"}}`),
 	})
 	if err != nil {
 		return err
 	}
-	return d.expectRepair(ctx)
+	return d.expect(ctx, finding.Repaired)
+}
+
+func (d *demo) publishStateStore(ctx context.Context) error {
+	step("The intruder lets everyone read the state store, which fleetward only reports")
+	const policy = `{"Version": "2012-10-17", "Statement": [
+		{"Effect": "Allow", "Principal": "*", "Action": "s3:GetObject", "Resource": "arn:aws:s3:::` + fixture.Bucket + `/*"}]}`
+	if _, err := d.intruder().S3.PutBucketPolicy(ctx, &s3.PutBucketPolicyInput{Bucket: new(fixture.Bucket), Policy: new(policy)}); err != nil {
+		return err
+	}
+	return d.expect(ctx, finding.Open)
+}
+
+func (d *demo) weakenNode(ctx context.Context) error {
+	step("The intruder lets a running worker's pods reach its credentials")
+	_, err := d.intruder().EC2.ModifyInstanceMetadataOptions(ctx, &ec2.ModifyInstanceMetadataOptionsInput{
+		InstanceId: d.firstWorker(), HttpTokens: types.HttpTokensStateOptional, HttpPutResponseHopLimit: new(int32(3)),
+	})
+	if err != nil {
+		return err
+	}
+	return d.expect(ctx, finding.Open)
+}
+
+func (d *demo) pushKey(ctx context.Context) error {
+	step("The intruder pushes a key to that worker, by EC2 Instance Connect")
+	_, err := ec2instanceconnect.NewFromConfig(d.cloud.Config(intruder)).SendSSHPublicKey(ctx, &ec2instanceconnect.SendSSHPublicKeyInput{
+		InstanceId: d.firstWorker(), InstanceOSUser: new("ubuntu"), SSHPublicKey: new(fixture.StrangersKey),
+	})
+	if err != nil {
+		return err
+	}
+	return d.expect(ctx, finding.Resolved)
 }
 
 func (d *demo) launchImpostor(ctx context.Context) error {
@@ -89,7 +148,7 @@ func (d *demo) launchImpostor(ctx context.Context) error {
 	}
 	input := d.account.LaunchInput(fixture.Workers)
 	input.IamInstanceProfile.Name = new("masters." + fixture.Cluster)
-	impostor, err := fixture.NewClients(d.cloud.Config(intruder)).Join(ctx, fixture.Workers, input)
+	impostor, err := d.intruder().Join(ctx, fixture.Workers, input)
 	if err != nil {
 		return err
 	}
@@ -112,66 +171,4 @@ func (d *demo) launchImpostor(ctx context.Context) error {
 func (d *demo) showStatus(ctx context.Context) error {
 	step("You look in")
 	return d.runCLI(ctx, nil, 2, "status")
-}
-
-// runCLI shows what the real CLI prints, and checks its exit code.
-func (d *demo) runCLI(ctx context.Context, variables []string, code int, args ...string) error {
-	program, err := d.cloud.Build(ctx, "cmd/fleetward")
-	if err != nil {
-		return err
-	}
-	cmd := exec.CommandContext(ctx, program, args...)
-	cmd.Dir, cmd.Env = d.cloud.Dir, append(d.cloud.Env("you"), variables...)
-	output, err := cmd.Output()
-	fmt.Println()
-	say("$ fleetward %s", strings.Join(args, " "))
-	for line := range strings.Lines(string(output)) {
-		say("%s", strings.TrimSuffix(line, "\n"))
-	}
-	if cmd.ProcessState.ExitCode() != code {
-		return fmt.Errorf("fleetward %s: expected the exit code %d: %w", args[0], code, err)
-	}
-	return nil
-}
-
-// expectRepair shows what the intruder's calls lead to, and fails unless that is a repair.
-func (d *demo) expectRepair(ctx context.Context) error {
-	say("The intruder called %s.", strings.Join(d.cloud.TakeCalls().By(intruder).Names(), ", "))
-	findings, err := d.deliver(ctx)
-	if err != nil {
-		return err
-	}
-	calls := d.cloud.TakeCalls().Guarded()
-	for _, kind := range slices.Sorted(maps.Keys(d.stack.Functions)) {
-		function := d.stack.Functions[kind]
-		if writes := calls.By(function.Caller).Where(localcloud.Call.Writes); len(writes) > 0 {
-			say("By way of EventBridge and SQS, %s woke and called %s.", function.Name, strings.Join(writes.Names(), ", "))
-		}
-	}
-	for _, f := range findings {
-		printFinding("SNS", f)
-	}
-	if len(findings) == 0 || slices.ContainsFunc(findings, func(f finding.Finding) bool { return f.Status != finding.Repaired }) {
-		return fmt.Errorf("expected a repair; the functions said:\n%s", d.logs())
-	}
-	return nil
-}
-
-// deliver runs the functions until their queues are empty, and returns what came out of SNS.
-func (d *demo) deliver(ctx context.Context) ([]finding.Finding, error) {
-	delivery, err := d.stack.Drain(ctx)
-	if err != nil {
-		return nil, err
-	}
-	if delivery.Acknowledged == 0 || delivery.Returned > 0 {
-		return nil, fmt.Errorf("%+v messages; the functions said:\n%s", delivery, d.logs())
-	}
-	return d.stack.TakeFindings(ctx)
-}
-
-func (d *demo) logs() (text string) {
-	for _, function := range d.stack.Functions {
-		text += function.Log()
-	}
-	return text
 }

@@ -39,7 +39,7 @@ func (e *Engine) Accept(ctx context.Context, request Request, shown []plan.Chang
 		return nil, err
 	}
 	if !slices.EqualFunc(shown, current, func(a, b plan.Change) bool { return maps.Equal(a.Pins, b.Pins) }) {
-		return nil, errors.New("the policy has changed since it was shown, so nothing was pinned: run this again")
+		return nil, errors.New("it has changed since it was shown, so nothing was pinned: run this again")
 	}
 	if err := p.lease.Commit(ctx, p.page, p.acceptance(shown, p.Person.who())); err != nil {
 		return nil, err
@@ -101,7 +101,7 @@ func choosePins(changes []plan.Change, names []string) ([]plan.Change, error) {
 	unknown := slices.ContainsFunc(names, func(name string) bool { return !slices.Contains(differing, name) })
 	switch {
 	case len(changes) == 0:
-		return nil, errors.New("no pinned policy differs in a way that can be accepted: " +
+		return nil, errors.New("nothing differs from its pin in a way that can be accepted: " +
 			"a public bucket, or a main policy that makes an administrator, never is")
 	case unknown || len(names) == 0 && len(changes) > 1:
 		return nil, fmt.Errorf("name what to accept, out of %s", strings.Join(differing, ", "))

@@ -51,10 +51,8 @@ func (p *pass) countUndoneRepairs(changes []plan.Change) {
 }
 
 func (p *pass) facts(changes []plan.Change) plan.Facts {
-	facts := plan.Facts{
-		Now: p.Now(), Exemptions: p.describer().exemptions(p.Now()).inForce(), Mode: p.Entry.Mode(p.Kind.Name),
-		Pause: p.page.Pause, Trips: p.memory.Breakers.Trips, Drift: map[finding.Subject]plan.Drift{},
-	}
+	facts := p.exemptionFacts()
+	facts.Mode, facts.Pause, facts.Trips = p.Entry.Mode(p.Kind.Name), p.page.Pause, p.memory.Breakers.Trips
 	if p.kops != nil {
 		facts.Kops = p.kops.facts(p.memory, p.Entry.SettleTime())
 	}
@@ -65,6 +63,7 @@ func (p *pass) facts(changes []plan.Change) plan.Facts {
 		}
 		return facts
 	}
+	facts.Drift = make(map[finding.Subject]plan.Drift, len(changes))
 	for _, change := range changes {
 		facts.Drift[change.Subject] = p.driftOf(change, facts.Now)
 	}
@@ -147,7 +146,7 @@ func canBegin(ctx context.Context) error {
 
 func (p *pass) tellOfWrite(ctx context.Context, change plan.Change) {
 	p.Log.InfoContext(ctx, "repairing", "cluster", p.Entry.Name, "change", change)
-	if p.Person != nil && p.Person.Operator != nil {
+	if p.Person.isWatching() {
 		p.Person.Operator.Applying(change)
 	}
 }
@@ -166,12 +165,12 @@ func (p *pass) underLease(ctx context.Context, write func(context.Context)) erro
 
 // uninterrupted keeps Ctrl-C from leaving a replacement half done, or a change unrecorded.
 func (p *pass) uninterrupted(ctx context.Context) context.Context {
-	if p.Person != nil && p.Person.OwnCredentials {
+	if p.Person.usesOwnCredentials() {
 		return context.WithoutCancel(ctx)
 	}
 	return ctx
 }
 
 func (p *pass) wait(ctx context.Context) bool {
-	return p.Person != nil && p.Person.Operator != nil && p.Person.Operator.Wait(ctx, "AWS to catch up")
+	return p.Person.isWatching() && p.Person.Operator.Wait(ctx, "AWS to catch up")
 }

@@ -78,6 +78,10 @@ type Person struct {
 	Operator Operator
 }
 
+func (p *Person) usesOwnCredentials() bool { return p != nil && p.OwnCredentials }
+
+func (p *Person) isWatching() bool { return p != nil && p.Operator != nil }
+
 // Operator is the person's side of an apply.
 type Operator interface {
 	// Applying is told of each change before it is made.

@@ -31,7 +31,7 @@ func (d describer) describeLeftovers(changes []plan.Change) finding.Finding {
 		}
 	}
 	f.Summary = "The spec does not want what kOps has left here: " + strings.Join(parts, "; ") +
-		". `kops update cluster --prune` removes that, and so does the remedy."
+		". The remedy removes that. So does `kops update cluster --prune`, but for the few rules that kOps never prunes."
 	f.Remedy = d.command("apply", f.Subject, flags...)
 	return d.describe(f)
 }

@@ -34,7 +34,7 @@ func (p *pass) observation(change plan.Change, stage finding.Stage) finding.Obse
 
 // recordBeginning stores a function's repairs before it makes them, so that they are told of even if it dies.
 func (p *pass) recordBeginning(ctx context.Context, repairs []finding.Observation) error {
-	if p.Person != nil && p.Person.OwnCredentials {
+	if p.Person.usesOwnCredentials() {
 		return nil
 	}
 	result, tracked := p.newResult(p.calls), map[string]finding.Tracked{}
@@ -59,15 +59,7 @@ func (p *pass) record(ctx context.Context, r result, failure error) error {
 		return p.lease.Commit(ctx, p.page, p.concludeByHand(r))
 	}
 
-	var found []finding.Subject
-	findings, _ := p.describer().describeFindings(r.survey, p.Now())
-	for _, f := range findings {
-		found = append(found, f.Subject)
-	}
-	for _, opening := range r.survey.Openings {
-		found = append(found, opening.Subject)
-	}
-	if err := p.recall(ctx, found); err != nil {
+	if err := p.recall(ctx, p.subjectsIn(r.survey)); err != nil {
 		return err
 	}
 	update := ledger.Update{Times: p.page.Times}
@@ -85,6 +77,17 @@ func (p *pass) record(ctx context.Context, r result, failure error) error {
 	}
 	p.tally.Routes = update.Routes
 	return p.lease.Commit(ctx, p.page, update)
+}
+
+// subjectsIn returns what a survey may open a finding about, apart from its changes.
+func (p *pass) subjectsIn(survey plan.Survey) (subjects []finding.Subject) {
+	for _, f := range slices.Concat(survey.Findings, p.describer().exemptions(p.Now()).findings()) {
+		subjects = append(subjects, f.Subject)
+	}
+	for _, opening := range survey.Openings {
+		subjects = append(subjects, opening.Subject)
+	}
+	return subjects
 }
 
 // rememberWhatWasTold moves the pins and kOps's work on. That happens only together with the record of it.

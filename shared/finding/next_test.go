@@ -28,3 +28,17 @@ func TestACallOfTheClosingsOwnSecondIsKeptForTheNextOccurrence(t *testing.T) {
 		t.Errorf("got %+v", f)
 	}
 }
+
+func TestACallMadeAsANodesFindingClosesNamesNobodyElseOnIt(t *testing.T) {
+	now, causes := time.Date(2026, 11, 3, 9, 0, 0, 0, time.UTC), []finding.Footprint{"set the ranges"}
+	outside := finding.Observation{Finding: finding.Finding{}.In("cluster", "kind"), Causes: causes}
+	by := func(actor string) []finding.Call {
+		return []finding.Call{{Actor: actor, Event: finding.Event{ID: actor, Time: now}, Footprints: causes}}
+	}
+	tracked := finding.Next(nil, finding.Result{
+		Now: now, Slow: true, Calls: by("alice"), Observed: []finding.Observation{outside}, Ended: map[string]finding.Closing{outside.Finding.ID: {}},
+	}).Saved
+	if told := finding.Next(tracked, finding.Result{Now: now, Slow: true, Calls: by("bob")}).Transitions; len(tracked) != 1 || len(told) > 0 {
+		t.Errorf("tracked %+v, and then told %+v", tracked, told)
+	}
+}
