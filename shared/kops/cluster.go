@@ -34,6 +34,8 @@ type Kops struct {
 	Applied string
 	// Version is that of the kOps which last applied the cluster, or empty.
 	Version string
+	// ConfiguredAt is when kOps last wrote the configuration of each instance group's nodes. A copy of a store may have none.
+	ConfiguredAt map[string]time.Time
 	// EditedAt is when the spec that people edit was last written, and PolicySettings are those of that spec.
 	EditedAt       time.Time
 	PolicySettings PolicySettings

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/fleetward/fleetward/shared/text/yamlfile"
 )
@@ -134,6 +135,21 @@ func (c *Cluster) defaultSubnets() []Subnet {
 		return preferred
 	}
 	return without(UtilitySubnet)
+}
+
+// ConfiguredAt returns when kOps last wrote a node configuration that the group's script follows from: its own, or a
+// control plane's, which holds the CA's certificates. In a copy of a store without those, the group's own file has to tell.
+func (c *Cluster) ConfiguredAt(group InstanceGroup) time.Time {
+	if len(c.Kops.ConfiguredAt) == 0 {
+		return group.EditedAt
+	}
+	last := c.Kops.ConfiguredAt[group.Name]
+	for _, other := range c.Groups {
+		if at := c.Kops.ConfiguredAt[other.Name]; other.Role == ControlPlane && at.After(last) {
+			last = at
+		}
+	}
+	return last
 }
 
 // AdditionalGroups returns the ids of the security groups that a group's template has beside its role's, or the override.

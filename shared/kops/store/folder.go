@@ -16,6 +16,10 @@ type folder struct{}
 func (folder) List(_ context.Context, wanted []string) ([]File, error) {
 	var paths []string
 	for _, path := range wanted {
+		if isNodeConfig(path) {
+			paths = append(paths, localNodeConfigs(path)...)
+			continue
+		}
 		if !strings.HasSuffix(path, "/") {
 			paths = append(paths, path)
 			continue

@@ -34,7 +34,7 @@ func list(ctx context.Context, store Store, wanted []string) ([]File, error) {
 	return listed, nil
 }
 
-// fetch reads those of the wanted files that exist. They are all in one store.
+// fetch reads those of the wanted files that exist. They are all in one store. Node configurations come without their data.
 func (l *Loader) fetch(ctx context.Context, budget *budget, wanted []string) (snapshot, error) {
 	store, err := l.store(wanted[0])
 	if err != nil {
@@ -46,7 +46,9 @@ func (l *Loader) fetch(ctx context.Context, budget *budget, wanted []string) (sn
 	}
 	var bytes int64
 	for _, file := range listed {
-		bytes += min(file.Size, yamlfile.MaxBytes) // A larger one is refused by its own name.
+		if !isNodeConfig(file.URL) {
+			bytes += min(file.Size, yamlfile.MaxBytes) // A larger one is refused by its own name.
+		}
 	}
 	if err := budget.spend(bytes); err != nil {
 		return nil, err
@@ -56,6 +58,10 @@ func (l *Loader) fetch(ctx context.Context, budget *budget, wanted []string) (sn
 	reads, ctx := errgroup.WithContext(ctx)
 	reads.SetLimit(parallelReads)
 	for i, file := range listed {
+		if isNodeConfig(file.URL) {
+			files[i] = Content{File: file}
+			continue
+		}
 		reads.Go(safely.Func(func() (err error) {
 			if err := context.Cause(ctx); err != nil {
 				return err

@@ -17,6 +17,7 @@ type Store interface {
 	// List returns those of the wanted files that exist. A URL that ends in a
 	// slash stands for the files directly inside it. Only a listing can tell an
 	// absent file from a forbidden one. It may stop once it has more than MaxFiles.
+	// One pattern can be wanted too, nodeConfigs, which Span understands.
 	List(ctx context.Context, wanted []string) ([]File, error)
 	// Read returns a listed file as it is now, which may be a later version than the listing saw.
 	Read(ctx context.Context, listed File) (Content, error)

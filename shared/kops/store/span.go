@@ -41,7 +41,7 @@ func NewSpan(wanted []string) Span {
 func (s Span) URL(key string) (url string, wanted bool) {
 	url = s.base + key
 	folder := url[:strings.LastIndex(url, "/")+1]
-	return url, url != folder && (slices.Contains(s.wanted, url) || slices.Contains(s.wanted, folder))
+	return url, url != folder && (slices.Contains(s.wanted, url) || slices.Contains(s.wanted, folder) || isWantedNodeConfig(url, s.wanted))
 }
 
 // EndsBefore reports whether a listing that has reached the key can stop.

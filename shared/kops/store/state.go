@@ -48,7 +48,8 @@ func (l *Loader) loadState(ctx context.Context, store, name string) (*kops.Clust
 	s := &state{loader: l, name: name, base: store + "/" + name, times: times}
 	s.budget = &budget{cluster: s.base, holdingMuch: &l.holdingMuch}
 	defer s.budget.release()
-	err = s.fetch(ctx, s.base+configFile, s.base+completedFile, s.base+versionFile, s.base+groupsFolder, s.base+keyStore+keysFolder)
+	err = s.fetch(ctx,
+		s.base+configFile, s.base+completedFile, s.base+versionFile, s.base+groupsFolder, s.base+keyStore+keysFolder, s.base+nodeConfigs)
 	if err != nil {
 		return nil, err
 	}
@@ -67,7 +68,7 @@ func (l *Loader) loadState(ctx context.Context, store, name string) (*kops.Clust
 			return nil, err
 		}
 	}
-	c.Kops.Files = s.wanted
+	c.Kops.Files = slices.DeleteFunc(s.wanted, isNodeConfig)
 	return c, nil
 }
 
@@ -138,9 +139,10 @@ func (s *state) readCompleted(ctx context.Context, c *kops.Cluster) error {
 	if err != nil {
 		return err
 	}
-	if err := s.fetch(ctx, base+completedFile, base+versionFile); err != nil {
+	if err := s.fetch(ctx, base+completedFile, base+versionFile, base+nodeConfigs); err != nil {
 		return err
 	}
+	c.Kops.ConfiguredAt = s.files.configuredAt(base)
 	file, ok := s.files.file(base + completedFile)
 	if !ok {
 		return nil

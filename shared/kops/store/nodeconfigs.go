@@ -1,0 +1,55 @@
+package store
+
+import (
+	"io/fs"
+	"os"
+	"regexp"
+	"slices"
+	"strings"
+	"time"
+)
+
+// nodeConfigs stands for the configuration that kOps writes for each instance group's nodes. These files may hold secrets,
+// so they are listed and never read. Their times are the only trace of an apply that leaves the completed spec as it was.
+const nodeConfigs = "/igconfig/*/*/nodeupconfig.yaml"
+
+var nodeConfigURL = regexp.MustCompile(`^(.*)/igconfig/[^/]+/([^/]+)/nodeupconfig\.yaml$`)
+
+// asNodeConfig returns the folder of the cluster, and the instance group, whose node configuration a URL names.
+func asNodeConfig(url string) (base, group string, is bool) {
+	match := nodeConfigURL.FindStringSubmatch(url)
+	if match == nil {
+		return "", "", false
+	}
+	return match[1], match[2], true
+}
+
+func isNodeConfig(url string) bool { return nodeConfigURL.MatchString(url) }
+
+func isWantedNodeConfig(url string, wanted []string) bool {
+	base, _, is := asNodeConfig(url)
+	return is && slices.Contains(wanted, base+nodeConfigs)
+}
+
+// localNodeConfigs returns the paths that a pattern stands for. A folder that cannot be listed has none.
+func localNodeConfigs(pattern string) []string {
+	base := strings.TrimSuffix(pattern, nodeConfigs)
+	paths, _ := fs.Glob(os.DirFS(base), strings.TrimPrefix(nodeConfigs, "/"))
+	for i, inside := range paths {
+		paths[i] = base + "/" + inside
+	}
+	return paths
+}
+
+// configuredAt returns when each instance group's node configuration was last written.
+func (s snapshot) configuredAt(base string) (times map[string]time.Time) {
+	for _, file := range s {
+		if folder, group, is := asNodeConfig(file.URL); is && folder == base && file.Modified.After(times[group]) {
+			if times == nil {
+				times = map[string]time.Time{}
+			}
+			times[group] = file.Modified
+		}
+	}
+	return times
+}
