@@ -31,6 +31,7 @@ func TestTemplatesUnderRealKops(t *testing.T) {
 		name := "--name=" + b.Cluster
 		for _, commands := range [][][]string{
 			{{"edit", "instancegroup", "workers", name, "--set=spec.compressUserData=false", "--set=spec.rootVolume.encryption=false"}},
+			{{"edit", "instancegroup", "workers", name, "--set=spec.kubelet.maxPods=50", "--set=spec.machineType=t3.large"}},
 			{{"create", "keypair", "kubernetes-ca", name}},
 			{{"edit", "cluster", name, "--set=spec.kubernetesVersion=v1.35.1"}},
 			{{"delete", "sshpublickey", b.Cluster}, {"create", "sshpublickey", b.Cluster, "-i", b.write("new.pub", fixture.StrangersKey)}},

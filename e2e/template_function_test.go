@@ -3,6 +3,7 @@ package e2e
 import (
 	"fmt"
 	"path/filepath"
+	"reflect"
 	"slices"
 	"strings"
 	"testing"
@@ -141,18 +142,22 @@ func TestAnUnappliedEditOfAGroupIsKeptThroughARepair(t *testing.T) {
 }
 
 func TestUserDataMovesWithKopsAndIsOtherwiseLeftToAPerson(t *testing.T) {
-	b := operate(t, autoTemplate, config.Template)
-	var rotated string
-	for _, checksum := range []string{"second", "third"} { // Each move is told, though the state store and the actor are the same.
-		rotated = fixture.BootScript(fixture.Cluster, "workers", checksum)
-		b.addVersion(setUserData(rotated))
-		if f := b.deliver().done().wrote().told(resolved); f.Severity != finding.Medium || f.Actor != intruder.ARN() {
-			t.Errorf("got %+v", f)
-		}
+	// Where a store has no node configuration, the group's file stands in, and may be of the same second as the one below.
+	b := operate(t, autoTemplate, config.Template, func(a *fixture.Account) {
+		a.State[fixture.Cluster+"/igconfig/bastion/bastions/nodeupconfig.yaml"] = "never read"
+	})
+	b.putState(fixture.Cluster+"/igconfig/node/workers/nodeupconfig.yaml", "never read")
+	b.addVersion(setUserData(fixture.BootScript(fixture.Cluster, "workers", "second")))
+	f := b.deliver().done().wrote().told(resolved)
+	if f.Severity != finding.Medium || f.Actor != intruder.ARN() || !strings.Contains(f.Summary, "only in the certificates") {
+		t.Errorf("after an apply: got %+v", f)
 	}
 
-	b.addVersion(setUserData(replaced(rotated, "artifacts.example.com", "mirror.example.net")))
-	wantText(t, b.deliver().done().wrote().told(open).Summary, "nothing rules one out")
+	b.addVersion(setUserData(fixture.BootScript(fixture.Cluster, "workers", "third")))
+	f = b.deliver().done().wrote().told(open)
+	if f.Severity != finding.High || f.Actor != intruder.ARN() || !strings.Contains(f.Summary, "nothing rules one out") {
+		t.Errorf("with no further apply: got %+v", f)
+	}
 	b.putState(fixture.Cluster+"/kops-version.txt", "1.38.0")
 	b.sweep().done().wrote().told()
 	b.cli(0, "accept", "--kind=template", fixture.Workers, "--yes").says("user data = sha256:")
@@ -233,11 +238,77 @@ func TestAGroupThatCannotBeJudgedCostsNoOther(t *testing.T) {
 	b.addVersion(setUserData("#!/bin/sh\n"))
 	b.cli(1, "plan", onlyTemplate).says("neither optional nor required", "not one that kOps writes")
 	b.cli(0, "plan", "--only=sshkey")
-	for _, read := range []string{"LaunchTemplateVersions", "LaunchTemplates", "Images", "Subnets", "SecurityGroups"} {
-		remove := b.cloud.Inject(localcloud.Fault{Call: "ec2:Describe" + read, Status: 403, Code: "UnauthorizedOperation"})
-		if out := b.cli(1, "plan", onlyTemplate).says("Describe" + read).stdout; strings.Contains(out, "kOps writes") {
+}
+
+func TestAFailedReadCostsATemplateOnlyWhatRestsOnIt(t *testing.T) {
+	b := operate(t, autoTemplate, config.Template)
+	b.addVersion(strangersKey)
+	deny := func(read string) (remove func()) {
+		return b.cloud.Inject(localcloud.Fault{Call: "ec2:Describe" + read, Status: 403, Code: "UnauthorizedOperation"})
+	}
+	showsKey := map[string]bool{"LaunchTemplateVersions": false, "LaunchTemplates": false, "Images": true, "SecurityGroups": true}
+	for read, want := range showsKey {
+		remove := deny(read)
+		b.cloud.TakeCalls()
+		out := b.cli(1, "apply", "--yes", "--force", onlyTemplate).says("Describe" + read).stdout
+		if strings.Contains(out, "stranger") != want {
 			t.Errorf("without %s: %s", read, out)
 		}
+		wantWrites(t, b.cloud.TakeCalls().By(operator))
 		remove()
 	}
+
+	b.updateWorkers(autoscaling.UpdateAutoScalingGroupInput{VPCZoneIdentifier: b.Subnets[2].SubnetId})
+	remove := deny("Subnets")
+	b.sweep().wrote(createVersion, setDefault).told(repaired)
+	remove()
+	b.sweep().wrote().told(open)
+	defer deny("Subnets")()
+	b.sweep().wrote().told()
+}
+
+func TestAGroupThatBecomesUnreadableLosesNoAccess(t *testing.T) {
+	b := operate(t, autoTemplate, config.Template)
+	file := b.State[workersFile]
+	b.putState(workersFile, file+"  instanceMetadata: {httpTokens: sometimes}\n")
+	b.putState(fixture.Cluster+"/kops-version.txt", "1.38.0")
+	b.sweep().wrote().told()
+	b.putState(workersFile, file)
+	b.sweep().done().wrote().told()
+}
+
+func TestForeignUserDataIsFoundWithoutAPin(t *testing.T) {
+	const foreign = "#!/bin/sh\necho stranger\n"
+	b := newBench(t)
+	bastions := b.named("bastions")
+	Must(b.intruder.EC2.CreateLaunchTemplateVersion(t.Context(), &ec2.CreateLaunchTemplateVersionInput{
+		LaunchTemplateName: bastions, SourceVersion: new("1"), LaunchTemplateData: &launchData{UserData: new("IyEvYmluL3NoCg==")},
+	}))(t)
+	archive := "Content-Type: multipart/mixed; boundary=\"B\"\nMIME-Version: 1.0\n"
+	for _, part := range []string{fixture.BootScript(fixture.Cluster, "workers", "first"), foreign} {
+		archive += "\n--B\nContent-Type: text/x-shellscript\n\n" + part
+	}
+	b.wantSameLaunch(func() {
+		b.addVersion(setUserData(archive + "\n--B--\n"))
+		b.cli(2, "plan", onlyTemplate).says(*bastions, fixture.Workers, "additional user data")
+		b.cli(0, "apply", "--yes", "--force", onlyTemplate)
+	})
+}
+
+func TestAGroupThatNamesItsVersionByNumber(t *testing.T) {
+	b := operate(t, autoTemplate, config.Template)
+	id, right := b.workersTemplate().LaunchTemplateId, b.latestData()
+	b.pointWorkers(id, "1")
+	wrong := b.addVersion(strangersKey)
+	b.setDefaultVersion(wrong)
+	b.deliver().done().wrote().told()
+	b.pointWorkers(id, wrong)
+	if f := b.deliver().done().wrote().told(open); f.Actor != intruder.ARN() || f.Severity != finding.Critical {
+		t.Errorf("got %+v", f)
+	}
+	b.cli(0, "apply", "--yes", "--force", onlyTemplate)
+	if !reflect.DeepEqual(b.latestData(), right) || *b.workersTemplate().Version != "$Latest" {
+		t.Errorf("the group launches\n%s", b.nextLaunch())
+	}
+	b.wantEmptyPlan(onlyTemplate)
 }

@@ -2,6 +2,7 @@ package template
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"slices"
 
@@ -16,6 +17,17 @@ import (
 type network struct {
 	securityGroups map[string]string // ids by name
 	subnets        []account.Subnet
+	// unread holds the settings that rest on a read which has failed.
+	unread failures
+}
+
+func (vpc network) idsOf(c *kops.Cluster, subnets []kops.Subnet) value {
+	var ids []string
+	for _, subnet := range subnets {
+		found, _ := account.FindSubnet(c, subnet, vpc.subnets)
+		ids = append(ids, cmp.Or(found.ID, subnet.ID, subnet.Name))
+	}
+	return setOf(ids...)
 }
 
 // desired is what the spec asks of one group. What the VPC does not hold yet goes by its name, in place of an id.
@@ -24,6 +36,8 @@ type desired struct {
 	model   version
 	values  values
 	subnets value
+	// anySubnet holds all of the cluster's, out of which an earlier file of the group has chosen too.
+	anySubnet value
 }
 
 func desire(c *kops.Cluster, group kops.InstanceGroup, vpc network) (desired, error) {
@@ -34,11 +48,7 @@ func desire(c *kops.Cluster, group kops.InstanceGroup, vpc network) (desired, er
 	if err != nil {
 		return desired{}, err
 	}
-	d := desired{model: modelOf(c, group, subnets, vpc)}
-	for _, subnet := range subnets {
-		found, _ := account.FindSubnet(c, subnet, vpc.subnets)
-		d.subnets = setOf(append(d.subnets, cmp.Or(found.ID, subnet.ID, subnet.Name))...)
-	}
+	d := desired{model: modelOf(c, group, subnets, vpc), subnets: vpc.idsOf(c, subnets), anySubnet: vpc.idsOf(c, c.Subnets)}
 	d.values = valuesOf(d.model)
 	if !group.Template.HasImageID() {
 		delete(d.values, machineImage)
@@ -109,6 +119,15 @@ func intents(c *kops.Cluster) (all []plan.Intent) {
 				Grave:  s == profile && group.Role != kops.ControlPlane && stated.equal(controlPlaneProfile(c)),
 			})
 		}
+	}
+	return all
+}
+
+// unreadable returns why intents has left some groups out.
+func unreadable(c *kops.Cluster) (all error) {
+	for _, group := range c.ScalingGroups() {
+		_, err := desire(c, group, network{})
+		all = errors.Join(all, err)
 	}
 	return all
 }

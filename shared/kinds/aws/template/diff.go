@@ -1,8 +1,10 @@
 package template
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 	"time"
@@ -33,6 +35,8 @@ func newDiffer(draft *plan.Draft, known engine.Known, name string, vpc network) 
 	c := draft.Cluster
 	d := &differ{Draft: draft, known: known, name: name, spec: c.ScalingGroups()[name]}
 	d.want, d.err = desire(c, d.spec, vpc)
+	d.unread = failures{}
+	maps.Copy(d.unread, vpc.unread)
 	if d.keepsPins() {
 		d.pin = parsePin(known.Pins[name])
 	}
@@ -45,18 +49,42 @@ func newDiffer(draft *plan.Draft, known engine.Known, name string, vpc network) 
 	return d
 }
 
-func diff(draft *plan.Draft, differs []*differ) {
-	for _, d := range differs {
-		if d.err != nil {
-			draft.Incomplete, draft.Partial = errors.Join(draft.Incomplete, fmt.Errorf("%s: %w", d.name, d.err)), true
-			continue
-		}
-		d.diff()
+// doWithoutImages takes in a failed read of them. An image names the root volume, and its owner tells whether kOps can have chosen it.
+func (d *differ) doWithoutImages(err error) {
+	d.unread[volumes] = cmp.Or(d.unread[volumes], err)
+	if !d.isStated(machineImage) {
+		d.unread[machineImage] = d.unread[volumes]
 	}
 }
 
+func diff(draft *plan.Draft, differs []*differ) {
+	var failed []error
+	fail := func(err error) {
+		if err != nil && !slices.ContainsFunc(failed, func(known error) bool { return known.Error() == err.Error() }) {
+			failed = append(failed, err)
+		}
+	}
+	for _, d := range differs {
+		if d.err != nil {
+			fail(fmt.Errorf("%s: %w", d.name, d.err))
+			continue
+		}
+		for _, s := range append([]*setting{subnets}, settings...) {
+			fail(d.unread[s])
+		}
+		d.diff()
+	}
+	draft.Incomplete = errors.Join(failed...)
+	draft.Partial = draft.Partial || draft.Incomplete != nil
+}
+
 func (d *differ) diff() {
-	d.Covered = append(d.Covered, templateResource(d.name), groupResource(d.name))
+	if !slices.ContainsFunc(settings, d.isUnread) {
+		d.Covered = append(d.Covered, templateResource(d.name))
+	}
+	if !d.isUnread(subnets) {
+		d.Covered = append(d.Covered, groupResource(d.name))
+	}
 	switch {
 	case d.group == nil:
 		d.diffMissingGroup()
@@ -83,6 +111,8 @@ func storePin(draft *plan.Draft, name, text string) {
 	draft.Pins[name] = text
 }
 
+func (d *differ) isUnread(s *setting) bool { return d.unread[s] != nil }
+
 // keepsPins is false without a ledger, and for a manifest, which shows nothing of kOps's applies.
 func (d *differ) keepsPins() bool { return d.known.Pins != nil && d.Cluster.Kops != nil }
 
@@ -94,16 +124,24 @@ func (d *differ) needsHistory() bool {
 	if d.group == nil || d.next == nil {
 		return false
 	}
-	differs := func(s *setting, has, want value) bool { return !has.equal(want) && !d.pin.holds(s, has) }
-	for s, has := range valuesOf(*d.next) {
-		want, stated := d.want.values[s]
-		if _, pinned := d.pin.value(s); stated && differs(s, has, want) || !stated && pinned && !d.pin.holds(s, has) {
-			return true
-		}
+	hasSubnets := d.group.subnets()
+	subnetsDiffer := !d.isUnread(subnets) && !hasSubnets.equal(d.want.subnets) && !d.pin.holds(subnets, hasSubnets)
+	tellsOfAnother := func(c call) bool { return d.passedVersion(c) > 0 || len(d.passedSources(c)) > 0 }
+	return slices.ContainsFunc(settings, d.isInQuestion) || subnetsDiffer || len(d.group.otherSources(d.next.templateID)) > 0 ||
+		slices.ContainsFunc(d.calls, tellsOfAnother)
+}
+
+// isInQuestion reports whether it takes the template's history to judge a setting of the next version.
+func (d *differ) isInQuestion(s *setting) bool {
+	has := s.read(*d.next)
+	switch {
+	case d.isUnread(s) || d.pin.holds(s, has):
+		return false
+	case d.isStated(s):
+		return !has.equal(d.want.values[s])
+	default:
+		return d.pin.has(s) || len(has) == 0 || d.isPlainlyForeign(s, *d.next)
 	}
-	return differs(subnets, d.group.subnets(), d.want.subnets) || len(d.group.otherSources(d.next.templateID)) > 0 ||
-		d.isPlainlyForeign(bootScript, *d.next) || d.isPlainlyForeign(machineImage, *d.next) ||
-		slices.ContainsFunc(d.calls, func(c call) bool { return d.passedVersion(c) > 0 || len(d.passedSources(c)) > 0 })
 }
 
 // editedAt returns when the file that gives a setting was written, if kOps is not known to have applied anything since.

@@ -107,12 +107,15 @@ func (d *differ) timeOf(causes []finding.Footprint) (first time.Time) {
 }
 
 func (d *differ) diffSubnets() {
+	if d.isUnread(subnets) {
+		return
+	}
 	resource, has, want := groupResource(d.name), d.group.subnets(), d.want.subnets
 	d.Want(itemOf(resource, subnets, want), has.equal(want))
 	switch {
 	case has.equal(want):
 		d.newPin = d.newPin.with(subnets, has)
-	case d.pin.holds(subnets, has) || d.maySubnetsBeEdited():
+	case d.pin.holds(subnets, has) || d.maySubnetsBeEdited(has):
 		d.addEdit(resource, subnets, has, want)
 	default:
 		unmade := slices.ContainsFunc(want, func(id string) bool { return !strings.HasPrefix(id, "subnet-") })
@@ -121,12 +124,14 @@ func (d *differ) diffSubnets() {
 }
 
 // maySubnetsBeEdited is all that can be told without a pin, since a group has no history.
-func (d *differ) maySubnetsBeEdited() bool {
-	_, pinned := d.pin.value(subnets)
+func (d *differ) maySubnetsBeEdited(has value) bool {
 	at, unapplied := d.editedAt(subnets)
 	_, announced := d.known.Open[groupResource(d.name).Part(subnets.name)]
+	if d.pin.has(subnets) || announced || !unapplied || len(has.beyond(d.want.anySubnet)) > 0 {
+		return false
+	}
 	// Copying a state store rewrites all of its files within moments.
-	return !pinned && !announced && unapplied && at.Sub(d.Cluster.Kops.AppliedAt) > time.Minute
+	return at.Sub(d.Cluster.Kops.AppliedAt) > time.Minute
 }
 
 // subnetsChange is risky: Auto Scaling replaces the instances in a zone that a group has lost.

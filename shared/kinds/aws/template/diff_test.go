@@ -1,6 +1,7 @@
 package template
 
 import (
+	"errors"
 	"fmt"
 	"maps"
 	"os"
@@ -38,6 +39,7 @@ func newScene(t *testing.T) *scene {
 	c.SSHKeyName, c.Kops = new("ours"), &kops.Kops{AppliedAt: applied, TouchedAt: applied, Applied: "a", Version: "1.36.2"}
 	s := &scene{cluster: c, spec: &c.Groups[2], known: engine.Known{Now: applied.Add(24 * time.Hour), Pins: map[string]string{}}}
 	s.spec.Template.Image = "ubuntu/noble-*"
+	c.Kops.ConfiguredAt = map[string]time.Time{s.spec.Name: applied}
 	s.choice, s.tags = latest, c.ClusterTags()
 	s.group = &scalingGroup{asgtypes.AutoScalingGroup{
 		VPCZoneIdentifier: new("subnet-a,subnet-b"),
@@ -112,11 +114,23 @@ var (
 	rotated    = withScript(strings.Replace(script, "first", "second", 1))
 	rewritten  = withScript(strings.Replace(script, "artifacts", "mirror", 1))
 	strange    = withScript("#!/bin/sh\n")
+	moreHops   = func(v *version) { v.data.MetadataOptions.HttpPutResponseHopLimit = new(int32(3)) }
+	noScript   = withScript("")
 	anotherKey = func(v *version) { v.data.KeyName = new("theirs") }
 )
 
 func (s *scene) kopsApplies(ago time.Duration) {
 	s.cluster.Kops.Applied, s.cluster.Kops.TouchedAt = "b", s.known.Now.Add(-ago)
+}
+
+// kopsConfigures leaves the trace of an apply that changes only one group's nodes.
+func (s *scene) kopsConfigures(group string, ago time.Duration) {
+	s.cluster.Kops.ConfiguredAt[group] = s.known.Now.Add(-ago)
+}
+
+func (s *scene) kopsRotates() {
+	s.kopsConfigures("control-plane", time.Minute)
+	s.add(rotated)
 }
 
 func (s *scene) editHops(ago time.Duration) {
@@ -128,31 +142,67 @@ func TestWhatBecomesOfEachDifference(t *testing.T) {
 		do   func(*scene)
 		want string
 	}{
-		"a rotated CA":                      {func(s *scene) { s.add(rotated) }, "record"},
-		"a new script after an apply":       {func(s *scene) { s.kopsApplies(time.Minute); s.add(rewritten) }, "record"},
-		"a new script long after an apply":  {func(s *scene) { s.kopsApplies(2 * time.Hour); s.add(rewritten) }, "risky high"},
-		"a new script, late in an upgrade":  {func(s *scene) { s.cluster.Kops.Version = "1.37.0"; s.add(rewritten) }, "record"},
-		"a strange script after an apply":   {func(s *scene) { s.kopsApplies(time.Minute); s.add(strange) }, "tighten critical"},
-		"a strange script after an upgrade": {func(s *scene) { s.cluster.Kops.Version = "2.0.0"; s.add(strange) }, "risky high"},
-		"a strange script without a ledger": {func(s *scene) { s.known.Pins = nil; s.add(strange) }, "finding critical"},
-		"an apply after a script was told":  {func(s *scene) { s.add(rewritten); s.look(); s.kopsApplies(0) }, "risky high"},
-		"a key along with a rotation":       {func(s *scene) { s.add(rotated, anotherKey) }, "risky critical"},
-		"a key after a rotation":            {func(s *scene) { s.add(rotated); s.add(anotherKey) }, "tighten critical"},
-		"back to before a rotation":         {func(s *scene) { s.add(rotated); s.look(); s.next = &s.history[1] }, "risky high"},
-		"a newer image of that name":        {func(s *scene) { s.add(withImage("canonical", "noble-2")) }, "record"},
-		"that name from another owner":      {func(s *scene) { s.add(withImage("stranger", "noble-2")) }, "risky high"},
-		"another name from that owner":      {func(s *scene) { s.add(withImage("canonical", "xenial-1")) }, "risky high"},
-		"an image that is not listed":       {func(s *scene) { s.add(withImage("", "")) }, "risky high"},
-		"an edit":                           {func(s *scene) { s.editHops(time.Hour) }, "note"},
-		"an edit without a ledger":          {func(s *scene) { s.known.Pins = nil; s.editHops(time.Hour) }, "note"},
-		"an edit of the subnets":            {func(s *scene) { s.spec.Subnets = []string{"utility-a"} }, "note"},
-		"no key":                            {func(s *scene) { s.add(func(v *version) { v.data.KeyName = nil }) }, "restore medium"},
-		"a template that lost its tags":     {func(s *scene) { s.tags = nil; s.add(anotherKey) }, "tighten critical held"},
-		"a namesake of the template":        {func(s *scene) { s.group.LaunchTemplate.LaunchTemplateId = new("lt-2") }, "risky critical"},
-		"no group":                          {func(s *scene) { s.group = nil }, "finding medium"},
-		"no template, and another's":        {func(s *scene) { s.next = nil }, "finding critical, finding medium"},
-		"that and a key, without a ledger": {
-			func(s *scene) { s.known.Pins = nil; s.add(strange, anotherKey) }, "finding critical, risky critical held",
+		"a rotated CA":                       {(*scene).kopsRotates, "record"},
+		"a checksum, and no apply":           {func(s *scene) { s.add(rotated) }, "risky high"},
+		"a checksum, and only an edit":       {func(s *scene) { s.spec.EditedAt = s.known.Now; s.add(rotated) }, "risky high"},
+		"a checksum after its group's apply": {func(s *scene) { s.kopsConfigures("workers", 0); s.add(rotated) }, "record"},
+		"a checksum after another's apply":   {func(s *scene) { s.kopsConfigures("others", 0); s.add(rotated) }, "risky high"},
+		"a checksum long after an apply":     {func(s *scene) { s.kopsConfigures("workers", 2*time.Hour); s.add(rotated) }, "risky high"},
+		"a second checksum after one apply":  {func(s *scene) { s.kopsRotates(); s.look(); s.add(withScript(script)) }, "risky high"},
+		"a new script after a group's apply": {func(s *scene) { s.kopsConfigures("workers", 0); s.add(rewritten) }, "risky high"},
+		"no script":                          {func(s *scene) { s.add(noScript) }, "restore high"},
+		"no script, without a ledger":        {func(s *scene) { s.known.Pins = nil; s.add(noScript) }, "finding high"},
+		"a new script after an apply":        {func(s *scene) { s.kopsApplies(time.Minute); s.add(rewritten) }, "record"},
+		"a new script long after an apply":   {func(s *scene) { s.kopsApplies(2 * time.Hour); s.add(rewritten) }, "risky high"},
+		"a new script, late in an upgrade":   {func(s *scene) { s.cluster.Kops.Version = "1.37.0"; s.add(rewritten) }, "record"},
+		"a strange script after an apply":    {func(s *scene) { s.kopsApplies(time.Minute); s.add(strange) }, "tighten critical"},
+		"a strange script after an upgrade":  {func(s *scene) { s.cluster.Kops.Version = "2.0.0"; s.add(strange) }, "risky high"},
+		"a strange script without a ledger":  {func(s *scene) { s.known.Pins = nil; s.add(strange) }, "finding critical"},
+		"an apply after a script was told":   {func(s *scene) { s.add(rewritten); s.look(); s.kopsApplies(0) }, "risky high"},
+		"a key along with a rotation":        {func(s *scene) { s.kopsApplies(0); s.add(rotated, anotherKey) }, "risky critical"},
+		"a key after a rotation":             {func(s *scene) { s.kopsRotates(); s.add(anotherKey) }, "tighten critical"},
+		"back to before a rotation":          {func(s *scene) { s.kopsRotates(); s.look(); s.next = &s.history[1] }, "risky high"},
+		"a newer image of that name":         {func(s *scene) { s.kopsApplies(0); s.add(withImage("canonical", "noble-2")) }, "record"},
+		"that image, and no apply":           {func(s *scene) { s.add(withImage("canonical", "noble-2")) }, "risky high"},
+		"that name from another owner":       {func(s *scene) { s.kopsApplies(0); s.add(withImage("stranger", "noble-2")) }, "risky high"},
+		"another name from that owner":       {func(s *scene) { s.kopsApplies(0); s.add(withImage("canonical", "xenial-1")) }, "risky high"},
+		"an image that is not listed":        {func(s *scene) { s.kopsApplies(0); s.add(withImage("", "")) }, "risky high"},
+		"an edit":                            {func(s *scene) { s.editHops(time.Hour) }, "note"},
+		"an edit without a ledger":           {func(s *scene) { s.known.Pins = nil; s.editHops(time.Hour) }, "note"},
+		"an edit of the subnets":             {func(s *scene) { s.spec.Subnets = []string{"utility-a"} }, "note"},
+		"no key":                             {func(s *scene) { s.add(func(v *version) { v.data.KeyName = nil }) }, "restore medium"},
+		"a template that lost its tags":      {func(s *scene) { s.tags = nil; s.add(anotherKey) }, "tighten critical held"},
+		"a namesake of the template":         {func(s *scene) { s.group.LaunchTemplate.LaunchTemplateId = new("lt-2") }, "risky critical"},
+		"no group":                           {func(s *scene) { s.group = nil }, "finding medium"},
+		"no template, and another's":         {func(s *scene) { s.next = nil }, "finding critical, finding medium"},
+		"a strange script and then a key, without a ledger": {
+			func(s *scene) { s.known.Pins = nil; s.add(strange); s.add(anotherKey) }, "finding critical, tighten critical held",
+		},
+		"a part added, without a ledger": {
+			func(s *scene) { s.known.Pins = nil; s.add(withScript(archive("nodeup.sh", script, "a", "b"))) }, "tighten critical",
+		},
+		"a checksum after an edit, in a copy of the store": {
+			func(s *scene) { s.cluster.Kops.ConfiguredAt, s.spec.EditedAt = nil, s.known.Now; s.add(rotated) }, "record",
+		},
+		"an apply and an edit that takes it back, between two looks": {
+			func(s *scene) { s.add(moreHops); s.spec.EditedAt = s.known.Now.Add(time.Minute) }, "risky high",
+		},
+		"drift under a file that is then written, without a ledger": {
+			func(s *scene) { s.known.Pins = nil; s.add(moreHops); s.spec.EditedAt = s.known.Now.Add(time.Minute) }, "risky high",
+		},
+		"drift in the second in which the file was written": {
+			func(s *scene) { s.add(moreHops); s.spec.EditedAt = s.known.Now.Add(time.Millisecond) }, "tighten high",
+		},
+		"a stranger's subnet under an edited file, without a ledger": {
+			func(s *scene) {
+				s.known.Pins, s.spec.EditedAt, s.group.VPCZoneIdentifier = nil, s.known.Now, new("subnet-x")
+			}, "risky high",
+		},
+		"a key, while the security groups are unread": {
+			func(s *scene) { s.unread = failures{securityGroups: errors.New("denied")}; s.add(anotherKey) }, "tighten critical held",
+		},
+		"a key, while the subnets are unread": {
+			func(s *scene) { s.unread = failures{subnets: errors.New("denied")}; s.add(anotherKey) }, "tighten critical",
 		},
 		"a part added to the script": {
 			func(s *scene) { s.add(withScript(archive("nodeup.sh", script, "a", "b"))) }, "tighten critical",
@@ -217,6 +267,43 @@ func TestARepairRestoresEveryGuardedSetting(t *testing.T) {
 			r.Fatalf("a %s change makes a %q machine", change.Class, data.InstanceType)
 		}
 	})
+}
+
+func TestWhichVersionARepairCopies(t *testing.T) {
+	larger := func(v *version) { v.data.InstanceType = "large" }
+	for name, test := range map[string]struct {
+		do    func(*scene)
+		want  string
+		class plan.Class
+	}{
+		"one that no look has seen": {func(s *scene) { s.add(larger); s.add(anotherKey) }, "a copy of version 2,", plan.Tighten},
+		"kOps's new script":         {func(s *scene) { s.kopsRotates(); s.add(anotherKey) }, "a copy of version 2,", plan.Tighten},
+		"not a stranger's checksum": {func(s *scene) { s.add(rotated); s.add(anotherKey) }, "a copy of version 1,", plan.Risky},
+		"not a draft that the group never used": {
+			func(s *scene) { s.choice = byDefault; s.add(larger); s.add(anotherKey) }, "a copy of version 1,", plan.Risky,
+		},
+		"without a ledger, not what came with the drift": {
+			func(s *scene) { s.known.Pins = nil; s.add(anotherKey, rewritten, withImage("stranger", "x")) },
+			"a copy of version 1,", plan.Risky,
+		},
+		"without a ledger, not a strange script that came with it": {
+			func(s *scene) { s.known.Pins = nil; s.add(anotherKey, strange) }, "a copy of version 1,", plan.Risky,
+		},
+		"without a ledger, none from before a deleted one": {func(s *scene) {
+			s.known.Pins = nil
+			s.add(rewritten)
+			s.add(anotherKey)
+			s.history = slices.Delete(s.history, 1, 2)
+		}, "version 3 with only", plan.Risky},
+	} {
+		s := newScene(t)
+		test.do(s)
+		change := s.look().Changes[0]
+		got := change.Op.(addVersion).description
+		if !strings.Contains(got, test.want) || change.Class != test.class || change.Foreign != "" {
+			t.Errorf("%s: got %q in %+v", name, got, change)
+		}
+	}
 }
 
 func TestMembersAreNamedByTheirVersionWhereTheyHaveOne(t *testing.T) {

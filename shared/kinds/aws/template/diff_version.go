@@ -21,6 +21,7 @@ import (
 //	does not     has one that kOps can have written      moved
 //	does not     has one that kOps never writes          drifted, or foreign without a pin
 //	does not     has another                             doubtful, or unpinned without a pin
+//	either       cannot be judged after a failed read    unread
 type standing int
 
 const (
@@ -31,6 +32,7 @@ const (
 	foreign
 	doubtful
 	drifted
+	unread
 )
 
 // verdict is the standing of one setting, with the value that it has and the one that the spec or the pin gives.
@@ -70,11 +72,13 @@ func (d *differ) judge(v version) (all verdicts) {
 	for _, s := range settings {
 		judged := verdict{setting: s, has: s.read(v), want: d.want.values[s]}
 		switch {
+		case d.isUnread(s):
+			judged.standing = unread
 		case !d.isStated(s):
 			judged.want, _ = d.pin.value(s)
 			judged.standing = d.standingByPin(s, v)
 		case judged.has.equal(judged.want):
-		case d.predatesEdit(s, judged.has):
+		case d.predatesEdit(judged):
 			judged.standing = edited
 		default:
 			judged.standing = drifted
@@ -85,9 +89,14 @@ func (d *differ) judge(v version) (all verdicts) {
 }
 
 // predatesEdit reports whether a value is the one from before the spec last changed. Without a pin, only the times can tell.
-func (d *differ) predatesEdit(s *setting, has value) bool {
-	if _, pinned := d.pin.value(s); pinned {
+func (d *differ) predatesEdit(judged verdict) bool {
+	s, has := judged.setting, judged.has
+	if d.pin.has(s) {
 		return d.pin.holds(s, has)
+	}
+	// The file may have been written for any reason, so it does not excuse a template that has left what the spec asks for more.
+	if _, hadWanted := d.find(values{s: judged.want}.areIn); hadWanted && judged.widens() {
+		return false
 	}
 	at, unapplied := d.editedAt(s)
 	then, found := d.find(func(v version) bool { return v.created.Before(at) })
@@ -105,7 +114,8 @@ func (d *differ) isPlainlyForeign(s *setting, v version) bool {
 	case d.isStated(s) || d.pin.holds(s, has):
 		return false
 	case s == bootScript:
-		return v.userData.isForeign(d.spec)
+		_, hadOne := d.find(func(h version) bool { return h.number < v.number && h.userData.script != "" })
+		return v.userData.isForeign(d.spec) || len(has) == 0 && hadOne
 	default:
 		return s == machineImage && !isResolved(has)
 	}
@@ -113,18 +123,17 @@ func (d *differ) isPlainlyForeign(s *setting, v version) bool {
 
 func (d *differ) standingByPin(s *setting, v version) standing {
 	has := s.read(v)
-	_, pinned := d.pin.value(s)
 	switch {
-	case !pinned && d.isPlainlyForeign(s, v):
+	case !d.pin.has(s) && d.isPlainlyForeign(s, v):
 		return foreign
-	case !pinned:
+	case !d.pin.has(s):
 		return unpinned
 	case d.pin.holds(s, has):
 		return inOrder
 	}
-	from := d.pin.originOfImage(v, d.spec)
+	from := d.pin.originOfImage(v, d.Cluster, d.spec, d.known.Now)
 	if s == bootScript {
-		from = d.pin.originOfScript(v.userData, d.spec, d.Cluster.Kops, d.known.Now)
+		from = d.pin.originOfScript(v.userData, d.Cluster, d.spec, d.known.Now)
 	}
 	wentBack := v.templateID == d.pin.Template && v.number < d.pin.Version // kOps only ever adds a version.
 	switch {
@@ -139,17 +148,13 @@ func (d *differ) standingByPin(s *setting, v version) standing {
 
 func (d *differ) diffVersion() {
 	resource, all := templateResource(d.name), d.judge(*d.next)
-	isSound := len(all.that(foreign, doubtful, drifted)) == 0
+	isSound := len(all.that(foreign, doubtful, drifted, unread)) == 0
 	if _, vouched := d.find(targetOf(all).areIn); !isSound && !vouched {
-		// What looks like kOps's work came only together with something that is not.
-		for i := range all {
-			if all[i].standing == moved {
-				all[i].standing = doubtful
-			}
-		}
+		d.doubtWhatCameWithDrift(all)
 	}
 	for _, v := range all {
 		switch v.standing {
+		case unread:
 		case edited:
 			d.addEdit(resource, v.setting, v.has, v.want)
 			d.Want(itemOf(resource, v.setting, v.want), false)
@@ -170,6 +175,30 @@ func (d *differ) diffVersion() {
 	}
 }
 
+// doubtWhatCameWithDrift is for a script or an image that no version has without the drift. It may look like kOps's work, and is not
+// taken for that. Without a pin, the last version from before the drift stands in for one, unless a later one may have been deleted.
+func (d *differ) doubtWhatCameWithDrift(all verdicts) {
+	rest := targetOf(all)
+	for _, v := range all.that(unpinned, foreign) {
+		delete(rest, v.setting)
+	}
+	before, found := d.find(func(v version) bool {
+		return rest.areIn(v) && !d.isPlainlyForeign(bootScript, v) && !d.isPlainlyForeign(machineImage, v)
+	})
+	standsIn := found && d.isUnbrokenSince(before)
+	for i, v := range all {
+		canBeTakenBack := standsIn && !v.read(before).equal(v.has)
+		switch {
+		case v.standing == moved:
+			all[i].standing = doubtful
+		case v.standing == unpinned && canBeTakenBack:
+			all[i].standing, all[i].want = doubtful, v.read(before)
+		case v.standing == foreign && canBeTakenBack:
+			all[i].standing, all[i].want = drifted, v.read(before)
+		}
+	}
+}
+
 // keep takes a setting for the one to compare with. Nothing new is pinned from a version that has drifted in another.
 func (d *differ) keep(v verdict, isSound bool) {
 	resource := templateResource(d.name)
@@ -179,17 +208,33 @@ func (d *differ) keep(v verdict, isSound bool) {
 		return
 	case v.standing == unpinned && (!isSound || !d.keepsPins()):
 		d.Uncompared = append(d.Uncompared, fmt.Sprintf("the %s of %s", v.name, d.name))
-	case v.standing == inOrder && !d.isStated(v.setting):
-	case d.keepsPins():
-		d.newPin = d.newPin.taking(v.setting, *d.next, d.spec, d.Cluster.Kops)
+	case !d.keepsPins():
+	case d.isStated(v.setting):
+		d.newPin = d.newPin.taking(v.setting, *d.next, d.Cluster, d.spec)
+	case v.standing != inOrder:
+		d.newPin = d.newPin.taking(v.setting, *d.next, d.Cluster, d.spec).after(d.Cluster, d.spec)
 	}
 	d.Want(itemOf(resource, v.setting, v.has), true)
-	if v.standing != moved {
-		return
+	if v.standing == moved {
+		d.tellOfMove(v)
 	}
+}
+
+// tellOfMove says how far a script has changed, since its hash tells a reader nothing.
+func (d *differ) tellOfMove(v verdict) {
+	var how string
+	switch {
+	case v.setting == machineImage:
+		how = fmt.Sprintf("to %s of account %s", d.next.image.name, d.next.image.owner)
+	case d.next.userData.outline == d.pin.Outline:
+		how = "only in the certificates that nodes trust, or in their configuration's checksum"
+	default:
+		how = "in more than its certificates and its configuration's checksum"
+	}
+	const summary = "Version %d changes its %s %s. The state store shows a reason, so that is taken as kOps's work, and pinned."
 	notice := finding.Finding{
-		Subject: resource.Part("new pin for " + v.name), Severity: finding.Medium, SpecField: "its pin",
-		Summary: fmt.Sprintf("Its %s has changed as an apply would change it. That is taken as kOps's work, and pinned.", v.name),
+		Subject: templateResource(d.name).Part("new pin for " + v.name), Severity: finding.Medium, SpecField: "its pin",
+		Summary: fmt.Sprintf(summary, d.next.number, v.name, how),
 		Before:  finding.State{v.name: v.show(v.want)}, After: finding.State{v.name: v.show(v.has)},
 	}
 	d.Notices = append(d.Notices, notice)
@@ -201,7 +246,7 @@ func (d *differ) reportForeign(v verdict) {
 	const summary = "Its %s is not one that kOps writes, and there is no pin to restore it from.%s"
 	instances := d.launchedWith(verdicts{v}, *d.next)
 	d.report(finding.Finding{
-		Subject: templateResource(d.name).Part(v.name), Severity: v.severity, SpecField: v.specField, Instances: instances,
+		Subject: templateResource(d.name).Part(v.name), Severity: d.severityOf(v), SpecField: v.specField, Instances: instances,
 		Summary: fmt.Sprintf(summary, v.name, d.aboutMembers(instances)),
 		Before:  finding.State{v.name: v.show(v.has)},
 	}, d.causesOf(verdicts{v}, *d.next)...)
@@ -215,14 +260,10 @@ func (d *differ) versionChange(drifts verdicts, v version) plan.Change {
 		Instances: d.launchedWith(drifts, v), Effect: plan.Effect{Causes: d.causesOf(drifts, v), IDs: []string{v.id()}},
 	}
 	for _, drift := range drifts {
-		severity := drift.severity
-		if drift.standing == doubtful {
-			severity = finding.High
-		}
 		if drift.widens() {
 			change.Class = plan.Tighten
 		}
-		if drift.widens() && severity.Exceeds(change.Severity) {
+		if severity := d.severityOf(drift); severity.Exceeds(change.Severity) {
 			change.Severity, change.SpecField = severity, d.fieldGiving(drift.setting)
 		}
 		change.Fields = append(change.Fields, fieldOf(drift.setting, drift.has, drift.want))
@@ -236,11 +277,27 @@ func (d *differ) versionChange(drifts verdicts, v version) plan.Change {
 	return change
 }
 
-func (d *differ) fieldGiving(s *setting) string {
-	if d.isStated(s) {
-		return s.specField
+// severityOf is never below high for a script or an image, which nobody but kOps has a reason to touch.
+func (d *differ) severityOf(v verdict) finding.Severity {
+	switch {
+	case v.widens() && v.standing != doubtful:
+		return v.severity
+	case d.isStated(v.setting):
+		return finding.Medium
+	default:
+		return finding.High
 	}
-	return "its pin"
+}
+
+func (d *differ) fieldGiving(s *setting) string {
+	switch {
+	case d.isStated(s):
+		return s.specField
+	case d.pin.has(s):
+		return "its pin"
+	default:
+		return "the template's earlier versions"
+	}
 }
 
 // causesOf returns the calls that can have made a group launch those values: the one that wrote each, or one that chose the version.

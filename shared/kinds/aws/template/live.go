@@ -21,6 +21,8 @@ type live struct {
 	// It is nil where there is no such version. Choice is how the group names it.
 	next   *version
 	choice string
+	// unread holds the settings that cannot be judged, since a read has failed.
+	unread failures
 
 	// The rest is read only where something differs, or an event tells of another version.
 
@@ -31,6 +33,9 @@ type live struct {
 	// unlisted says why the members could not be listed, if so.
 	unlisted string
 }
+
+// failures holds why each of some settings cannot be judged.
+type failures map[*setting]error
 
 // member is one of a group's instances.
 type member struct {
@@ -150,6 +155,12 @@ func (l *live) firstWith(s *setting, v version) version {
 		first = earlier
 	}
 	return first
+}
+
+// isUnbrokenSince reports whether none of the versions after one has been deleted.
+func (l *live) isUnbrokenSince(v version) bool {
+	i := slices.IndexFunc(l.history, func(h version) bool { return h.number == v.number })
+	return l.history[0].number-v.number == int64(i)
 }
 
 func (l *live) membersThat(fit func(member) bool) (ids []string) {

@@ -56,15 +56,18 @@ func (s *session) Survey(ctx context.Context) (plan.Survey, error) {
 			next = append(next, d.next)
 		}
 	}
-	if err := s.readImages(ctx, next); err != nil {
-		return plan.Survey{}, err
-	}
+	imagesErr := s.readImages(ctx, next)
 	forEach(differs, func(d *differ) error {
+		d.doWithoutImages(imagesErr)
 		if !d.needsHistory() {
 			return nil
 		}
 		s.listMembers(ctx, d.name, &d.live)
-		return s.readHistory(ctx, &d.live)
+		if err := s.readHistory(ctx, &d.live); err != nil {
+			return err
+		}
+		d.doWithoutImages(s.readEarlierImages(ctx, &d.live))
+		return nil
 	})
 	diff(draft, differs)
 	for _, name := range retired {
@@ -90,9 +93,11 @@ func forEach(differs []*differ, read func(*differ) error) {
 	_ = reads.Wait()
 }
 
+// readAccount fails only for want of the groups. The VPC's parts each cost one setting.
 func (s *session) readAccount(ctx context.Context, names []string) (groups map[string]*scalingGroup, vpc network, _ error) {
 	groups = map[string]*scalingGroup{}
 	var reads errgroup.Group
+	var subnetsErr, securityGroupsErr error
 	reads.Go(safely.Func(func() error {
 		found, err := s.site.GroupsNamed(ctx, names)
 		for _, group := range found {
@@ -100,15 +105,16 @@ func (s *session) readAccount(ctx context.Context, names []string) (groups map[s
 		}
 		return err
 	}))
-	reads.Go(safely.Func(func() (err error) {
-		vpc.subnets, err = s.site.Subnets(ctx)
-		return err
+	reads.Go(safely.Func(func() error {
+		vpc.subnets, subnetsErr = s.site.Subnets(ctx)
+		return nil
 	}))
-	reads.Go(safely.Func(func() (err error) {
-		vpc.securityGroups, err = s.readSecurityGroups(ctx)
-		return err
+	reads.Go(safely.Func(func() error {
+		vpc.securityGroups, securityGroupsErr = s.readSecurityGroups(ctx)
+		return nil
 	}))
 	err := reads.Wait()
+	vpc.unread = failures{subnets: subnetsErr, securityGroups: securityGroupsErr}
 	return groups, vpc, err
 }
 
@@ -228,18 +234,25 @@ func (s *session) readHistory(ctx context.Context, l *live) error {
 		l.history = append(l.history, *l.next)
 	}
 	slices.SortFunc(l.history, func(a, b version) int { return cmp.Compare(b.number, a.number) })
-	var others []*version
 	for i, v := range l.history {
 		if v.imageID() == l.next.imageID() {
 			l.history[i].image = l.next.image
-		} else {
-			others = append(others, &l.history[i])
 		}
 	}
 	if l.choice == latest { // The later read may know of a later version.
 		l.next = &l.history[0]
 	}
-	return s.readImages(ctx, others)
+	return nil
+}
+
+func (s *session) readEarlierImages(ctx context.Context, l *live) error {
+	var lacking []*version
+	for i, v := range l.history {
+		if v.image == (image{}) {
+			lacking = append(lacking, &l.history[i])
+		}
+	}
+	return s.readImages(ctx, lacking)
 }
 
 // listMembers cannot fail: the repair does not rest on this list, and each launch until then gets the drift.

@@ -20,10 +20,15 @@ func (d *differ) findOpenings() {
 		if others := d.passedSources(c); len(others) > 0 {
 			d.open(d.sourcesChange(others), choseSource(d.name, source{d.next.templateID, d.name})...)
 		}
-		if has := c.subnets(); len(has.beyond(d.want.subnets)) > 0 && !d.pin.holds(subnets, has) && !d.mayBeForAnEarlierSpec(c) {
-			d.open(d.subnetsChange(has), choseSubnets(d.name, d.want.subnets))
+		if d.gaveAnotherSubnet(c) {
+			d.open(d.subnetsChange(c.subnets()), choseSubnets(d.name, d.want.subnets))
 		}
 	}
+}
+
+func (d *differ) gaveAnotherSubnet(c call) bool {
+	given := c.subnets()
+	return !d.isUnread(subnets) && len(given.beyond(d.want.subnets)) > 0 && !d.pin.holds(subnets, given) && !d.mayBeForAnEarlierSpec(c)
 }
 
 func (d *differ) open(change plan.Change, undoneBy ...finding.Footprint) {

@@ -18,7 +18,7 @@ func permissions(c *kops.Cluster, scope permission.Scope, access awskind.Access)
 	templates := scope.ARN("ec2", "launch-template/*")
 	tagged := policy.Conditions{}.With("StringEquals", "aws:ResourceTag/"+kops.ClusterTag, c.Name)
 	const byTag = "An ARN holds an id that is not known in advance, so the cluster's tag limits it."
-	// EC2 asks for no PassRole here, and has no condition on what a version holds.
+	// PassRole is checked only when a group is created or updated, and EC2 has no condition on what a version holds.
 	statements = append(statements, policy.Statement{
 		Actions: []string{"ec2:CreateLaunchTemplateVersion", "ec2:ModifyLaunchTemplate"}, Resources: []string{templates},
 		Conditions: tagged, Wildcard: byTag,

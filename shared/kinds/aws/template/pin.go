@@ -23,10 +23,12 @@ type pin struct {
 	Template string `json:"template,omitempty"`
 	Version  int64  `json:"version,omitempty"`
 
-	// Outline is the pinned script's. Kops and Applied are the Version and Applied of kops.Kops that it was written from.
+	// Kops, Applied and Configured are the state store's traces of the apply that the script and the image were pinned after.
+	Kops       string    `json:"kops,omitempty"`
+	Applied    string    `json:"applied,omitempty"`
+	Configured time.Time `json:"configured,omitzero"`
+	// Outline is the pinned script's.
 	Outline string `json:"outline,omitempty"`
-	Kops    string `json:"kops,omitempty"`
-	Applied string `json:"applied,omitempty"`
 	// Owner is the pinned image's, and Image what the spec called it.
 	Owner string `json:"owner,omitempty"`
 	Image string `json:"image,omitempty"`
@@ -53,6 +55,11 @@ func (p pin) value(s *setting) (v value, known bool) {
 	return setOf(strings.Split(text, "\n")...), known
 }
 
+func (p pin) has(s *setting) bool {
+	_, known := p.Values[s.name]
+	return known
+}
+
 // holds reports whether a setting last stood in order with that value.
 func (p pin) holds(s *setting, v value) bool {
 	last, known := p.value(s)
@@ -68,14 +75,31 @@ func (p pin) with(s *setting, v value) pin {
 }
 
 // taking returns the pin with one setting of a version, and with what that is taken to follow from.
-func (p pin) taking(s *setting, v version, group kops.InstanceGroup, k *kops.Kops) pin {
+func (p pin) taking(s *setting, v version, c *kops.Cluster, group kops.InstanceGroup) pin {
 	switch s {
 	case bootScript:
-		p.Outline, p.Kops, p.Applied = v.userData.outline, k.Version, k.Applied
+		p.Outline, p.Kops = v.userData.outline, c.Kops.Version
 	case machineImage:
 		p.Owner, p.Image = v.image.owner, group.Template.Image
 	}
 	return p.with(s, s.read(v))
+}
+
+// after returns the pin once an apply has moved it. That apply explains nothing further.
+func (p pin) after(c *kops.Cluster, group kops.InstanceGroup) pin {
+	p.Applied, p.Configured = c.Kops.Applied, c.ConfiguredAt(group).UTC()
+	return p
+}
+
+// traces are what an apply has left in the state store, within kopsWindow and since the pin was taken.
+type traces struct{ completedSpec, nodeConfig bool }
+
+func (p pin) tracesIn(c *kops.Cluster, group kops.InstanceGroup, now time.Time) traces {
+	configured := c.ConfiguredAt(group)
+	return traces{
+		completedSpec: p.Applied != c.Kops.Applied && now.Sub(c.Kops.TouchedAt) <= kopsWindow,
+		nodeConfig:    configured.After(p.Configured) && now.Sub(configured) <= kopsWindow,
+	}
 }
 
 // renewed forgets an apply that has had its time, and has left the script as it was.
@@ -98,12 +122,11 @@ const (
 // originOfScript goes by the trace that each of kOps's reasons for a new script leaves.
 //
 //	reason                                   in the state store      in the script
-//	a rotated CA, an instance group's edit   nothing that is read    the certificates and the checksum alone
+//	a rotated CA, an instance group's edit   a node configuration    the certificates and the checksum alone
 //	an edit of the cluster                   the completed spec      anything
 //	another version of kOps                  kops-version.txt        anything, whenever that kOps reaches the group
-func (p pin) originOfScript(u userData, group kops.InstanceGroup, k *kops.Kops, now time.Time) origin {
-	upgraded := p.Kops != k.Version
-	applying := p.Applied != k.Applied && now.Sub(k.TouchedAt) <= kopsWindow
+func (p pin) originOfScript(u userData, c *kops.Cluster, group kops.InstanceGroup, now time.Time) origin {
+	upgraded, left := p.Kops != c.Kops.Version, p.tracesIn(c, group, now)
 	switch {
 	case u.script == "":
 		return notByKops
@@ -111,7 +134,7 @@ func (p pin) originOfScript(u userData, group kops.InstanceGroup, k *kops.Kops, 
 		return unknowable
 	case u.isForeign(group):
 		return notByKops
-	case u.outline == p.Outline || upgraded || applying:
+	case upgraded, left.completedSpec, left.nodeConfig && u.outline == p.Outline:
 		return byKops
 	default:
 		return unknowable
@@ -120,12 +143,21 @@ func (p pin) originOfScript(u userData, group kops.InstanceGroup, k *kops.Kops, 
 
 var accountID = regexp.MustCompile(`^\d{12}$`)
 
-// originOfImage goes by the image itself, since a newer one under the same name leaves no trace. Nobody can choose an image's owner.
-func (p pin) originOfImage(v version, group kops.InstanceGroup) origin {
-	if !isResolved(machineImage.read(v)) {
+// originOfImage wants a reason for kOps to have looked the image up again, and an image that it can have found.
+func (p pin) originOfImage(v version, c *kops.Cluster, group kops.InstanceGroup, now time.Time) origin {
+	named, left := group.Template.Image, p.tracesIn(c, group, now)
+	switch {
+	case !isResolved(machineImage.read(v)):
 		return notByKops
+	case (named != p.Image || left.completedSpec || left.nodeConfig) && p.canStandFor(named, v.image):
+		return byKops
+	default:
+		return unknowable
 	}
-	named := group.Template.Image
+}
+
+// canStandFor reports whether the spec's name can resolve to an image. Nobody can choose an image's owner.
+func (p pin) canStandFor(named string, i image) bool {
 	owner, name, hasOwner := strings.Cut(named, "/")
 	switch {
 	case named == "" || strings.HasPrefix(named, "ssm:"):
@@ -134,12 +166,9 @@ func (p pin) originOfImage(v version, group kops.InstanceGroup) origin {
 		owner, name = "", named
 	}
 	if !accountID.MatchString(owner) { // An alias or a parameter is not looked up. It stands for the pinned owner until it is edited.
-		owner = cmp.Or(when(named != p.Image, v.image.owner), p.Owner)
+		owner = cmp.Or(when(named != p.Image, i.owner), p.Owner)
 	}
-	if v.image.owner != "" && v.image.owner == owner && matchesFilter(name, v.image.name) {
-		return byKops
-	}
-	return unknowable
+	return i.owner != "" && i.owner == owner && matchesFilter(name, i.name)
 }
 
 // isResolved reports whether an image is given as kOps gives it: by its id, and not by a parameter that EC2 reads at each launch.

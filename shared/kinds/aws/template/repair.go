@@ -2,7 +2,9 @@ package template
 
 import (
 	"fmt"
+	"reflect"
 	"slices"
+	"time"
 
 	"github.com/aws/aws-sdk-go-v2/service/autoscaling"
 
@@ -41,7 +43,11 @@ func (d *differ) addRepair(all verdicts) {
 	change := d.versionChange(drifts, *d.next)
 	op := addVersion{templateID: d.next.templateID, newest: d.history[0].number}
 	var obstacle string
-	if source, found := d.find(target.areIn); found {
+	if source, isSure, found := d.sourceFor(target); found {
+		if !isSure {
+			change.Class = plan.Risky
+			change.Summary += fmt.Sprintf(" A repair copies version %d, which the group last used, and not a later one.", source.number)
+		}
 		op.description = fmt.Sprintf("fleetward: a copy of version %d, in place of version %d", source.number, d.next.number)
 		if source.number != op.newest {
 			op.data = &source.data
@@ -61,21 +67,48 @@ func (d *differ) addRepair(all verdicts) {
 		change.Class = plan.Risky
 		change.Summary += " Nothing shows an apply by kOps behind that, and nothing rules one out."
 	}
+	if slices.ContainsFunc(drifts, d.mayFollowAnEarlierFile) {
+		change.Class = plan.Risky
+		change.Summary += " The spec has been edited since, so kOps may have written that from an earlier one."
+	}
+	if slices.ContainsFunc(drifts, func(v verdict) bool { return !d.isStated(v.setting) && !d.pin.has(v.setting) }) {
+		change.Class = plan.Risky // Only an earlier version speaks for what is put back.
+	}
 	if !slices.ContainsFunc(drifts, func(v verdict) bool { return d.isStated(v.setting) }) {
 		change.Pins = map[string]string{d.name: d.accepting(drifts).text()}
 		change.Summary += " `fleetward accept --kind template` pins it as it is."
 	}
 	change.Op = op
-	foreigners := all.that(foreign)
-	d.Add(change, obstacle,
+	foreigners, unjudged := all.that(foreign), all.that(unread)
+	d.Add(change, when(len(unjudged) > 0, "a version is written whole, and a failed read leaves open its "+unjudged.names()), obstacle,
 		when(len(foreigners) > 0, "a new version would keep the "+foreigners.names()+" that is not kOps's: "+d.Cluster.UpdateCommand()),
 		when(d.tags[kops.ClusterTag] != d.Cluster.Name, templateResource(d.name).Title()+" is not tagged as the cluster's"))
+}
+
+// sourceFor returns the version to copy. A group on $Latest has used each in turn, so that is the newest one that is right.
+// Any other group may never have used that one: it can be kOps's latest, or a draft of anybody's.
+func (d *differ) sourceFor(target values) (source version, isSure, found bool) {
+	newest, found := d.find(target.areIn)
+	used, known := d.find(func(v version) bool {
+		return v.templateID == d.pin.Template && v.number == d.pin.Version && target.areIn(v)
+	})
+	if d.choice != latest && known && !reflect.DeepEqual(used.data, newest.data) {
+		return used, false, true
+	}
+	return newest, true, found
+}
+
+// mayFollowAnEarlierFile reports whether a value came before its file was last written. If no look fell between an apply and
+// that edit, the value is kOps's, and a repair would carry the edit out, and undo the rest of the apply.
+func (d *differ) mayFollowAnEarlierFile(drift verdict) bool {
+	at, unapplied := d.editedAt(drift.setting)
+	return d.isStated(drift.setting) && unapplied && d.firstWith(drift.setting, *d.next).created.Before(at.Truncate(time.Second))
 }
 
 func (d *differ) accepting(drifts verdicts) pin {
 	accepted := d.pin
 	for _, v := range drifts {
-		accepted = accepted.taking(v.setting, *d.next, d.spec, d.Cluster.Kops)
+		accepted = accepted.taking(v.setting, *d.next, d.Cluster, d.spec).after(d.Cluster, d.spec)
 	}
 	accepted.Template, accepted.Version = d.next.templateID, d.next.number
 	return accepted

@@ -17,6 +17,7 @@ var Kind = awskind.Kind{
 		Provider:   kops.AWS,
 		Pins:       true,
 		Intents:    intents,
+		Unreadable: unreadable,
 		Footprints: footprints,
 		Derives:    derives,
 		Names:      names,

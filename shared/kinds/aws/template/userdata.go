@@ -8,9 +8,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"mime"
 	"mime/multipart"
-	"net/mail"
 	"regexp"
 	"strings"
 
@@ -43,11 +41,8 @@ func parseUserData(encoded string) userData {
 	if err != nil {
 		script, additional = text, nil
 	}
-	u := userData{additional: additional}
-	if script != "" {
-		u.script = hashOf(script)
-		u.group, u.outline = outlineOf(script)
-	}
+	u := parseScript(script)
+	u.additional = additional
 	return u
 }
 
@@ -69,17 +64,21 @@ func unpack(encoded string) (string, error) {
 	return string(data), err
 }
 
+// archiveHead matches all that comes before the first part. cloud-init can take anything looser for a script, or find another part in it.
+var archiveHead = regexp.MustCompile(
+	`^Content-Type: multipart/mixed; boundary="([\w=.-]+)"\r?\nMIME-Version: 1\.0\r?\n\r?\n--([\w=.-]+)\r?\n`)
+
 // splitParts reads the archive that kOps makes for additionalUserData. Its own script comes first, and a bastion has none.
 func splitParts(text string) (script string, additional []kops.UserDataPart, _ error) {
-	message, err := mail.ReadMessage(strings.NewReader(text))
-	if err != nil {
-		return "", nil, err
-	}
-	mediaType, parameters, err := mime.ParseMediaType(message.Header.Get("Content-Type"))
-	if err != nil || mediaType != "multipart/mixed" {
+	head := archiveHead.FindStringSubmatch(text)
+	if head == nil || head[1] != head[2] {
 		return "", nil, errors.New("not an archive")
 	}
-	archive := multipart.NewReader(message.Body, parameters["boundary"])
+	closing := "--" + head[1] + "--"
+	if _, after, _ := strings.Cut(text, closing); strings.TrimSpace(strings.ReplaceAll(after, closing, "")) != "" { // kOps closes it twice.
+		return "", nil, errors.New("more than an archive")
+	}
+	archive := multipart.NewReader(strings.NewReader(text), head[1]) // It skips the head.
 	for first := true; ; first = false {
 		part, err := archive.NextRawPart()
 		if err == io.EOF && !first { //nolint:errorlint // A wrapped one means that the archive is cut off.
@@ -109,21 +108,24 @@ var (
 	// passing matches the lines of it that change with a rotated CA, or with any edit to what runs on the node. None can hold a command.
 	passing   = regexp.MustCompile(`(?m)^(?:NodeupConfigHash: [A-Za-z0-9+/=]+| +[A-Za-z0-9+/=]+| +-----(?:BEGIN|END) CERTIFICATE-----)\n`)
 	groupLine = regexp.MustCompile(`(?m)^InstanceGroupName: "?([^"\n]+)"?$`)
+	beginning = regexp.MustCompile(`^#!/bin/bash\n(?:(?:set -o \w+|#.*)?\n)*NODEUP_URL_`)
 	ending    = regexp.MustCompile(`^\s*download-release\s+echo "== nodeup node config done =="\s*$`)
 )
 
-func outlineOf(script string) (group, outline string) {
+// parseScript hashes kOps's script alike with and without compressUserData, since an edit of that leaves no trace of its apply.
+func parseScript(script string) userData {
+	unknown := userData{script: when(script != "", hashOf(script))}
 	match := configuration.FindStringSubmatch(script)
 	if match == nil {
-		return "", ""
+		return unknown
 	}
 	before, after, _ := strings.Cut(script, match[0])
 	compressed, err := unpack(match[2])
 	settings := strings.TrimSpace(match[1]+compressed) + "\n"
 	named := groupLine.FindStringSubmatch(settings)
-	startsAsKops := strings.HasPrefix(before, "#!/bin/bash\n") && strings.Contains(before, "\nNODEUP_URL_")
-	if err != nil || named == nil || !startsAsKops || !ending.MatchString(after) {
-		return "", ""
+	if err != nil || named == nil || !beginning.MatchString(before) || !ending.MatchString(after) {
+		return unknown
 	}
-	return named[1], hashOf(fmt.Sprintf("%q %q", before, passing.ReplaceAllString(settings, "")))
+	hashWith := func(settings string) string { return hashOf(fmt.Sprintf("%q %q %q", before, settings, after)) }
+	return userData{script: hashWith(settings), group: named[1], outline: hashWith(passing.ReplaceAllString(settings, ""))}
 }

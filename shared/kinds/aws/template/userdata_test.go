@@ -44,6 +44,10 @@ func TestUserDataIsKnownByItsForm(t *testing.T) {
 	match := configuration.FindStringSubmatch(script)
 	compressed := strings.Replace(script, match[0], `echo "`+encoded(zipped(match[1]))+`" | base64 -d | gzip -d > conf/kube_env.yaml`, 1)
 	withCA := strings.Replace(script, "NodeupConfigHash", "    -----BEGIN CERTIFICATE-----\n    QUJD\nNodeupConfigHash", 1)
+	withPreamble := strings.Replace(archive("nodeup.sh", script), "\r\n--B", "\r\n\r--B\r\rid\r\n--B", 1)
+	if parseScript(compressed).script != parseScript(script).script || parseScript(withCA).script == parseScript(script).script {
+		t.Error("a script's hash must follow its content, and not its compression")
+	}
 	outline := parseUserData(encoded(script)).outline
 	for name, test := range map[string]struct {
 		text                 string
@@ -58,6 +62,11 @@ func TestUserDataIsKnownByItsForm(t *testing.T) {
 		"with a second nodeup.sh": {text: archive("nodeup.sh", script, "nodeup.sh", "b"), sameOutline: true, additional: 1},
 		"a bastion's":             {text: archive("a", "b"), additional: 1},
 		"a command before":        {text: strings.Replace(script, "cat >", "id\ncat >", 1)},
+		"a command at the top":    {text: strings.Replace(script, "\n", "\nid\n", 1), foreign: true},
+		"a script with a head":    {text: "#!/bin/sh\t#: \nid #: \n" + archive("nodeup.sh", script), foreign: true},
+		"a part before the first": {text: withPreamble, foreign: true},
+		"a part after the end":    {text: archive("nodeup.sh", script) + "--B\r\n\r\nid\r\n--B--\r\n", foreign: true},
+		"closed twice":            {text: archive("nodeup.sh", script) + "\r\n--B--\r\n", sameOutline: true},
 		"another server":          {text: strings.Replace(script, "ClusterName", "ConfigBase: s3://other\nClusterName", 1)},
 		"a command after":         {text: script + "id\n", foreign: true},
 		"an early end":            {text: strings.Replace(script, "Nodeup", "__EOF_KUBE_ENV\n  id\nNodeup", 1), foreign: true},
