@@ -204,6 +204,11 @@ func (c *Cluster) Group(name string) (InstanceGroup, bool) {
 	return c.Groups[index], true
 }
 
+// IsNameOf reports whether a person's word for an instance group means that one: its own name, or its Auto Scaling group's.
+func (c *Cluster) IsNameOf(group InstanceGroup, name string) bool {
+	return strings.EqualFold(name, group.Name) || strings.EqualFold(name, c.AutoScalingGroupName(group))
+}
+
 // KarpenterVersion stands for the three ways in which kOps has set Karpenter up.
 type KarpenterVersion int
 

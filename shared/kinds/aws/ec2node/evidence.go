@@ -64,8 +64,8 @@ type template struct {
 	name, profile, key string
 	groups             []string // the ids of its security groups
 	created            time.Time
-	// public is nil where the subnet decides. Likewise, an option that it leaves to the account and the image is the weakest.
-	public   *bool
+	public             bool // it asks for a public address
+	// metadata has the weakest value for an option that it leaves to the account and the image.
 	metadata metadata
 }
 
@@ -257,7 +257,7 @@ func readTemplate(ctx context.Context, site *account.Site, ref string) (template
 	}
 	for _, nic := range data.NetworkInterfaces {
 		found.groups = append(found.groups, nic.Groups...)
-		found.public = cmp.Or(found.public, nic.AssociatePublicIpAddress)
+		found.public = found.public || aws.ToBool(nic.AssociatePublicIpAddress)
 	}
 	if profile := data.IamInstanceProfile; profile != nil && (profile.Name != nil || profile.Arn != nil) {
 		found.profile = path.Base(cmp.Or(aws.ToString(profile.Name), aws.ToString(profile.Arn)))

@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"github.com/fleetward/fleetward/shared/config"
+	"github.com/fleetward/fleetward/shared/kinds/aws/edge/secgroup"
 	"github.com/fleetward/fleetward/shared/kops"
 )
 
@@ -24,8 +25,7 @@ type exemptions struct {
 // covering returns the exemption for an exposure, whatever its group admits, or nil.
 func (s exemptions) covering(x exposure) *config.Exemption {
 	for _, e := range s.all {
-		namesNode := strings.EqualFold(e.Resource, x.node.id) || strings.EqualFold(e.Resource, x.group.Name) ||
-			strings.EqualFold(e.Resource, s.c.AutoScalingGroupName(x.group))
+		namesNode := strings.EqualFold(e.Resource, x.node.id) || s.c.IsNameOf(x.group, e.Resource)
 		namesCluster := strings.EqualFold(e.Resource, s.c.Name)
 		var covers bool
 		switch {
@@ -49,19 +49,19 @@ func (s exemptions) covering(x exposure) *config.Exemption {
 // Anyone may call a new group after an instance, an instance group or the cluster, so those names never mean one.
 func (s exemptions) namesGroup(e config.Exemption, x exposure) bool {
 	name := strings.ToLower(e.Resource)
-	isNodes := isInstanceID(name) || strings.EqualFold(name, s.c.Name) || slices.ContainsFunc(s.c.Groups, func(g kops.InstanceGroup) bool {
-		return strings.EqualFold(name, g.Name) || strings.EqualFold(name, s.c.AutoScalingGroupName(g))
-	})
+	isGroups := slices.ContainsFunc(s.c.Groups, func(g kops.InstanceGroup) bool { return s.c.IsNameOf(g, name) })
+	isNodes := isInstanceID(name) || strings.EqualFold(name, s.c.Name) || isGroups
 	byName := name == x.held.name && x.held.vpc == x.node.vpc && !isNodes
 	return x.is(config.SecurityGroup) && name != "" && (e.Type == "" || x.is(e.Type)) && (name == x.held.id || byName)
 }
 
 // withoutExemptRules also returns the exemption, if that leaves none.
-func (s exemptions) withoutExemptRules(x exposure, rules []rule) ([]rule, *config.Exemption) {
+func (s exemptions) withoutExemptRules(x exposure, rules []secgroup.LiveRule) ([]secgroup.LiveRule, *config.Exemption) {
 	var last *config.Exemption
 	for _, e := range s.all {
 		if e.Source != "" && s.namesGroup(e, x) {
-			rules, last = slices.DeleteFunc(slices.Clone(rules), func(r rule) bool { return r.source == string(e.Source) }), &e
+			isExempt := func(r secgroup.LiveRule) bool { return r.Peer.String() == string(e.Source) }
+			rules, last = slices.DeleteFunc(slices.Clone(rules), isExempt), &e
 		}
 	}
 	if len(rules) > 0 {

@@ -54,8 +54,9 @@ func (m metadata) weakerThan(other metadata) (options []string) {
 // inspection finds the exposures of one member. It asks for a template only where the spec alone does not settle a question.
 type inspection struct {
 	*judgement
-	group kops.InstanceGroup
-	read  func(templateRef) (template, error)
+	group     kops.InstanceGroup
+	exempting exemptions
+	read      func(templateRef) (template, error)
 	// isReported tells whether an open finding lists the node. A later edit of the spec then excuses nothing.
 	isReported func(finding.Resource, *instance) bool
 
@@ -75,6 +76,12 @@ func (n *inspection) inspect(i *instance) ([]exposure, error) {
 func (n *inspection) add(x exposure) {
 	x.node, x.group = n.i, n.group
 	n.found = append(n.found, x)
+}
+
+// isExempt saves the read of a template for what review leaves out anyway, such as a group that every node has.
+func (n *inspection) isExempt(x exposure) bool {
+	x.node, x.group = n.i, n.group
+	return n.exempting.covering(x) != nil
 }
 
 // version returns one that exists only if it is of the group's own template. After a failed read, ok is false.
@@ -109,16 +116,25 @@ func (n *inspection) mayBeAboutToBeReplaced(resource finding.Resource) bool {
 		!n.isReported(resource, n.i)
 }
 
+// isExcused reports whether the node may have been given something by an earlier spec. After a failed read, it may have.
+func (n *inspection) isExcused(x exposure, gives func(template) bool) bool {
+	if n.isExempt(x) {
+		return false
+	}
+	from, ok := n.launchVersion()
+	return !ok || n.mayBeAboutToBeReplaced(x.resource) || gives(from) && n.mayBeOfEarlierSpec(from, x.resource)
+}
+
 func (n *inspection) inspectGroups(i *instance) {
 	for _, held := range i.groups {
-		resource := groupResource(held.id)
 		isInVerdict := isClusters(n.c, i.vpc, held) && slices.Contains(n.i.groups, held)
 		isOwn := isGiven(n.c, n.group, held) && (held.vpc == i.vpc || held.name != n.c.SecurityGroupName(n.group.Role))
-		if isInVerdict || isOwn || n.mayBeAboutToBeReplaced(resource) {
+		if isInVerdict || isOwn {
 			continue
 		}
-		if from, ok := n.launchVersion(); ok && (!slices.Contains(from.groups, held.id) || !n.mayBeOfEarlierSpec(from, resource)) {
-			n.add(exposure{resource: resource, what: "members", held: held, causes: waysIntoGroup(i, held.id)})
+		x := exposure{resource: groupResource(held.id), what: "members", held: held, causes: waysIntoGroup(i, held.id)}
+		if !n.isExcused(x, func(from template) bool { return slices.Contains(from.groups, held.id) }) {
+			n.add(x)
 		}
 	}
 }
@@ -126,31 +142,28 @@ func (n *inspection) inspectGroups(i *instance) {
 func (n *inspection) inspectAddresses(i *instance) {
 	resource := finding.Resource{Type: string(config.PublicAddress), Name: n.c.Name}
 	for _, nic := range i.interfaces {
-		if len(nic.public) > 0 && n.isPrivate(resource) {
-			n.add(exposure{resource: resource, what: "public address", nic: nic, causes: waysToAddress(i, nic)})
+		if len(nic.public) == 0 || !n.isPrivate() {
+			continue
+		}
+		x := exposure{resource: resource, what: "public address", nic: nic, causes: waysToAddress(i, nic)}
+		if !n.isExcused(x, func(from template) bool { return from.public }) {
+			n.add(x)
 		}
 	}
 }
 
-// isPrivate is false after a failed read. In a public subnet, only the template shows that the spec says `associatePublicIp: false`.
-func (n *inspection) isPrivate(resource finding.Resource) bool {
-	from, ok := n.launchVersion()
-	switch {
-	case !ok || n.mayBeAboutToBeReplaced(resource):
-		return false
-	case !n.isInPublicGroup():
-		return from.public == nil || !*from.public || !n.mayBeOfEarlierSpec(from, resource)
-	case from.public == nil || *from.public:
-		return false
-	default:
-		current, _ := n.currentVersion()
-		return current.public != nil && !*current.public
-	}
+// isPrivate knows that `associatePublicIp: false` does not reach a class that the user wrote.
+func (n *inspection) isPrivate() bool {
+	return n.group.Template.NoPublicAddress && !n.hasUsersNodeClass() || !n.isInPublicGroup()
+}
+
+func (n *inspection) hasUsersNodeClass() bool {
+	return n.launcher == karpenter && hasUsersNodeClass(n.c, n.group, n.i)
 }
 
 // isInPublicGroup goes by the group's first subnet, as kOps does. Where the user tells Karpenter the subnets, it goes by the node's own.
 func (n *inspection) isInPublicGroup() bool {
-	byOwn := len(n.group.Subnets) == 0 || n.launcher == karpenter && hasUsersNodeClass(n.c, n.group, n.i)
+	byOwn := len(n.group.Subnets) == 0 || n.hasUsersNodeClass()
 	return slices.ContainsFunc(n.c.Subnets, func(s kops.Subnet) bool {
 		switch {
 		case s.Type != kops.PublicSubnet && s.Type != kops.UtilitySubnet:
@@ -185,24 +198,37 @@ func waysToAddress(i *instance, nic networkInterface) (ways []finding.Footprint)
 
 func (n *inspection) inspectMetadata(i *instance) {
 	resource := finding.Resource{Type: string(config.MetadataOptions), Name: n.c.Name}
-	if len(i.metadata.weakerThan(strictMetadata)) == 0 {
-		return
+	options := i.metadata.weakerThan(n.appliedMetadata())
+	if len(options) > 0 && !n.isExempt(exposure{resource: resource}) {
+		unexplained := i.metadata.weakerThan(n.templatesMetadata(resource))
+		options = slices.DeleteFunc(options, func(option string) bool { return !slices.Contains(unexplained, option) })
 	}
-	for _, option := range i.metadata.weakerThan(n.allowedMetadata(resource)) {
+	for _, option := range options {
 		causes := []finding.Footprint{setOption(i.id, option), setOption(i.id, endpointEnabled)}
 		n.add(exposure{resource: resource, what: option, causes: causes})
 	}
 }
 
-// allowedMetadata returns anyMetadata where there is nothing to compare with. While a weak version is the group's
-// current one, it is the kind template that reports it. Once that is replaced, the nodes from it are reported here.
-func (n *inspection) allowedMetadata(resource finding.Resource) metadata {
+// appliedMetadata returns the options that the spec is known to have given the group. An edit that kOps has not applied gives none.
+func (n *inspection) appliedMetadata() metadata {
+	spec := n.group.Template
+	if spec.Err() != nil || n.c.Kops != nil && n.group.EditedAt.After(n.c.Kops.AppliedAt) {
+		return strictMetadata
+	}
+	return metadata{tokensOptional: spec.TokensOptional, hopLimit: max(spec.HopLimit, strictMetadata.hopLimit)}
+}
+
+// templatesMetadata returns the options that a template explains. While a weak version is the group's current
+// one, it is the kind template that reports it. Once that is replaced, the nodes from it are reported here.
+func (n *inspection) templatesMetadata(resource finding.Resource) metadata {
 	from, ok := n.launchVersion()
 	switch {
 	case !ok || n.launcher == spotinst:
 		return anyMetadata
 	case from.exists && n.mayBeOfEarlierSpec(from, resource):
 		return from.metadata
+	case from.created.Truncate(time.Second).After(n.i.made): // It only stands in for a version that is not known.
+		return strictMetadata
 	case n.launcher == karpenter && !from.exists && (usesKopsTemplate(n.c, n.i) || n.c.Launch.Karpenter == kops.ProvisionerKarpenter):
 		return metadata{hopLimit: 2} // Its default before version 1.
 	case n.launcher == karpenter && !from.exists:
@@ -210,8 +236,10 @@ func (n *inspection) allowedMetadata(resource finding.Resource) metadata {
 	}
 	current, ok := n.currentVersion()
 	switch {
-	case !ok || !from.exists && !current.exists:
+	case !ok:
 		return anyMetadata
+	case !from.exists && !current.exists:
+		return strictMetadata
 	case !from.exists:
 		return current.metadata
 	case !current.exists:

@@ -4,11 +4,13 @@ import (
 	"cmp"
 	"fmt"
 	"maps"
+	"net/netip"
 	"slices"
 	"strings"
 
 	"github.com/fleetward/fleetward/shared/config"
 	"github.com/fleetward/fleetward/shared/finding"
+	"github.com/fleetward/fleetward/shared/kinds/aws/edge/secgroup"
 	"github.com/fleetward/fleetward/shared/kops"
 	"github.com/fleetward/fleetward/shared/text/printable"
 )
@@ -24,8 +26,9 @@ const (
 type rated struct {
 	exposure
 	// rules are those that decide the severity, unless rulesUnread is set.
-	rules       []rule
+	rules       []secgroup.LiveRule
 	rulesUnread bool
+	severity    finding.Severity
 }
 
 // key is its field in the finding's state.
@@ -39,20 +42,24 @@ func (x exposure) groupsToRead() []string {
 	return x.nic.groups
 }
 
-// rate takes the rules of the groups that could be read. What is not known counts as high.
-func rate(x exposure, rules map[string][]rule) rated {
+// withRules takes the groups whose rules could be read.
+func withRules(x exposure, groups map[string]*secgroup.Group, vpc []netip.Prefix) rated {
 	r := rated{exposure: x}
 	for _, id := range x.groupsToRead() {
-		own, read := rules[id]
-		r.rules, r.rulesUnread = append(r.rules, own...), r.rulesUnread || !read
+		if group := groups[id]; group != nil {
+			r.rules = append(r.rules, group.Rules...)
+		} else {
+			r.rulesUnread = true
+		}
 	}
 	if x.is(config.PublicAddress) {
-		r.rules = slices.DeleteFunc(r.rules, func(admits rule) bool { return !admits.isPublic() })
+		r.rules = slices.DeleteFunc(r.rules, func(admits secgroup.LiveRule) bool { return !mayBePublic(admits.Peer, vpc) })
 	}
 	return r
 }
 
-func (r rated) severity() finding.Severity {
+// severityOf counts what is not known as high.
+func severityOf(c *kops.Cluster, vpc []netip.Prefix, r rated) finding.Severity {
 	severity := finding.Low
 	switch {
 	case r.is(config.MetadataOptions) && servesAPI(r.group.Role):
@@ -63,7 +70,7 @@ func (r rated) severity() finding.Severity {
 		severity = finding.Medium
 	}
 	for _, admits := range r.rules {
-		severity = graver(severity, admits.severity(r.group.Role))
+		severity = graver(severity, ruleSeverity(c, vpc, r.group, admits.Rule))
 	}
 	return severity
 }
@@ -80,10 +87,10 @@ func describeExposures(c *kops.Cluster, all []rated) finding.Finding {
 	f := finding.Finding{Subject: all[0].resource.Part(""), Severity: finding.Low, Before: finding.State{}}
 	nodes, admitted := map[string][]string{}, map[string]bool{}
 	for _, x := range all {
-		f.Severity = graver(f.Severity, x.severity())
+		f.Severity = graver(f.Severity, x.severity)
 		f.Instances, nodes[x.key()] = append(f.Instances, x.node.id), append(nodes[x.key()], x.node.id)
 		for _, admits := range x.rules {
-			admitted[admits.String()] = true
+			admitted[admits.Traffic()] = true
 		}
 	}
 	f.Instances = slices.Compact(f.Instances)
@@ -98,7 +105,7 @@ func describeExposures(c *kops.Cluster, all []rated) finding.Finding {
 	if slices.ContainsFunc(all, func(x rated) bool { return x.rulesUnread }) {
 		admits = "unknown: its rules could not be read"
 	}
-	worst := all[slices.IndexFunc(all, func(x rated) bool { return x.severity() == f.Severity })]
+	worst := all[slices.IndexFunc(all, func(x rated) bool { return x.severity == f.Severity })]
 	explain(&f, c, worst.exposure, admits)
 	return f
 }
@@ -116,11 +123,12 @@ func explain(f *finding.Finding, c *kops.Cluster, worst exposure, admits string)
 	case worst.is(config.SecurityGroup):
 		f.Summary = fmt.Sprintf("The security group %s (%s) is on %s, and the spec does not give it. It admits %s.",
 			worst.held.id, worst.held.name, who, admits)
-		f.SpecField, f.Before["admits"], f.After = "additionalSecurityGroups of the instance groups", admits, finding.State{"members": "none"}
+		f.SpecField = "additionalSecurityGroups of the instance groups"
+		f.Before["admits"], f.After = admits, finding.State{"members": "none"}
 		f.Remedy = command("describe-network-interfaces", "--filters", "Name=group-id,Values="+worst.held.id)
 	case worst.is(config.PublicAddress):
-		f.Summary = fmt.Sprintf("There is a public address (%s) on %s, which should be private. From outside, the security groups admit %s.",
-			worst.nic.public[0].ip, who, admits)
+		f.Summary = fmt.Sprintf("There is a public address (%s) on %s, which should be private. "+
+			"From outside, the security groups admit %s.", worst.nic.public[0].ip, who, admits)
 		f.SpecField, f.Before["admits"], f.After = "the subnets of the instance groups", admits, finding.State{"public address": "none"}
 		f.Remedy = command("describe-network-interfaces", "--network-interface-ids", worst.nic.id)
 	default:
@@ -142,7 +150,7 @@ func causesOf(f finding.Finding, all []rated, named []string) (causes []finding.
 	if first := all[0]; first.is(config.SecurityGroup) {
 		causes = append(causes, madeRule(first.held.id))
 		for _, admits := range first.rules {
-			causes = append(causes, madeRule(admits.id))
+			causes = append(causes, madeRule(admits.ID))
 		}
 	}
 	slices.Sort(causes)

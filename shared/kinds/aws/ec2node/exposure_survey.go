@@ -13,6 +13,7 @@ import (
 	"github.com/fleetward/fleetward/shared/engine/plan"
 	"github.com/fleetward/fleetward/shared/finding"
 	"github.com/fleetward/fleetward/shared/kinds/aws/awskind"
+	"github.com/fleetward/fleetward/shared/node"
 )
 
 // review is what some members expose, by the resource of each finding.
@@ -47,6 +48,7 @@ func (r review) notes() (notes []string) {
 func (v *Verifier) inspect(ctx context.Context, j *judgement, i *instance, known engine.Known) ([]exposure, error) {
 	n := &inspection{
 		judgement: j,
+		exempting: exemptions{v.Site.Cluster, known.Exemptions},
 		read: func(ref templateRef) (template, error) {
 			if found, isRead := j.e.templates[ref.String()]; isRead {
 				return found.Value, found.Err
@@ -64,11 +66,12 @@ func (v *Verifier) inspect(ctx context.Context, j *judgement, i *instance, known
 }
 
 func (v *Verifier) reviewMembers(ctx context.Context, known engine.Known) review {
+	ids := slices.Sorted(maps.Keys(v.members))
+	inspected := node.LookUp(ids, func(id string) ([]exposure, error) { return v.inspect(ctx, v.members[id], v.members[id].i, known) })
 	var all []exposure
 	var unread error
-	for _, id := range slices.Sorted(maps.Keys(v.members)) {
-		found, err := v.inspect(ctx, v.members[id], v.members[id].i, known)
-		all, unread = append(all, found...), cmp.Or(unread, err)
+	for _, id := range ids {
+		all, unread = append(all, inspected[id].Value...), cmp.Or(unread, inspected[id].Err)
 	}
 	r := v.review(ctx, all, known)
 	r.unread = cmp.Or(unread, r.unread)
@@ -88,15 +91,16 @@ func (v *Verifier) review(ctx context.Context, all []exposure, known engine.Know
 			left, groups = append(left, x), append(groups, x.groupsToRead()...)
 		}
 	}
-	rules, err := v.Inventory.inboundRules(ctx, v.Site, groups)
+	read, err := v.Inventory.withInboundRules(ctx, v.Site, groups)
 	r.unread = err
 	for _, x := range left {
-		one := rate(x, rules)
+		one := withRules(x, read, v.Site.Ranges)
 		var e *config.Exemption
 		one.rules, e = exempting.withoutExemptRules(x, one.rules)
 		if e != nil && !one.rulesUnread {
 			r.exempt[x.resource] = e.Terms()
 		} else {
+			one.severity = severityOf(v.Site.Cluster, v.Site.Ranges, one)
 			r.exposed[x.resource] = append(r.exposed[x.resource], one)
 		}
 	}

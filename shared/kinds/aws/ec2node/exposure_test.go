@@ -3,6 +3,7 @@ package ec2node
 import (
 	"encoding/json"
 	"fmt"
+	"net/netip"
 	"slices"
 	"strings"
 	"testing"
@@ -11,13 +12,14 @@ import (
 	"github.com/fleetward/fleetward/shared/config"
 	"github.com/fleetward/fleetward/shared/engine"
 	"github.com/fleetward/fleetward/shared/finding"
+	"github.com/fleetward/fleetward/shared/kinds/aws/edge/secgroup"
 	"github.com/fleetward/fleetward/shared/kops"
 )
 
 var (
 	beforeTheApply, afterTheApply = now.Add(-48 * time.Hour), now.Add(-time.Hour)
 
-	strictVersion = template{exists: true, created: afterTheApply, public: new(false), metadata: strictMetadata}
+	strictVersion = template{exists: true, created: afterTheApply, metadata: strictMetadata}
 )
 
 // exposedTrial starts as a member that has one of each exposure.
@@ -34,20 +36,26 @@ func exposedTrial() *trial {
 	return x
 }
 
-func (x *trial) loosen(ref string, created time.Time) {
-	loose := template{exists: true, created: created, groups: []string{"sg-extra"}, public: new(true), metadata: metadata{hopLimit: 2}}
-	x.e.templates[ref] = answer[template]{Value: loose}
+func (x *trial) loosen(created time.Time, refs ...string) {
+	loose := template{exists: true, created: created, groups: []string{"sg-extra"}, public: true, metadata: metadata{hopLimit: 2}}
+	for _, ref := range refs {
+		x.e.templates[ref] = answer[template]{Value: loose}
+	}
 }
 
 func (x *trial) exposures(reported bool) ([]exposure, error) {
-	n := &inspection{
+	return x.inspection(reported).inspect(x.i)
+}
+
+func (x *trial) inspection(reported bool) *inspection {
+	return &inspection{
 		judgement: judge(x.c, x.i, x.e, now),
+		exempting: exemptions{c: x.c},
 		read: func(ref templateRef) (template, error) {
 			return x.e.templates[ref.String()].Value, x.e.templates[ref.String()].Err
 		},
 		isReported: func(finding.Resource, *instance) bool { return reported },
 	}
-	return n.inspect(x.i)
 }
 
 func typesOf(all []exposure) string {
@@ -59,39 +67,73 @@ func typesOf(all []exposure) string {
 }
 
 func TestWhatExcusesAnExposure(t *testing.T) {
-	const all = "security public metadata"
+	const all, launch, current = "security public metadata", "lt-1 1", "lt-1 $Latest"
+	inPublicSubnet := func(x *trial) { x.c.Subnets[0].Type = kops.PublicSubnet }
+	declinesAddress := func(x *trial) { inPublicSubnet(x); x.c.Groups[1].Template.NoPublicAddress = true }
+	attached := func(x *trial) { x.e.members["i-1"] = answer[member]{Value: member{group: "nodes.c"}} }
+	allowsTwoHops := func(x *trial) { x.c.Groups[1].Template.HopLimit = 2 }
 	for name, row := range map[string]struct {
-		alter    func(x *trial)
-		reported bool
-		want     string
+		alter func(x *trial)
+		want  string
 	}{
-		"nothing":                        {func(*trial) {}, false, all},
-		"an earlier spec's version":      {func(x *trial) { x.loosen("lt-1 1", beforeTheApply) }, false, ""},
-		"not once it has been reported":  {func(x *trial) { x.loosen("lt-1 1", beforeTheApply) }, true, all},
-		"an intruder's version":          {func(x *trial) { x.loosen("lt-1 1", afterTheApply) }, false, all},
-		"a later version, for old nodes": {func(x *trial) { x.loosen("lt-1 $Latest", afterTheApply) }, false, all},
-		"the current version":            {func(x *trial) { x.loosen("lt-1 1", afterTheApply); x.loosen("lt-1 $Latest", afterTheApply) }, false, "security public"},
-		"an edit that is not applied":    {func(x *trial) { x.loosen("lt-1 1", afterTheApply); x.c.Groups[1].EditedAt = now }, false, ""},
+		"nothing":                        {func(*trial) {}, all},
+		"an earlier spec's version":      {func(x *trial) { x.loosen(beforeTheApply, launch) }, ""},
+		"an intruder's version":          {func(x *trial) { x.loosen(afterTheApply, launch) }, all},
+		"a later version, for old nodes": {func(x *trial) { x.loosen(afterTheApply, current) }, all},
+		"the current version": {func(x *trial) {
+			x.young()
+			x.loosen(afterTheApply, launch, current)
+		}, "security public"},
+		"an edit that is not applied": {func(x *trial) { x.loosen(afterTheApply, launch); x.c.Groups[1].EditedAt = now }, ""},
 		"an intruder's own template": {func(x *trial) {
-			x.loosen("lt-theirs 1", beforeTheApply)
+			x.loosen(beforeTheApply, "lt-theirs 1")
 			x.i.tags[templateIDTag], x.i.tags[templateVersionTag] = "lt-theirs", "1"
-		}, false, all},
-		"a deleted version":         {func(x *trial) { delete(x.e.templates, "lt-1 1") }, false, all},
-		"an additional group":       {func(x *trial) { x.c.Groups[1].SecurityGroups = []string{"sg-extra"} }, false, "public metadata"},
-		"its name in another VPC":   {func(x *trial) { x.i.groups[1] = securityGroup{"sg-extra", "nodes.c", "other"} }, false, all},
-		"a disabled endpoint":       {func(x *trial) { x.i.metadata.disabled = true }, false, "security public"},
-		"associatePublicIp: false":  {func(x *trial) { x.c.Subnets[0].Type = kops.PublicSubnet }, false, all},
-		"a public subnet":           {func(x *trial) { x.c.Subnets[0].Type = kops.PublicSubnet; x.loosen("lt-1 $Latest", now) }, false, "security metadata"},
-		"Karpenter":                 {(*trial).karpenter, false, all},
-		"its defaults":              {func(x *trial) { x.karpenter(); x.i.metadata = strictMetadata }, false, "security public"},
-		"its older defaults":        {func(x *trial) { x.karpenter(); x.c.Launch.Karpenter = kops.ProvisionerKarpenter }, false, "security public"},
-		"its group was just edited": {func(x *trial) { x.karpenter(); x.c.Groups[2].EditedAt = now }, false, "metadata"},
+		}, all},
+		"a deleted version":       {func(x *trial) { delete(x.e.templates, launch) }, all},
+		"a deleted template":      {func(x *trial) { clear(x.e.templates) }, all},
+		"no known version":        {attached, all},
+		"and a later, weak one":   {func(x *trial) { attached(x); x.loosen(afterTheApply, current) }, all},
+		"an additional group":     {func(x *trial) { x.c.Groups[1].SecurityGroups = []string{"sg-extra"} }, "public metadata"},
+		"its name in another VPC": {func(x *trial) { x.i.groups[1] = securityGroup{"sg-extra", "nodes.c", "other"} }, all},
+
+		"a disabled endpoint":              {func(x *trial) { x.i.metadata.disabled = true }, "security public"},
+		"the spec's hop limit":             {allowsTwoHops, "security public"},
+		"one that is not applied":          {func(x *trial) { allowsTwoHops(x); x.c.Groups[1].EditedAt = now }, all},
+		"one in a spec that is unreadable": {func(x *trial) { allowsTwoHops(x); x.c.Groups[1].Template.Unreadable = "odd" }, all},
+
+		"a public subnet":               {inPublicSubnet, "security metadata"},
+		"associatePublicIp: false":      {declinesAddress, all},
+		"and an intruder's version":     {func(x *trial) { declinesAddress(x); x.loosen(afterTheApply, launch) }, all},
+		"and an earlier spec's version": {func(x *trial) { declinesAddress(x); x.loosen(beforeTheApply, launch) }, ""},
+
+		"Karpenter":                 {(*trial).karpenter, all},
+		"its defaults":              {func(x *trial) { x.karpenter(); x.i.metadata = strictMetadata }, "security public"},
+		"its older defaults":        {func(x *trial) { x.karpenter(); x.c.Launch.Karpenter = kops.ProvisionerKarpenter }, "security public"},
+		"its group's hop limit":     {func(x *trial) { x.karpenter(); x.c.Groups[2].Template.HopLimit = 2 }, "security public"},
+		"its group was just edited": {func(x *trial) { x.karpenter(); x.c.Groups[2].EditedAt = now }, "metadata"},
 	} {
 		x := exposedTrial()
 		row.alter(x)
-		if got, err := x.exposures(row.reported); typesOf(got) != row.want || err != nil {
+		if got, err := x.exposures(false); typesOf(got) != row.want || err != nil {
 			t.Errorf("%s: got %q, %v", name, typesOf(got), err)
 		}
+	}
+
+	x := exposedTrial()
+	x.loosen(beforeTheApply, launch)
+	if got, _ := x.exposures(true); typesOf(got) != all {
+		t.Errorf("an earlier spec's version excused what has been reported, and left %q", typesOf(got))
+	}
+}
+
+func TestANodeThatTheSpecOrAnExemptionExplainsCostsNoRead(t *testing.T) {
+	x := exposedTrial()
+	x.c.Subnets[0].Type, x.c.Groups[1].Template.HopLimit = kops.PublicSubnet, 2
+	n := x.inspection(false)
+	n.exempting = exemptions{x.c, []config.Exemption{{Resource: "sg-extra"}}}
+	n.read = func(ref templateRef) (template, error) { return template{}, fmt.Errorf("read %s", ref) }
+	if _, err := n.inspect(x.i); err != nil {
+		t.Error(err)
 	}
 }
 
@@ -104,24 +146,29 @@ func TestAnUnreadTemplateIsNeitherAnExposureNorAPass(t *testing.T) {
 }
 
 func TestARulesSeverityGoesByWhatItExposes(t *testing.T) {
+	c, vpc := newTrial().c, []netip.Prefix{netip.MustParsePrefix("2600:1f18::/56")}
+	controlPlane, nodes, from := c.Groups[0], c.Groups[1], secgroup.CIDRPeer
+	world := from("0.0.0.0/0")
 	for _, row := range []struct {
-		rule rule
-		role kops.Role
-		want finding.Severity
+		rule  secgroup.Rule
+		group kops.InstanceGroup
+		want  finding.Severity
 	}{
-		{rule{"", "-1", "::/0", 0, 0}, kops.Node, finding.Critical},
-		{rule{"", "tcp", "128.0.0.0/1", 0, 1024}, kops.Node, finding.Critical},
-		{rule{"", "tcp", "10.0.0.0/7", 10250, 10250}, kops.Node, finding.Critical},
-		{rule{"", "tcp", "0.0.0.0/0", 443, 443}, kops.ControlPlane, finding.Critical},
-		{rule{"", "tcp", "0.0.0.0/0", 443, 443}, kops.Node, finding.High},
-		{rule{"", "udp", "0.0.0.0/0", 22, 22}, kops.Node, finding.High},
-		{rule{"", "tcp", "10.0.0.0/8", 22, 22}, kops.Node, finding.High},
-		{rule{"", "tcp", "pl-1", 9100, 9100}, kops.Node, finding.High},
-		{rule{"", "tcp", "sg-1", 9100, 9100}, kops.Node, finding.Medium},
-		{rule{"", "icmp", "0.0.0.0/0", 3, 4}, kops.Node, finding.Low},
+		{secgroup.AllFrom(from("::/0")), nodes, finding.Critical},
+		{secgroup.NewRule(false, "6", 0, 1024, from("128.0.0.0/1")), nodes, finding.Critical},
+		{secgroup.TCPFrom(from("10.0.0.0/7"), 10250), nodes, finding.Critical},
+		{secgroup.NewRule(false, "udp", 8472, 8472, world), nodes, finding.Critical},
+		{secgroup.TCPFrom(world, 443), controlPlane, finding.Critical},
+		{secgroup.TCPFrom(world, 443), nodes, finding.High},
+		{secgroup.NewRule(false, "udp", 22, 22, world), nodes, finding.High},
+		{secgroup.SSHFrom(from("10.0.0.0/8")), nodes, finding.High},
+		{secgroup.TCPFrom(secgroup.Peer{PrefixList: "pl-1"}, 9100), nodes, finding.High},
+		{secgroup.TCPFrom(secgroup.GroupPeer("sg-1"), 9100), nodes, finding.Medium},
+		{secgroup.TCPFrom(from("2600:1f18::/56"), 9100), nodes, finding.Medium},
+		{secgroup.TooBigFrom(world), nodes, finding.Low},
 	} {
-		if got := row.rule.severity(row.role); got != row.want {
-			t.Errorf("%s on a %s: got %s", row.rule, row.role, got)
+		if got := ruleSeverity(c, vpc, row.group, row.rule); got != row.want {
+			t.Errorf("%s on %s: got %s", row.rule, row.group.Name, got)
 		}
 	}
 }
@@ -157,11 +204,13 @@ func TestWhatAnExemptionLeaves(t *testing.T) {
 
 	x := exposedTrial()
 	found, _ := x.exposures(false)
-	s, office := exemptions{x.c, []config.Exemption{{Resource: "extra", Source: "10.0.0.0/8"}}}, rule{source: "10.0.0.0/8"}
-	if _, e := s.withoutExemptRules(found[0], []rule{office}); e == nil {
+	s := exemptions{x.c, []config.Exemption{{Resource: "extra", Source: "10.0.0.0/8"}}}
+	office := secgroup.LiveRule{Rule: secgroup.SSHFrom(secgroup.CIDRPeer("10.0.0.0/8"))}
+	world := secgroup.LiveRule{Rule: secgroup.SSHFrom(secgroup.CIDRPeer("0.0.0.0/0"))}
+	if _, e := s.withoutExemptRules(found[0], []secgroup.LiveRule{office}); e == nil {
 		t.Error("a group with only exempt rules is not exempt")
 	}
-	if left, e := s.withoutExemptRules(found[0], []rule{office, {source: "0.0.0.0/0"}}); e != nil || len(left) != 1 {
+	if left, e := s.withoutExemptRules(found[0], []secgroup.LiveRule{office, world}); e != nil || len(left) != 1 {
 		t.Errorf("got %v, %v", left, e)
 	}
 }
@@ -200,7 +249,7 @@ func TestFiveThousandNodesAreOneSmallFindingThatChurnDoesNotChange(t *testing.T)
 		node := *x.i
 		node.id = fmt.Sprintf("i-%017x", n)
 		one := exposure{resource: groupResource("sg-extra"), node: &node, group: x.c.Groups[1], causes: waysIntoGroup(&node, "sg-extra")}
-		all = append(all, rated{exposure: one})
+		all = append(all, rated{exposure: one, severity: finding.Low})
 	}
 	f := describeExposures(x.c, all)
 	if finding.Fingerprint(f, false) != finding.Fingerprint(describeExposures(x.c, all[100:]), false) || len(causesOf(f, all, nil)) > 1 {

@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 	"sync"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
@@ -148,6 +149,24 @@ func (v *Inventory) attachments(ctx context.Context, config aws.Config, interfac
 			}
 		}
 		return instances, nil
+	})
+}
+
+// securityGroups returns those of the groups that exist.
+func (v *Inventory) securityGroups(ctx context.Context, site *account.Site, ids []string) (map[string]securityGroup, error) {
+	return readByID(v, "security groups "+site.AWS.Region, ids, func(some []string) (map[string]securityGroup, error) {
+		input := &ec2.DescribeSecurityGroupsInput{Filters: []types.Filter{account.Filter("group-id", some...)}}
+		listed, err := account.All(ctx, ec2.NewDescribeSecurityGroupsPaginator(site.EC2, input),
+			func(page *ec2.DescribeSecurityGroupsOutput) []types.SecurityGroup { return page.SecurityGroups })
+		if err != nil {
+			return nil, fmt.Errorf("reading the security groups: %w", err)
+		}
+		groups := map[string]securityGroup{}
+		for _, found := range listed {
+			id := aws.ToString(found.GroupId)
+			groups[id] = securityGroup{id: id, name: strings.ToLower(aws.ToString(found.GroupName)), vpc: aws.ToString(found.VpcId)}
+		}
+		return groups, nil
 	})
 }
 
