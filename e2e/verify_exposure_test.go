@@ -81,8 +81,8 @@ var changedUserData = nodeOpening{"the user data is changed", finding.Critical, 
 	}
 }}
 
-// nodeOpenings returns those that the cluster has the parts for, each as a whole round on one new worker: made, found with its actor, and over.
-// They need the functions of the kinds instance and sshkey.
+// nodeOpenings returns those that the cluster has the parts for, each as a whole round on one new worker: made, found with its actor,
+// and over. They need the functions of the kinds instance and sshkey.
 func (b *bench) nodeOpenings() (drifts []drift) {
 	group := "workers." + b.Cluster
 	if !slices.ContainsFunc(b.AutoScalingGroups, func(g fixture.AutoScalingGroup) bool { return g.AutoScalingGroupName == group }) {
@@ -112,7 +112,8 @@ func (b *bench) findAndEnd(o nodeOpening, id string) {
 		status = resolved
 	}
 	f := b.deliver().done().wrote().told(status)
-	if f.Actor != intruder.ARN() || f.Severity != o.severity || !slices.Equal(f.Instances, []string{id}) || strings.Contains(fmt.Sprint(f), "hunter2") {
+	leaks := strings.Contains(fmt.Sprint(f), "hunter2")
+	if f.Actor != intruder.ARN() || f.Severity != o.severity || !slices.Equal(f.Instances, []string{id}) || leaks {
 		b.t.Errorf("got %+v", f)
 	}
 	if end != nil {
@@ -156,7 +157,8 @@ func groupIDs(nic types.InstanceNetworkInterface) (ids []string) {
 // extraGroup makes a group beside the nodes, which admits nothing if the protocol is empty.
 func (b *bench) extraGroup(name, protocol string, port int32, source string) string {
 	vpc := b.describeInstance(slices.Collect(maps.Keys(b.members()))[0]).VpcId
-	id := Must(b.quiet.EC2.CreateSecurityGroup(b.t.Context(), &ec2.CreateSecurityGroupInput{GroupName: &name, Description: &name, VpcId: vpc}))(b.t).GroupId
+	input := &ec2.CreateSecurityGroupInput{GroupName: &name, Description: &name, VpcId: vpc}
+	id := Must(b.quiet.EC2.CreateSecurityGroup(b.t.Context(), input))(b.t).GroupId
 	if protocol != "" {
 		b.admit(b.quiet, *id, protocol, port, source)
 	}
@@ -165,8 +167,10 @@ func (b *bench) extraGroup(name, protocol string, port int32, source string) str
 
 func (b *bench) admit(c fixture.Clients, group, protocol string, port int32, source string) {
 	Must(c.EC2.AuthorizeSecurityGroupIngress(b.t.Context(), &ec2.AuthorizeSecurityGroupIngressInput{
-		GroupId:       &group,
-		IpPermissions: []types.IpPermission{{IpProtocol: &protocol, FromPort: &port, ToPort: &port, IpRanges: []types.IpRange{{CidrIp: &source}}}},
+		GroupId: &group,
+		IpPermissions: []types.IpPermission{
+			{IpProtocol: &protocol, FromPort: &port, ToPort: &port, IpRanges: []types.IpRange{{CidrIp: &source}}},
+		},
 	}))(b.t)
 }
 
@@ -233,12 +237,15 @@ func TestAFindingAboutAGroupFollowsItsRulesAndItsMembers(t *testing.T) {
 	b.cli(2, "verify", "-o", "json").judged(b.members()).says(group)
 
 	// Of calls within one second, none is known to be the last.
+	names := func(f finding.Finding, caller localcloud.Caller) bool {
+		return f.Actor == caller.ARN() || slices.Contains(f.OtherActors, caller.ARN())
+	}
 	b.admit(fixture.NewClients(b.cloud.Config(operator)), group, "tcp", 22, world)
-	if f := b.deliver().done().told(open); f.Severity != finding.Critical || !slices.Contains(append(f.OtherActors, f.Actor), operator.ARN()) {
+	if f := b.deliver().done().told(open); f.Severity != finding.Critical || !names(f, operator) {
 		t.Errorf("got %+v", f)
 	}
 	b.setNodeGroups(fixture.NewClients(b.cloud.Config("third")), second, own, group)
-	if f := b.deliver().done().told(open); len(f.Instances) != 2 || !slices.Contains(append(f.OtherActors, f.Actor), localcloud.Caller("third").ARN()) {
+	if f := b.deliver().done().told(open); len(f.Instances) != 2 || !names(f, "third") {
 		t.Errorf("got %+v", f)
 	}
 
@@ -266,7 +273,8 @@ func TestAnExposureThatIsUndoneBeforeTheLookIsStillTold(t *testing.T) {
 		if len(findings) == 0 { // The read may only have been stale.
 			findings = b.retry().done().findings
 		}
-		if len(findings) != 1 || findings[0].Status != resolved || findings[0].Actor != intruder.ARN() || findings[0].Severity != o.severity {
+		if len(findings) != 1 || findings[0].Status != resolved ||
+			findings[0].Actor != intruder.ARN() || findings[0].Severity != o.severity {
 			t.Errorf("%s: got %+v", o.name, findings)
 		}
 	}
@@ -322,7 +330,8 @@ func TestVerifyHonoursTheExemptionOfARejectedInstance(t *testing.T) {
 func TestEverydayChangesToNodesRaiseNothing(t *testing.T) {
 	b, ctx := newBench(t), t.Context()
 	b.deploy("", config.Instance)
-	old, own, cni := b.Instances[fixture.Workers][0], b.securityGroupID("nodes"), fixture.NewClients(b.cloud.Config(localcloud.Role("nodes")))
+	old, own := b.Instances[fixture.Workers][0], b.securityGroupID("nodes")
+	cni := fixture.NewClients(b.cloud.Config(localcloud.Role("nodes")))
 	b.eachDrift([]drift{
 		{name: "the CNI attaches an interface", damage: func(b *bench) { b.attachInterface(cni, old, own) }},
 		{name: "a trunk interface, and a branch in a pod's own group", damage: func(b *bench) {
@@ -343,7 +352,9 @@ func TestEverydayChangesToNodesRaiseNothing(t *testing.T) {
 		{name: "a rolling update to a stricter spec", damage: func(b *bench) {
 			former, data := b.extraGroup("former", "tcp", 22, world), b.LaunchTemplates[2].Data
 			loose := data
-			loose.MetadataOptions = &types.LaunchTemplateInstanceMetadataOptionsRequest{HttpTokens: "optional", HttpPutResponseHopLimit: new(int32(3))}
+			loose.MetadataOptions = &types.LaunchTemplateInstanceMetadataOptionsRequest{
+				HttpTokens: "optional", HttpPutResponseHopLimit: new(int32(3)),
+			}
 			loose.NetworkInterfaces = []types.LaunchTemplateInstanceNetworkInterfaceSpecificationRequest{{
 				DeviceIndex: new(int32(0)), Groups: []string{own, former}, AssociatePublicIpAddress: new(true),
 			}}
@@ -383,4 +394,16 @@ func TestANodeInAPublicSubnetMayHaveAnAddress(t *testing.T) {
 	}
 	b.associate(&ec2.AssociateAddressInput{InstanceId: &id})
 	b.sweep().done().told()
+}
+
+func TestAnExemptionForAKeyPairOfTheClustersNameHidesNothingAboutNodes(t *testing.T) {
+	b := newBench(t)
+	b.kopsEdit("\nspec:\n", "\nspec:\n  sshKeyName: "+b.Cluster+"\n")
+	b.kopsUpdateBegins()
+	b.deploy("exemptions: [{resource: "+b.Cluster+", until: 2999-01-01}]", config.Instance)
+	b.setMetadata(b.intruder, b.Instances[fixture.Workers][0], "optional", nil)
+	if report := b.cli(2, "verify", "-o", "json").report(); len(report.Findings) != 1 || report.Count(node.Rejected) > 0 {
+		t.Errorf("got %+v", report)
+	}
+	b.deliver().done().told(open)
 }

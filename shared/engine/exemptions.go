@@ -27,18 +27,22 @@ type exemptions struct {
 // inForce returns those that may hold back the kind's changes and findings.
 func (x exemptions) inForce() []config.Exemption {
 	return slices.DeleteFunc(slices.Clone(x.all), func(e config.Exemption) bool {
-		return !e.AppliesTo(x.kind) || x.hasRunOut(e) || x.isAmbiguous(e) || x.kind == config.Template && x.passesOverTemplates(e)
+		isAnothers := x.kind == config.Template && x.passesOverTemplates(e) || x.kind.Verifies() && x.passesOverNodes(e)
+		return !e.AppliesTo(x.kind) || x.hasRunOut(e) || x.isAmbiguous(e) || isAnothers
 	})
 }
 
 // NodeExemptions returns those in force that may be meant for a kind's findings about nodes. One call or one finding can
-// concern many nodes, so the kind applies these itself. Anyone can give a security group the name of a role, so an
-// exemption for something that the spec names is among them only if it gives the kind.
+// concern many nodes, so the kind applies these itself.
 func NodeExemptions(entry config.Cluster, spec *kops.Cluster, kind config.Kind, now time.Time) []config.Exemption {
 	x := exemptions{all: entry.Exemptions, spec: spec, kind: kind, now: now}
-	return slices.DeleteFunc(x.inForce(), func(e config.Exemption) bool {
-		return config.Kind(e.Kind) != kind && (e.Kind != "" || len(x.named(e)) > 0)
-	})
+	return slices.DeleteFunc(x.inForce(), x.passesOverNodes)
+}
+
+// passesOverNodes reports whether an exemption is for another kind, or for something that the spec names and gives no kind.
+// Anyone can give a security group the name of a role, and a key pair often has the cluster's.
+func (x exemptions) passesOverNodes(e config.Exemption) bool {
+	return config.Kind(e.Kind) != x.kind && (e.Kind != "" || len(x.named(e)) > 0)
 }
 
 // holdFor returns the hold for a resource that is exempt as a whole, or nil.
@@ -124,6 +128,8 @@ func (x exemptions) notes(survey plan.Survey) []string {
 		case !fitsNone && !x.fitsKind(e):
 		case x.hasRunOut(e):
 			notes = append(notes, fmt.Sprintf("%s ran out at %s.", title, e.Until.End.UTC().Format(time.RFC3339)))
+		case x.spec != nil && e.Actor != "" && !x.namesNodes(e.Resource):
+			notes = append(notes, title+" covers nothing: "+e.Resource+" is not the cluster, an instance group or an instance.")
 		case x.spec == nil || fitsNone && isForNode(e) || x.isAmbiguous(e) || x.matches(e, survey):
 		case fitsNone:
 			notes = append(notes, title+" matches no resource of the spec. If it is for the nodes, add `kind: instance`.")
@@ -132,6 +138,12 @@ func (x exemptions) notes(survey plan.Survey) []string {
 		}
 	}
 	return notes
+}
+
+// namesNodes reports whether an actor's exemption can have that resource.
+func (x exemptions) namesNodes(resource string) bool {
+	isGroup := slices.ContainsFunc(x.spec.Groups, func(g kops.InstanceGroup) bool { return x.spec.IsNameOf(g, resource) })
+	return resource == "" || strings.HasPrefix(resource, "i-") || strings.EqualFold(resource, x.spec.Name) || isGroup
 }
 
 // isForNode reports whether an exemption is for something that no spec names.
@@ -145,5 +157,6 @@ func (x exemptions) matches(e config.Exemption, survey plan.Survey) bool {
 	facts := plan.Facts{Now: x.now, Exemptions: []config.Exemption{e}}
 	exemptsChange := func(c plan.Change) bool { return facts.Exemption(c.Resource, c.Source) != nil }
 	exemptsFinding := func(f finding.Finding) bool { return facts.Exemption(f.Resource, "") != nil }
-	return e.AppliesTo(x.kind) && (slices.ContainsFunc(survey.Changes, exemptsChange) || slices.ContainsFunc(survey.Findings, exemptsFinding))
+	return e.AppliesTo(x.kind) &&
+		(slices.ContainsFunc(survey.Changes, exemptsChange) || slices.ContainsFunc(survey.Findings, exemptsFinding))
 }

@@ -37,6 +37,7 @@ func (r Run) judge(ctx context.Context, entry config.Cluster, refs []node.Ref) (
 		verifier, err = r.verifierFor(ctx, c)
 		return verifier, err
 	})
+	found.spec = c
 	if onEC2, isOnEC2 := verifier.(*ec2node.Verifier); isOnEC2 {
 		exposed, notes, unread := onEC2.Exposures(ctx, engine.NodeExemptions(entry, c, config.Instance, r.Now))
 		found.Findings, found.Notes, err = append(found.Findings, in(exposed, c.Name, config.Instance)...), notes, cmp.Or(err, unread)

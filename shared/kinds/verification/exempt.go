@@ -18,7 +18,7 @@ func (v *Verdicts) exempt(entry config.Cluster, now time.Time) {
 	if entry.EKS != nil {
 		kind = config.Hybrid
 	}
-	facts := plan.Facts{Now: now, Exemptions: engine.NodeExemptions(entry, nil, kind, now)}
+	facts := plan.Facts{Now: now, Exemptions: engine.NodeExemptions(entry, v.spec, kind, now)}
 	for i, result := range v.Results {
 		resource := finding.Resource{Name: result.Instance} // A kubelet chooses its Node's name.
 		if kind == config.Hybrid {

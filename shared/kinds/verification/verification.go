@@ -41,6 +41,9 @@ type Verdicts struct {
 	Results            []node.Result
 	Findings, Warnings []finding.Finding
 	Notes              []string
+
+	// spec is nil for a cluster that has none.
+	spec *kops.Cluster
 }
 
 // Verify judges the named nodes, or all. Doubts are only in the report; mistakes, which no retry mends, are also returned.
