@@ -40,7 +40,8 @@ var sideDoors = []nodeOpening{
 }
 
 func (b *bench) pushKey(caller localcloud.Caller, id string) error {
-	_, err := ec2instanceconnect.NewFromConfig(b.cloud.Config(caller)).SendSSHPublicKey(b.t.Context(), &ec2instanceconnect.SendSSHPublicKeyInput{
+	client := ec2instanceconnect.NewFromConfig(b.cloud.Config(caller))
+	_, err := client.SendSSHPublicKey(b.t.Context(), &ec2instanceconnect.SendSSHPublicKeyInput{
 		InstanceId: &id, InstanceOSUser: new("ubuntu"), SSHPublicKey: new(fixture.StrangersKey),
 	})
 	return err
@@ -113,7 +114,9 @@ func TestASideDoorIsToldOfWithoutTheTagsOrWithoutTheInstance(t *testing.T) {
 func TestACommandByTagsAndAResumedSessionFindTheirNodes(t *testing.T) {
 	b, id := guardSideDoors(t, "")
 	for nodes, input := range map[int]*ssm.SendCommandInput{
-		0: selecting("InstanceIds", "*"), 1: selecting("tag:kops.k8s.io/instancegroup", "workers"), 3: selecting("tag-key", "KubernetesCluster"),
+		0: selecting("InstanceIds", "*"),
+		1: selecting("tag:kops.k8s.io/instancegroup", "workers"),
+		3: selecting("tag-key", "KubernetesCluster"),
 	} {
 		b.sendCommand(intruder, input)
 		if f := b.deliver().done().told(resolved); len(f.Instances) != nodes || strings.Contains(fmt.Sprint(f), "hunter2") {
@@ -147,8 +150,10 @@ func TestSideDoorsOfOtherPeoplesInstancesCostOneReadAndNoLease(t *testing.T) {
 	}
 
 	for _, call := range []string{"UpdateInstanceInformation", "UpdateInstanceAssociationStatus", "PutInventory"} {
-		const detail = `{"eventSource": "ssm.amazonaws.com", "eventName": %q, "userIdentity": {"arn": "agent"}, "requestParameters": {"instanceId": %q}}`
-		Check(t, b.cloud.PutEvent(t.Context(), localcloud.Region, "aws.ssm", trigger.APICall, fmt.Appendf(nil, detail, call, b.Instances[fixture.Workers][0])))
+		const detail = `{"eventSource": "ssm.amazonaws.com", "eventName": %q, "userIdentity": {"arn": "agent"},
+			"requestParameters": {"instanceId": %q}}`
+		event := fmt.Appendf(nil, detail, call, b.Instances[fixture.Workers][0])
+		Check(t, b.cloud.PutEvent(t.Context(), localcloud.Region, "aws.ssm", trigger.APICall, event))
 	}
 	p := b.sweep().done()
 	if p.told(); p.Acknowledged != 1 {
@@ -170,4 +175,40 @@ func TestAnActorsExemptionCoversSideDoorsAndNothingElse(t *testing.T) {
 	Check(t, fixture.NewClients(b.cloud.Config(onCall)).SwapKeyPair(t.Context(), fixture.KeyPair, fixture.StrangersKey))
 	b.deliver().done().wrote(deleteKey, importKey).told(repaired)
 	b.wantEmptyPlan("--only=sshkey")
+}
+
+func TestAFindingsActorCanBePastedIntoAnExemptionForAnInstanceGroup(t *testing.T) {
+	b, id := guardSideDoors(t, "")
+	onCall := localcloud.Role("on-call")
+	Check(t, b.pushKey(onCall, id))
+	actor := b.deliver().done().told(resolved).Actor
+
+	b.configure("exemptions: [{actor: '" + actor + "', resource: wrokers, until: 2999-01-01}]")
+	b.cli(0, "plan", "--only=sshkey").says("wrokers is not the cluster")
+	b.configure("exemptions: [{actor: '" + actor + "', resource: workers, until: 2999-01-01}]")
+	b.stack.Functions[config.SSHKey].Kill()
+	Check(t, b.pushKey(onCall, id))
+	b.deliver().done().told()
+	for other := range b.members() {
+		if other != id {
+			Check(t, b.pushKey(onCall, other))
+			b.deliver().done().told(resolved)
+		}
+	}
+}
+
+func TestABurstOfPushedKeysBeforeTheFirstSweepIsToldWhole(t *testing.T) {
+	const pushes = 60
+	b := newBench(t)
+	b.deploy("", config.SSHKey)
+	for range pushes {
+		Check(t, b.pushKey(intruder, b.Instances[fixture.Workers][0]))
+	}
+	occurrences := map[string]bool{}
+	for _, f := range b.deliver().done().findings {
+		occurrences[f.Occurrence] = true
+	}
+	if len(occurrences) != pushes {
+		t.Errorf("told of %d", len(occurrences))
+	}
 }

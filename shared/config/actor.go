@@ -6,7 +6,7 @@ import (
 	"strings"
 )
 
-// Actor is the ARN of an IAM user, a role, or an account's root user.
+// Actor is a caller as a finding shows it, or the ARN of a role.
 type Actor string
 
 // Each captures the partition, the account and the name. A name is unique in its account whatever its path,
@@ -14,28 +14,31 @@ type Actor string
 var (
 	roleARN    = regexp.MustCompile(`^arn:([a-z-]+):iam::(\d{12}):role/(?:[!-~]+/)?([\w+=,.@-]+)$`)
 	userARN    = regexp.MustCompile(`^arn:([a-z-]+):iam::(\d{12}):(?:root|user/(?:[!-~]+/)?([\w+=,.@-]+))$`)
-	sessionARN = regexp.MustCompile(`^arn:([a-z-]+):sts::(\d{12}):assumed-role/([\w+=,.@-]+)/[^/]+$`)
+	sessionARN = regexp.MustCompile(`^arn:([a-z-]+):sts::(\d{12}):assumed-role/([\w+=,.@-]+)/(?:\*|[^/*]+)$`)
 )
 
-// UnmarshalText refuses a session's ARN, since whoever assumes a role chooses the session's name.
+// otherCaller is a federated user, or a service that acts without a role.
+var otherCaller = regexp.MustCompile(`^(arn:[a-z-]+:sts::\d{12}:federated-user/[\w+=,.@-]+|[a-z0-9.-]+\.amazonaws\.com)$`)
+
+// UnmarshalText checks the spelling.
 func (a *Actor) UnmarshalText(text []byte) error {
 	typed := strings.TrimSpace(string(text))
-	if session := sessionARN.FindStringSubmatch(typed); session != nil {
-		return fmt.Errorf("whoever assumes a role chooses the session's name, so give the role: arn:%s:iam::%s:role/%s",
-			session[1], session[2], session[3])
+	for _, form := range []*regexp.Regexp{roleARN, userARN, sessionARN, otherCaller} {
+		if form.MatchString(typed) {
+			*a = Actor(typed)
+			return nil
+		}
 	}
-	if !roleARN.MatchString(typed) && !userARN.MatchString(typed) {
-		return fmt.Errorf("%.120q is not the ARN of an IAM user or role, such as arn:aws:iam::123456789012:role/on-call", text)
-	}
-	*a = Actor(typed)
-	return nil
+	return fmt.Errorf("%.120q is not the ARN of an IAM user, role or session, such as arn:aws:iam::123456789012:role/on-call", text)
 }
 
-// Covers reports whether a caller, as CloudTrail names it, is that user or a session of that role.
+// Covers reports whether a caller, as CloudTrail names it, is the actor or a session of its role.
+// A session's ARN covers no other session: its name is the caller's choice, but only someone who holds the role can choose it.
 func (a Actor) Covers(caller string) bool {
-	own, theirs := userARN.FindStringSubmatch(string(a)), userARN.FindStringSubmatch(caller)
-	if own == nil {
-		own, theirs = roleARN.FindStringSubmatch(string(a)), sessionARN.FindStringSubmatch(caller)
+	isSame := func(ownForm, theirForm *regexp.Regexp) bool {
+		own, theirs := ownForm.FindStringSubmatch(string(a)), theirForm.FindStringSubmatch(caller)
+		return own != nil && theirs != nil && own[1] == theirs[1] && own[2] == theirs[2] && strings.EqualFold(own[3], theirs[3])
 	}
-	return own != nil && theirs != nil && own[1] == theirs[1] && own[2] == theirs[2] && strings.EqualFold(own[3], theirs[3])
+	isAnySession := strings.HasSuffix(string(a), "/*") && isSame(sessionARN, sessionARN)
+	return a != "" && string(a) == caller || isSame(userARN, userARN) || isSame(roleARN, sessionARN) || isAnySession
 }

@@ -25,10 +25,18 @@ func TestWhomAnActorCovers(t *testing.T) {
 		{iam + "user/alice", sts + "assumed-role/alice/alice", false},
 		{iam + "root", iam + "root", true},
 		{iam + "root", iam + "user/alice", false},
-		{"", "", false},
+		{sts + "assumed-role/ops/alice", sts + "assumed-role/ops/alice", true},
+		{sts + "assumed-role/ops/alice", sts + "assumed-role/ops/bob", false},
+		{sts + "assumed-role/ops/alice", sts + "assumed-role/dev/alice", false},
+		{sts + "assumed-role/ops/*", sts + "assumed-role/ops/bob", true},
+		{sts + "assumed-role/ops/*", sts + "assumed-role/dev/bob", false},
+		{sts + "federated-user/alice", sts + "federated-user/alice", true},
+		{"ssm.amazonaws.com", "ssm.amazonaws.com", true},
+		{iam + "role/ops", "", false},
 	} {
-		if got := config.Actor(row.actor).Covers(row.caller); got != row.want {
-			t.Errorf("%+v: got %t", row, got)
+		var actor config.Actor
+		if err := actor.UnmarshalText([]byte(row.actor)); err != nil || actor.Covers(row.caller) != row.want {
+			t.Errorf("%+v: got %t, %v", row, actor.Covers(row.caller), err)
 		}
 	}
 }
@@ -36,13 +44,13 @@ func TestWhomAnActorCovers(t *testing.T) {
 func TestMistakesInAnActorsExemption(t *testing.T) {
 	const role = "actor: 'arn:aws:iam::123456789012:role/ops'"
 	for keys, want := range map[string]string{
-		"actor: 'arn:aws:sts::123456789012:assumed-role/ops/alice'": "give the role: arn:aws:iam::123456789012:role/ops",
-		"actor: 'arn:aws:iam::123456789012:role/*'":                 "not the ARN",
-		"resource: i-0123abcd, actor: ":                             "the value is missing",
-		role + ", resource: ":                                       "the value is missing",
-		role + ", kind: iam":                                        "only pushed keys",
-		role + ", source: 10.0.0.0/8":                               "only pushed keys",
-		"source: 10.0.0.0/8":                                        "resource: missing",
+		"actor: 'arn:aws:sts::123456789012:assumed-role/ops/a*'": "not the ARN",
+		"actor: 'arn:aws:iam::123456789012:role/*'":              "not the ARN",
+		"resource: i-0123abcd, actor: ":                          "the value is missing",
+		role + ", resource: ":                                    "the value is missing",
+		role + ", kind: iam":                                     "only pushed keys",
+		role + ", source: 10.0.0.0/8":                            "only pushed keys",
+		"source: 10.0.0.0/8":                                     "resource: missing",
 	} {
 		text := "clusters: [{name: a, state: s, exemptions: [{until: 2027-02-28, " + keys + "}]}]"
 		if _, err := config.Parse("f.yaml", []byte(text)); err == nil || !strings.Contains(err.Error(), want) {

@@ -1,6 +1,7 @@
 package sshkey
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -44,14 +45,14 @@ func (s *session) surveySideDoors(ctx context.Context, survey *plan.Survey) erro
 		if len(nodes) == 0 && !v.mayReach(c) {
 			continue
 		}
-		sessions.note(v.call, nodes, s.known.Now)
+		sessions.note(v.call, idsOf(nodes), s.known.Now)
 		told, exemption := withoutExempt(c, v.call, nodes, s.known.Exemptions)
 		if exemption != nil {
 			survey.Notes = append(survey.Notes, fmt.Sprintf("%s by %s is %s.", v.call.Event.Name, v.call.Actor, exemption.Terms()))
 			continue
 		}
 		survey.Records = append(survey.Records, finding.Record{
-			Finding: describeVisit(c, v.call, told), Call: &finding.Call{Actor: v.call.Actor, Event: v.call.Event},
+			Finding: describeVisit(c, v.call, idsOf(told)), Call: &finding.Call{Actor: v.call.Actor, Event: v.call.Event},
 		})
 	}
 	sessions.store(survey, s.known.Now)
@@ -59,14 +60,14 @@ func (s *session) surveySideDoors(ctx context.Context, survey *plan.Survey) erro
 }
 
 // withoutExempt returns the nodes to tell of, or the exemption that leaves nothing to tell.
-// One without an actor has to give this kind and an instance: an exemption for an instance's verdict says nothing about who may log in to it.
-func withoutExempt(c *kops.Cluster, call engine.Hint, nodes []string, exemptions []config.Exemption) ([]string, *config.Exemption) {
+// One without an actor has to give this kind and an instance: an exemption for an instance's verdict says nothing about who may log in.
+func withoutExempt(c *kops.Cluster, call engine.Hint, nodes []machine, exemptions []config.Exemption) ([]machine, *config.Exemption) {
 	for _, e := range exemptions {
 		isForAnyone := e.Actor == "" && config.Kind(e.Kind) == config.SSHKey && e.Type == "" && instanceID.MatchString(e.Resource)
 		if !isForAnyone && !e.Actor.Covers(call.Actor) {
 			continue
 		}
-		rest := slices.DeleteFunc(slices.Clone(nodes), func(id string) bool { return strings.EqualFold(id, e.Resource) })
+		rest := slices.DeleteFunc(slices.Clone(nodes), func(m machine) bool { return m.isNamedBy(c, e.Resource) })
 		if e.Resource == "" || strings.EqualFold(e.Resource, c.Name) || len(rest) == 0 && len(nodes) > 0 {
 			return nil, &e
 		}
@@ -95,8 +96,9 @@ func describeVisit(c *kops.Cluster, call engine.Hint, nodes []string) finding.Fi
 	}
 	switch call.Event.Name {
 	case pushCall, serialPushCall:
+		keep("osUser", "osUser")
 		keep("osUser", "instanceOSUser")
-		f.Severity, f.Before["publicKey"] = finding.Critical, fingerprintOf(first(call, "sshPublicKey"))
+		f.Severity, f.Before["publicKey"] = finding.Critical, pushedKey(call)
 		door := "the serial console"
 		if call.Event.Name == pushCall {
 			door = fmt.Sprintf("EC2 Instance Connect, for the user %q", f.Before["osUser"])
@@ -141,8 +143,10 @@ func member(object any, key string) any {
 	return nil
 }
 
-func fingerprintOf(text string) string {
-	key, err := publickey.Parse([]byte(text))
+// pushedKey returns the key's fingerprint. Older records nest the key.
+func pushedKey(call engine.Hint) string {
+	nested, _ := member(member(call.Request, "sshKey"), "publicKey").(string)
+	key, err := publickey.Parse([]byte(cmp.Or(first(call, "sshPublicKey"), nested)))
 	if err != nil {
 		return "unreadable"
 	}

@@ -3,12 +3,15 @@ package sshkey
 import (
 	"fmt"
 	"slices"
+	"strings"
 	"testing"
 	"time"
 
+	"github.com/fleetward/fleetward/scripts/localcloud/fixture"
 	"github.com/fleetward/fleetward/shared/config"
 	"github.com/fleetward/fleetward/shared/engine"
 	"github.com/fleetward/fleetward/shared/engine/plan"
+	"github.com/fleetward/fleetward/shared/finding"
 	"github.com/fleetward/fleetward/shared/kops"
 )
 
@@ -38,6 +41,8 @@ func TestAnyOneSignMakesAnInstanceTheClusters(t *testing.T) {
 
 func TestWhichNodesAnExemptionLeavesToTellOf(t *testing.T) {
 	const alice, one, two = "arn:aws:iam::123456789012:user/alice", "i-00000001", "i-00000002"
+	c := &kops.Cluster{Name: "c", Groups: []kops.InstanceGroup{{Name: "jump", Role: kops.Bastion}}}
+	nodes := []machine{{id: one, scalingGroup: "jump.c"}, {id: two}}
 	for _, row := range []struct {
 		e    config.Exemption
 		want []string
@@ -45,15 +50,41 @@ func TestWhichNodesAnExemptionLeavesToTellOf(t *testing.T) {
 		{config.Exemption{Actor: alice}, nil},
 		{config.Exemption{Actor: alice, Resource: "c"}, nil},
 		{config.Exemption{Actor: alice, Resource: one}, []string{two}},
+		{config.Exemption{Actor: alice, Resource: "jump"}, []string{two}},
+		{config.Exemption{Actor: alice, Resource: "jump.c"}, []string{two}},
 		{config.Exemption{Actor: alice, Resource: "other"}, []string{one, two}},
 		{config.Exemption{Actor: alice + "2"}, []string{one, two}},
 		{config.Exemption{Resource: one}, []string{one, two}},
 		{config.Exemption{Kind: "sshkey", Resource: one}, []string{two}},
 		{config.Exemption{Kind: "sshkey", Resource: "c"}, []string{one, two}}, // A key pair may have the cluster's name.
 	} {
-		got, e := withoutExempt(&kops.Cluster{Name: "c"}, engine.Hint{Actor: alice}, []string{one, two}, []config.Exemption{row.e})
-		if !slices.Equal(got, row.want) || (e != nil) != (row.want == nil) {
+		got, e := withoutExempt(c, engine.Hint{Actor: alice}, nodes, []config.Exemption{row.e})
+		if !slices.Equal(idsOf(got), row.want) || (e != nil) != (row.want == nil) {
 			t.Errorf("%+v: got %v, %v", row.e, got, e)
+		}
+	}
+}
+
+func TestACommandForAllInstancesIsNotTakenForOneToThoseThatItNames(t *testing.T) {
+	c, command := &kops.Cluster{Name: "c"}, call(commandCall)
+	command.Request = map[string]any{"targets": []any{map[string]any{"key": "InstanceIds", "values": []any{"i-00000001", "*"}}}}
+	v := visit{command, selectionOf(command, nil), []machine{{id: "i-00000001", clusters: []string{"c"}}}}
+	if nodes := v.nodesOf(c, "vpc"); len(nodes) > 0 || !v.mayReach(c) {
+		t.Errorf("got %v", nodes)
+	}
+}
+
+func TestAPushedKeyIsToldHoweverItsRequestIsSpelt(t *testing.T) {
+	for want, request := range map[string]map[string]any{
+		"ubuntu ssh-ed25519": {"instanceOSUser": "ubuntu", "sSHPublicKey": fixture.StrangersKey + "\n"},
+		"root ssh-ed25519":   {"osUser": "root", "SSHKey": map[string]any{"publicKey": fixture.StrangersKey}},
+		"ubuntu unreadable":  {"InstanceOSUser": "ubuntu"},
+	} {
+		push := call(pushCall)
+		push.Request = request
+		f := describeVisit(&kops.Cluster{Name: "c"}, push, []string{"i-00000001"})
+		if !strings.HasPrefix(f.Before["osUser"]+" "+f.Before["publicKey"], want) || f.Severity != finding.Critical {
+			t.Errorf("%v: got %+v", request, f)
 		}
 	}
 }

@@ -37,6 +37,9 @@ type selection struct {
 	clusters []string
 }
 
+// isUnbounded reports whether it may hold any instance. A tag narrows whatever else is given.
+func (s selection) isUnbounded() bool { return s.anywhere && len(s.tags) == 0 }
+
 // selectionOf knows the instance of a resumed session only from its start.
 func selectionOf(call engine.Hint, started sessions) (s selection) {
 	s.ids = slices.Concat(texts(member(call.Request, "instanceIds")), []string{first(call, "instanceId"), first(call, "target")})
@@ -178,6 +181,13 @@ func (m machine) isOf(c *kops.Cluster, vpc string) bool {
 	})
 }
 
+// isNamedBy takes an instance's id, or an instance group. It knows the group only by the tag that no caller can set.
+func (m machine) isNamedBy(c *kops.Cluster, name string) bool {
+	return strings.EqualFold(m.id, name) || slices.ContainsFunc(c.Groups, func(g kops.InstanceGroup) bool {
+		return c.IsNameOf(g, name) && m.scalingGroup == c.AutoScalingGroupName(g)
+	})
+}
+
 // anyCluster is the name by which a command for unknown instances reaches every cluster.
 const anyCluster = "any instance"
 
@@ -198,18 +208,21 @@ func marksOf(c *kops.Cluster) []string {
 // mark keeps a key pair with such a name from leading to the cluster.
 func mark(name string) string { return "instance of " + name }
 
-func (v visit) nodesOf(c *kops.Cluster, vpc string) (ids []string) {
-	for _, m := range v.machines {
-		if m.isOf(c, vpc) {
-			ids = append(ids, m.id)
-		}
+// nodesOf returns none for a call to all instances, so that naming an exempt one beside them hides nothing.
+func (v visit) nodesOf(c *kops.Cluster, vpc string) []machine {
+	return slices.DeleteFunc(slices.Clone(v.machines), func(m machine) bool { return v.isUnbounded() || !m.isOf(c, vpc) })
+}
+
+func idsOf(machines []machine) (ids []string) {
+	for _, m := range machines {
+		ids = append(ids, m.id)
 	}
 	slices.Sort(ids)
 	return ids
 }
 
 func (v visit) mayReach(c *kops.Cluster) bool {
-	return v.anywhere && len(v.tags) == 0 || slices.Contains(v.clusters, c.Name)
+	return v.isUnbounded() || slices.Contains(v.clusters, c.Name)
 }
 
 // resolve tells whose instances the calls reached.
@@ -218,7 +231,7 @@ func resolve(ctx context.Context, config aws.Config, hints []engine.Hint) (engin
 	resolution := engine.Resolution{Aliases: map[string][]string{}}
 	for _, v := range visits {
 		aliases := slices.Clone(v.clusters)
-		if v.anywhere && len(v.tags) == 0 {
+		if v.isUnbounded() {
 			aliases = append(aliases, anyCluster)
 		}
 		for _, m := range v.machines {
