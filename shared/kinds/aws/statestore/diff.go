@@ -31,6 +31,7 @@ type judge struct {
 	cluster *kops.Cluster
 	vpc     string
 	Bucket
+	// pinned is nil without a ledger.
 	pinned pin
 }
 
@@ -41,13 +42,17 @@ func resourceOf(url string) finding.Resource {
 // Compare adds what is wrong with a bucket to the survey, whose Pins must be a map.
 func Compare(survey *plan.Survey, c *kops.Cluster, vpc string, b Bucket, known engine.Known) {
 	j := judge{cluster: c, vpc: vpc, Bucket: b}
-	_ = json.Unmarshal([]byte(known.Pins[b.url]), &j.pinned) // Without a pin, it is the first sight.
+	if known.Pins != nil {
+		j.pinned = pin{}
+		_ = json.Unmarshal([]byte(known.Pins[b.url]), &j.pinned)
+		j.pinFirstSight(known.Hints)
+	}
 	changes := j.changes()
 	survey.Changes = append(survey.Changes, changes...)
 	j.replay(survey, changes, known.Hints)
 	j.cover(survey, known)
-	j.note(survey, known.Pins != nil)
-	if next := j.nextPin(false); known.Pins != nil && len(next) > 0 && next.text() != known.Pins[b.url] {
+	j.note(survey)
+	if next := j.nextPin(false); j.pinned != nil && len(next) > 0 && next.text() != known.Pins[b.url] {
 		survey.Pins[b.url] = next.text()
 	}
 }
@@ -68,14 +73,40 @@ func (j judge) isBlocked(from source) bool {
 	return from == byPolicy && j.ignoresPolicy || from == byACL && j.ignoresACL
 }
 
-// nextPin forgets those who have gone, and takes in those who have come only at first sight, or when a person accepts them.
+// pinFirstSight takes as meant the outsiders in a source that is read for the first time, unless a call has just let them in.
+func (j judge) pinFirstSight(hints []engine.Hint) {
+	for from, e := range j.exposures() {
+		if _, seen := j.pinned[from]; seen {
+			continue
+		}
+		_, j.pinned[from] = e.split()
+		maps.DeleteFunc(j.pinned[from], func(who party, _ []access) bool {
+			return slices.ContainsFunc(hints, func(hint engine.Hint) bool { return finding.Overlap(j.causes(from, who), Footprints(hint)) })
+		})
+	}
+}
+
+// newcomers returns those of a source's outsiders whom nothing shows to be meant. Without a ledger, that is every other account.
+func (j judge) newcomers(from source, named exposure) exposure {
+	if j.pinned == nil {
+		accounts := maps.Clone(named)
+		maps.DeleteFunc(accounts, func(who party, _ []access) bool { return !who.isAccount() })
+		return accounts
+	}
+	if was, seen := j.pinned[from]; seen {
+		return named.beyond(was)
+	}
+	return nil
+}
+
+// nextPin forgets those who have gone, and takes in those who have come only when a person accepts them.
 func (j judge) nextPin(accepted bool) pin {
 	next := pin{}
 	maps.Copy(next, j.pinned)
 	for from, e := range j.exposures() {
 		_, next[from] = e.split()
-		if was, seen := j.pinned[from]; seen && !accepted {
-			next[from] = next[from].beyond(next[from].beyond(was))
+		if !accepted {
+			next[from] = next[from].beyond(j.newcomers(from, next[from]))
 		}
 	}
 	return next
@@ -93,23 +124,31 @@ func (j judge) changes() (changes []plan.Change) {
 			public.add(everyone, open[everyone]...)
 			publicCauses = slices.Concat(publicCauses, j.causes(from, everyone), []finding.Footprint{unblocked(j.url, from)})
 		}
-		if was, seen := j.pinned[from]; seen {
-			for who, accesses := range named.beyond(was) {
-				newcomers.add(who, accesses...)
-				newCauses = append(newCauses, j.causes(from, who)...)
-			}
+		for who, accesses := range j.newcomers(from, named) {
+			newcomers.add(who, accesses...)
+			newCauses = append(newCauses, j.causes(from, who)...)
 		}
 	}
 	if len(public) > 0 {
 		changes = append(changes, j.change("public access", "It is public", public, publicCauses))
 	}
 	if len(newcomers) > 0 {
-		change := j.change("outside access", "Someone new has access from outside the account", newcomers, newCauses)
-		change.Summary += " If that is meant, `fleetward accept` pins it."
-		change.Pins = map[string]string{j.url: j.nextPin(true).text()}
-		changes = append(changes, change)
+		changes = append(changes, j.outsideAccess(newcomers, newCauses))
 	}
 	return changes
+}
+
+func (j judge) outsideAccess(newcomers exposure, causes []finding.Footprint) plan.Change {
+	const part = "outside access"
+	if j.pinned == nil {
+		change := j.change(part, "Another account has access", newcomers, causes)
+		change.Summary += " Only a stack's ledger can tell whether that is new. If it is meant, exempt the bucket."
+		return change
+	}
+	change := j.change(part, "Someone new has access from outside the account", newcomers, causes)
+	change.Summary += " If that is meant, `fleetward accept` pins it."
+	change.Pins = map[string]string{j.url: j.nextPin(true).text()}
+	return change
 }
 
 func (j judge) change(part, heading string, e exposure, causes []finding.Footprint) plan.Change {
@@ -143,7 +182,7 @@ func (j judge) cover(survey *plan.Survey, known engine.Known) {
 	}
 }
 
-func (j judge) note(survey *plan.Survey, hasLedger bool) {
+func (j judge) note(survey *plan.Survey) {
 	note := func(format string, args ...any) { survey.Notes = append(survey.Notes, fmt.Sprintf(format, args...)) }
 	exposures, meant := j.exposures(), j.nextPin(false)
 	for _, from := range []source{byPolicy, byACL, byBlock} {
@@ -158,7 +197,7 @@ func (j judge) note(survey *plan.Survey, hasLedger bool) {
 			continue
 		}
 		note("By the %s of %s, %s.", from, j.url, meant[from])
-		if !hasLedger {
+		if j.pinned == nil {
 			survey.Uncompared = append(survey.Uncompared, fmt.Sprintf("the outsiders in the %s of %s", from, j.url))
 		}
 	}

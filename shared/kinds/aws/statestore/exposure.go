@@ -17,10 +17,8 @@ import (
 type exposure map[party][]access
 
 func (e exposure) add(who party, what ...access) {
-	for _, a := range what {
-		if a != list || who == everyone { // The names of its files are worth a finding only when they are public.
-			e[who] = slices.Compact(slices.Sorted(slices.Values(append(e[who], a))))
-		}
+	if len(what) > 0 {
+		e[who] = slices.Compact(slices.Sorted(slices.Values(slices.Concat(e[who], what))))
 	}
 }
 
@@ -87,7 +85,9 @@ func exposureBy(document policy.Document, c *kops.Cluster, url string) exposure 
 				continue
 			}
 			for _, who := range reaching(t, s, parties, denies) {
-				found.add(who, t.access)
+				if t.access != list || who == everyone { // Whoever has a folder of their own in the bucket usually may list it.
+					found.add(who, t.access)
+				}
 			}
 		}
 	}

@@ -166,9 +166,9 @@ func (r reader) readBlock(ctx context.Context, b *Bucket, options ...func(*s3.Op
 	return nil
 }
 
-// isRefusal reports whether asking again would change nothing. S3 shows a policy only to the account that owns the bucket.
+// isRefusal reports whether S3 has declined to tell, or has no such bucket. It shows a policy only to the bucket's owner.
 func isRefusal(err error) bool {
-	return awsapi.IsDenied(err) || awsapi.HasCode(err, "MethodNotAllowed", "NoSuchBucket", "NotImplemented")
+	return awsapi.IsDenied(err) || awsapi.HasCode(err, "MethodNotAllowed", "NoSuchBucket")
 }
 
 // Failure returns why the bucket could not be read, unless that is a refusal.

@@ -23,6 +23,11 @@ func networkParty(id string) party { return party("callers from " + id) }
 
 func canonicalParty(id string) party { return party("the canonical user " + id) }
 
+// isAccount tells another account from an organization, a network or a service, which a policy often names as its own fence.
+func (p party) isAccount() bool {
+	return strings.HasPrefix(string(p), string(accountParty(""))) || strings.HasPrefix(string(p), string(canonicalParty("")))
+}
+
 var (
 	// accountIn matches an account's id, and an ARN that leaves no doubt of its account.
 	accountIn = regexp.MustCompile(`^(?:(\d{12})$|arn:[^:]*:[^:]*:[^:]*:(\d{12}):)`)
@@ -51,7 +56,7 @@ func unlessPattern(title, separator string) func(string) party {
 // addressesOf follows S3, for which a range is public if it is wider than /8, or than /32 in IPv6.
 func addressesOf(value string) party {
 	prefix, err := netip.ParsePrefix(value)
-	if err == nil && prefix.Bits() < map[bool]int{true: 8, false: 32}[prefix.Addr().Is4()] {
+	if err == nil && (prefix.Bits() < 8 || prefix.Addr().Is6() && prefix.Bits() < 32) {
 		return everyone
 	}
 	return networkParty(value)

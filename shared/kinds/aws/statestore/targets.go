@@ -63,7 +63,7 @@ func targetsIn(c *kops.Cluster, url string, statements []policy.Statement) []tar
 		{readKeys, reads, secret},
 		{write, writes, trusted},
 		{write, controls, bucket},
-		{readSpec, reads, slices.Concat(named(s.Config, specFiles), named(s.Entry, specFiles))},
+		{readSpec, reads, slices.Concat(named(s.Config, slices.Concat(specFiles, bootFiles)), named(s.Entry, specFiles))},
 		{list, []string{"s3:ListBucket", "s3:ListBucketVersions"}, bucket},
 	}
 }
