@@ -13,6 +13,9 @@ import (
 	"github.com/fleetward/fleetward/shared/kops"
 )
 
+// anyHash matches the end of a name that kOps has cut.
+const anyHash = "-??????"
+
 func permissions(c *kops.Cluster, scope permission.Scope, access awskind.Access) []policy.Statement {
 	statements := append(statestore.Permissions(c), permission.Describe("sts:GetCallerIdentity"))
 	allow := func(resources []string, conditions policy.Conditions, words string) {
@@ -33,8 +36,7 @@ func permissions(c *kops.Cluster, scope permission.Scope, access awskind.Access)
 	// All four, so that a role that comes into use is at least reported on.
 	readable := slices.Concat(named("role", kops.Roles...), named("role/*", kops.Roles...))
 	// Likewise any service account's. A name that is cut has lost the cluster's, and is known by its length and its hash.
-	const hash = "-??????"
-	cutName := strings.Repeat("?", kops.LongestRoleName-len(hash)) + hash
+	cutName := strings.Repeat("?", kops.LongestRoleName-len(anyHash)) + anyHash
 	readable = append(readable, scope.IAM("role/*"+c.ServiceAccountSuffix()), scope.IAM("role/*"+cutName))
 	allow([]string{scope.IAM("oidc-provider/*")}, nil, "GetOpenIDConnectProvider")
 	allow(readable, nil, "GetRole GetRolePolicy ListAttachedRolePolicies ListRolePolicies")
@@ -84,21 +86,24 @@ func permissions(c *kops.Cluster, scope permission.Scope, access awskind.Access)
 		}
 	}
 	allow(passed, policy.Conditions{}.With("StringEquals", "iam:PassedToService", c.EC2Principals()...), "PassRole")
-	tags := c.OwnedTags("")
+	tags, roleTags := c.OwnedTags(""), c.OwnedTags("")
 	if len(ofAccounts) > 0 {
-		tags = kops.Merge(tags, kops.ServiceAccount{}.Tags())
+		roleTags = kops.Merge(tags, kops.ServiceAccount{}.Tags())
 	}
-	ourTags := policy.Conditions{}.With("ForAllValues:StringEquals", "aws:TagKeys", slices.Sorted(maps.Keys(tags))...)
-	allow(roles, ourTags, "TagRole")
-	allow(profiles, ourTags, "TagInstanceProfile")
+	allow(roles, taggingOnly(roleTags), "TagRole")
+	allow(profiles, taggingOnly(tags), "TagInstanceProfile")
 	allow(profiles, nil, "AddRoleToInstanceProfile RemoveRoleFromInstanceProfile")
 	if access == awskind.ByHand || c.Kops == nil {
 		allow(roles, bounded, "CreateRole")
 		allow(profiles, nil, "CreateInstanceProfile")
 		allow(providers, nil, "CreateOpenIDConnectProvider")
-		allow(providers, ourTags, "TagOpenIDConnectProvider")
+		allow(providers, taggingOnly(tags), "TagOpenIDConnectProvider")
 	}
 	return statements
+}
+
+func taggingOnly(tags kops.Tags) policy.Conditions {
+	return policy.Conditions{}.With("ForAllValues:StringEquals", "aws:TagKeys", slices.Sorted(maps.Keys(tags))...)
 }
 
 // attachingOnly adds the condition that a policy is one which the spec attaches to one of the roles.
@@ -113,14 +118,19 @@ func attachingOnly(conditions policy.Conditions, roles ...wantedRole) policy.Con
 	return conditions.With("ArnEquals", "iam:PolicyARN", slices.Compact(arns)...)
 }
 
-// accountPatterns names some roles of service accounts. Beside kOps one pattern stands for
-// all whose names are not cut, and so for those that the spec gains after the deploy.
+// accountPatterns names some roles of service accounts. Beside kOps one pattern stands for all whose names are not cut,
+// and so for those that the spec gains after the deploy. One that is cut is known by its hash, which takes far less room.
 func accountPatterns(c *kops.Cluster, scope permission.Scope, roles []wantedRole) (arns []string) {
 	for _, w := range roles {
-		if c.Kops != nil && strings.HasSuffix(w.name, c.ServiceAccountSuffix()) {
-			w.name = "*" + c.ServiceAccountSuffix()
+		pattern := w.name
+		switch {
+		case c.Kops == nil:
+		case strings.HasSuffix(w.name, c.ServiceAccountSuffix()):
+			pattern = "*" + c.ServiceAccountSuffix()
+		default:
+			pattern = "*" + w.name[len(w.name)-len(anyHash):]
 		}
-		arns = append(arns, scope.IAM("role/"+w.name))
+		arns = append(arns, scope.IAM("role/"+pattern))
 	}
 	slices.Sort(arns)
 	return slices.Compact(arns)
