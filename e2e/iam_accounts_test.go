@@ -72,7 +72,6 @@ func withServiceAccounts(a *fixture.Account) {
     serviceAccountExternalPermissions:
 `+listedOrders+`    - {name: reports, namespace: "team-*", aws: {inlinePolicy: '[`+sends+`]'}}
 `)(a)
-	a.State[a.Cluster+"/kops-version.txt"] = "1.36.2"
 	orders := serviceAccountRole("orders", "shop")
 	orders.AttachedPolicies = []string{metricsPolicy}
 	a.Roles = append(a.Roles, orders, serviceAccountRole("reports", "team-*", sends),
@@ -105,19 +104,21 @@ func TestWhatAServiceAccountHadBeforeTheFirstSweepIsLeftToAPerson(t *testing.T) 
 	b := newBench(t, withServiceAccounts)
 	role, mine, theirs := new(ordersRole), trustsTokens(exampleIssuer, "shop:orders"), trustsTokens(exampleIssuer, "shop:billing")
 	b.attach(role, b.managed("bucket", readsAll))
-	b.trust(role, mine, theirs)
+	b.trust(role, mine, theirs, trustsThem)
 	b.addAudience("sts.amazonaws.com")
 	b.deploy(autoIAM, config.IAM)
 	b.sweep().done().wrote().told(open, open, open)
 	b.sweep().done().wrote().told()
 
-	b.trust(role, mine, theirs, trustsThem)
+	b.trust(role, mine, theirs)
 	wantText(t, b.deliver().done().wrote().told(open).Summary, "a workload may rely on that")
 	b.attach(role, b.managed("admin", admin))
 	b.deliver().done().wrote("iam:DetachRolePolicy").told(repaired)
+	b.trust(role, mine, theirs, trustsThem)
+	b.deliver().done().wrote("iam:UpdateAssumeRolePolicy").told(repaired)
 
 	b.cli(0, "apply", "--yes", "--force", onlyIAM)
-	b.deliver().done().wrote().told(resolved, resolved, resolved)
+	b.deliver().done().wrote().told(resolved, resolved)
 	b.trust(role, mine, theirs)
 	b.deliver().done().wrote("iam:UpdateAssumeRolePolicy").told(repaired)
 	b.wantRestored(onlyIAM)
@@ -161,10 +162,15 @@ func TestAnUnreadableServiceAccountCostsOnlyThoseRoles(t *testing.T) {
 	b.cli(0, "plan", onlyBastion)
 }
 
+// manifestWithGroups returns the state store's spec, followed by the example's instance groups.
+func (b *bench) manifestWithGroups() string {
+	_, groups, _ := strings.Cut(readText(b.t, filepath.Join(Must(localcloud.Root())(b.t), "examples", "cluster.yaml")), "\n---")
+	return b.State[b.Cluster+"/config"] + "\n---" + groups
+}
+
 func TestFromAManifestOnlyWhatTheSpecGivesInFullIsCreated(t *testing.T) {
 	b := newBench(t, withServiceAccounts, func(a *fixture.Account) { a.Roles, a.Providers = a.Roles[:3], nil })
-	_, groups, _ := strings.Cut(readText(t, filepath.Join(Must(localcloud.Root())(t), "examples", "cluster.yaml")), "\n---")
-	manifest := b.State[b.Cluster+"/config"] + "\n---" + groups
+	manifest := b.manifestWithGroups()
 	unstated := b.write("unstated.yaml", replaced(manifest, "serviceAccountIssuer: ", "other: "))
 	b.cli(0, "apply", "--yes", "--force", onlyIAM, "-f", unstated).says("only kOps can work out the issuer")
 	if made := fmt.Sprint(b.snapshot()); strings.Contains(made, ".sa.") || strings.Contains(made, exampleIssuer) {

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	. "github.com/fleetward/fleetward/scripts/localcloud/cloudtest"
 	"github.com/fleetward/fleetward/shared/cloud/aws/permission"
@@ -89,7 +90,7 @@ func TestAnUpgradeTellsOfNoChangeToTheSpecAndTakesNothingAway(t *testing.T) {
 }
 
 func TestAnAddonsRoleIsMissingOnlyWhereKopsIsKnownToMakeIt(t *testing.T) {
-	for version, want := range map[string]bool{"1.35.0": true, "1.99.0": false, "": false} {
+	for version, want := range map[string]bool{"1.30.0": true, "1.37.0-alpha.1": true, "1.99.0": false, "": false} {
 		c, l := inOrder()
 		c.Kops.Version, c.ServiceAccounts = version, kops.ServiceAccountSpec{Issuer: "issuer", Addons: []kops.Addon{kops.Autoscaler}}
 		if survey := Must(diff(c, l, engine.Known{}))(t); survey.LacksParts() != want || strings.Contains(grades(survey), "high") {
@@ -126,6 +127,95 @@ func TestAListedPolicyIsJudgedByWhatItGains(t *testing.T) {
 	}
 }
 
+func TestAListedPolicyWithoutAPinIsJudgedByItsOtherVersions(t *testing.T) {
+	wide, fenced, lost := says("Allow *"), says("Allow *", "Deny iam:*"), policy.Document{}
+	for name, row := range map[string]struct {
+		arn    kops.PolicyARN
+		found  policy.Document
+		others []policy.Document
+		want   string
+	}{
+		"wide from the start":       {"ours", wide, []policy.Document{says("Allow *", "Allow a")}, ""},
+		"narrow in between":         {"ours", wide, []policy.Document{says("Allow a"), wide}, "critical risky (held)"},
+		"a past that is lost":       {"ours", wide, []policy.Document{wide, lost}, "high risky (held)"},
+		"a boundary that is gutted": {"cap", wide, []policy.Document{lost}, "high risky (held)"},
+		"one that still bounds":     {"cap", fenced, []policy.Document{says("Allow *", "Deny a"), lost}, ""},
+	} {
+		c, l, known := furnished(t)
+		delete(known.Pins, string(row.arn))
+		l.managed[row.arn], l.others = row.found, map[kops.PolicyARN][]policy.Document{row.arn: row.others}
+		for range 2 {
+			if got := grades(look(t, c, l, known)); got != row.want {
+				t.Errorf("%s: got %q", name, got)
+			}
+		}
+	}
+}
+
+func TestAPolicyThatIsYoungerThanTheLastApplyIsMadeAnew(t *testing.T) {
+	c, _ := inOrder()
+	c.Kops.AppliedAt = now
+	for after, want := range map[time.Duration]bool{-time.Hour: false, 999 * time.Millisecond: false, 2 * time.Second: true} {
+		if got := isMadeAnew(c, now.Add(after)); got != want {
+			t.Errorf("%v: got %v", after, got)
+		}
+	}
+}
+
+func TestWhatIsInheritedIsSparedUntilItGainsAWayIn(t *testing.T) {
+	trusts := func(subjects string) func(*live) {
+		subjects = strings.ReplaceAll(subjects, "@", "system:serviceaccount:shop:")
+		return func(l *live) {
+			l.roles[ordersRole].trust = trusting(t, "issuer", `"StringLike": {"issuer:sub": [`+subjects+`]}`)
+		}
+	}
+	attaches := func(statements ...string) func(*live) {
+		return func(l *live) {
+			l.roles[ordersRole].attached, l.managed["app"] = []kops.PolicyARN{"app"}, says(statements...)
+		}
+	}
+	bounds := func(arn kops.PolicyARN) func(*live) { return func(l *live) { l.roles[ordersRole].boundary = arn } }
+	for name, row := range map[string]struct {
+		first, then func(*live)
+		want        plan.Class
+	}{
+		"a subject goes":                  {trusts(`"@orders", "@a", "@b"`), trusts(`"@orders", "@a"`), plan.Risky},
+		"the spec's subject comes":        {trusts(`"@a"`), trusts(`"@orders", "@a"`), plan.Risky},
+		"another subject comes":           {trusts(`"@orders", "@a"`), trusts(`"@orders", "@a", "*"`), plan.Tighten},
+		"a policy gains a plain action":   {attaches("Allow a"), attaches("Allow a", "Allow b"), plan.Risky},
+		"a policy makes an administrator": {attaches("Allow a"), attaches("Allow *"), plan.Tighten},
+		"another boundary goes":           {bounds("admin"), bounds(""), plan.Tighten},
+	} {
+		c, l, known := furnished(t)
+		addOrders(c, l)
+		row.first(l)
+		first := look(t, c, l, known).Changes[0].Class
+		row.then(l)
+		if then := look(t, c, l, known).Changes[0].Class; first != plan.Risky || then != row.want {
+			t.Errorf("%s: got %s, and then %s", name, first, then)
+		}
+	}
+}
+
+func TestThePatternsForServiceAccountsFitTheClustersRolesAndNoOthers(t *testing.T) {
+	in := permission.Scope{Partition: "aws", Account: "123456789012"}
+	named := func(name string) *kops.Cluster {
+		c, _ := inOrder()
+		c.Name, c.ServiceAccounts = name, kops.ServiceAccountSpec{Issuer: "issuer", Addons: kops.Addons}
+		return c
+	}
+	ours, theirs := named("production.eu.platform.example.com"), named("production.eu.platform.example.net")
+	patterns := accountPatterns(ours, in, accountRoles(ours))
+	for _, c := range []*kops.Cluster{ours, theirs} {
+		for _, w := range accountRoles(c) {
+			fits := func(pattern string) bool { return policy.Matches(pattern, in.IAM("role/"+w.name)) }
+			if got := slices.ContainsFunc(patterns, fits); got != (c == ours) {
+				t.Errorf("%s: got %v", w.name, got)
+			}
+		}
+	}
+}
+
 func TestSeveralClustersWithManyServiceAccountsFitIAMsQuota(t *testing.T) {
 	var statements []policy.Statement
 	in := permission.Scope{Partition: "aws", Region: "ap-southeast-2", Account: "123456789012"}
@@ -141,7 +231,7 @@ func TestSeveralClustersWithManyServiceAccountsFitIAMsQuota(t *testing.T) {
 		statements = slices.Concat(statements, permissions(c, in, awskind.ByHand))
 	}
 	packed := Must(permission.Pack(statements, func(text string) string { return text }))(t)
-	if len(packed.Managed) > permission.DefaultManagedQuota {
+	if len(packed.Managed) > permission.DefaultManagedQuota/2 { // The role of remediate has four more kinds to hold.
 		t.Errorf("it takes %d managed policies", len(packed.Managed))
 	}
 }

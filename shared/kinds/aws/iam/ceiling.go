@@ -9,12 +9,17 @@ import (
 	"github.com/fleetward/fleetward/shared/kops"
 )
 
-// tabledReleases are the releases of kOps from which the table below, and the list of add-ons with roles, were taken.
-var tabledReleases = []string{"1.35", "1.36"}
+// The table below, and the list of add-ons with roles, hold for these releases of kOps and for those between.
+const oldestTabled, newestTabled kops.Release = 28, 37
+
+func releaseOf(c *kops.Cluster) kops.Release { return kops.ParseRelease(c.Kops.Version) }
 
 func isTabled(c *kops.Cluster) bool {
-	return slices.ContainsFunc(tabledReleases, func(release string) bool { return strings.HasPrefix(c.Kops.Version, release+".") })
+	return oldestTabled <= releaseOf(c) && releaseOf(c) <= newestTabled
 }
+
+// isEarly reports whether the release may still run Kubernetes's own cloud provider, and let nodes read more of the state store.
+func isEarly(c *kops.Cluster) bool { return releaseOf(c) != 0 && releaseOf(c) <= 28 }
 
 // need is the most that kOps gives to one thing that runs under a role, whatever the spec.
 // In each list, a word that ends in a colon is the service of the actions after it.
@@ -27,11 +32,11 @@ type need struct {
 }
 
 var (
+	// booting lets a lifecycle hook be completed with or without the cluster's tag, since that opens nothing.
 	booting = need{
-		anywhere: `autoscaling: DescribeAutoScalingInstances DescribeLifecycleHooks
+		anywhere: `autoscaling: CompleteLifecycleAction DescribeAutoScalingInstances DescribeLifecycleHooks
 			ec2: AssignIpv6Addresses DescribeInstances DescribeInstanceTypes DescribeRegions
 			iam: GetServerCertificate ListServerCertificates  kms: GenerateRandom`,
-		tagged: `autoscaling: CompleteLifecycleAction`,
 	}
 	pullingImages = need{
 		anywhere: `ecr: BatchCheckLayerAvailability BatchGetImage BatchImportUpstreamImage CreateRepository DescribeRepositories
@@ -39,11 +44,16 @@ var (
 	}
 	networkPlugins = need{
 		anywhere: `ec2: AssignPrivateIpAddresses AttachNetworkInterface CreateNetworkInterface CreateTags DeleteNetworkInterface
-			DescribeNetworkInterfaces DescribeRouteTables DescribeSecurityGroups DescribeSubnets DescribeTags DescribeVpcs
-			DetachNetworkInterface ModifyInstanceAttribute ModifyNetworkInterfaceAttribute UnassignPrivateIpAddresses`,
+			DescribeNetworkInterfaces DescribeRouteTables DescribeSecurityGroups DescribeSubnets DescribeTags DescribeVpcPeeringConnections
+			DescribeVpcs DetachNetworkInterface ModifyInstanceAttribute ModifyNetworkInterfaceAttribute UnassignPrivateIpAddresses`,
 	}
 	usingKeys = need{anywhere: `kms: CreateGrant Decrypt DescribeKey Encrypt GenerateDataKey* ReEncrypt*`}
 
+	inTreeCloud = need{
+		anywhere: `ec2: AttachVolume AuthorizeSecurityGroupIngress CreateSecurityGroup DeleteRoute DeleteSecurityGroup DeleteVolume
+			DetachVolume ModifyVolume
+			elasticloadbalancing: AddTags CreateListener CreateTargetGroup DeleteListener ModifyListener RegisterTargets`,
+	}
 	keepingRecords = need{
 		anywhere: `route53: GetChange ListHostedZones ListTagsForResource`,
 		inZone:   `route53: ChangeResourceRecordSets GetHostedZone ListResourceRecordSets`,
@@ -107,6 +117,7 @@ var addonNeeds = map[kops.Addon][]need{
 			iam: AddRoleToInstanceProfile DeleteInstanceProfile GetInstanceProfile ListInstanceProfiles PassRole
 			RemoveRoleFromInstanceProfile TagInstanceProfile
 			pricing: GetProducts  ssm: GetParameter`,
+		tagged: `ec2: DeleteTags RebootInstances  sqs: DeleteMessage GetQueueUrl ReceiveMessage`,
 	}},
 	kops.KubeRouterAddon: {{tagged: `ec2: ModifyInstanceAttribute`}},
 	kops.TerminationHandler: {{
@@ -115,7 +126,7 @@ var addonNeeds = map[kops.Addon][]need{
 	}},
 }
 
-func needsOf(w wantedRole) []need {
+func needsOf(c *kops.Cluster, w wantedRole) []need {
 	machine := []need{booting, pullingImages, networkPlugins}
 	switch w.kind {
 	case addonRole:
@@ -125,6 +136,9 @@ func needsOf(w wantedRole) []need {
 	case kops.APIServer:
 		return append(machine, usingKeys)
 	case kops.ControlPlane: // It stands in for these add-ons where they have no roles. What etcd needs is among the EBS driver's.
+		if isEarly(c) {
+			machine = append(machine, inTreeCloud)
+		}
 		return slices.Concat(machine, addonNeeds[kops.Autoscaler], addonNeeds[kops.BalancerController], addonNeeds[kops.CloudController],
 			addonNeeds[kops.DNSController], addonNeeds[kops.EBSDriver], addonNeeds[kops.TerminationHandler])
 	default:
@@ -149,7 +163,7 @@ func ceilingOf(c *kops.Cluster, w wantedRole) policy.Ceiling {
 	arn, everything := "arn:"+c.Partition(), []string{"*"}
 	tagKeys := []string{"aws:ResourceTag/" + kops.ClusterTag, "aws:RequestTag/" + kops.ClusterTag}
 	var ceiling policy.Ceiling
-	for _, n := range needsOf(w) {
+	for _, n := range needsOf(c, w) {
 		ceiling = append(ceiling,
 			policy.Allowance{Actions: actionsIn(n.anywhere), Resources: everything},
 			policy.Allowance{Actions: actionsIn(n.tagged), Resources: everything, Keys: tagKeys, Value: c.Name},
@@ -167,7 +181,7 @@ func ceilingOf(c *kops.Cluster, w wantedRole) policy.Ceiling {
 	return ceiling
 }
 
-// storeCeiling lets a node read only what it boots from, and only the control plane write: its backups.
+// storeCeiling lets a node read only what it boots from, and only the servers write: etcd's backups.
 func storeCeiling(c *kops.Cluster, kind kops.Role) policy.Ceiling {
 	stores, prefix := c.Stores(), "arn:"+c.Partition()+":s3:::"
 	var buckets []string
@@ -188,10 +202,13 @@ func storeCeiling(c *kops.Cluster, kind kops.Role) policy.Ceiling {
 	readable := []string{"/*"}
 	if kind == kops.Node {
 		readable = []string{"/cluster-completed.spec", "/igconfig/node/*"}
+		if isEarly(c) {
+			readable = append(readable, "/addons/*", "/secrets/dockerconfig")
+		}
 	}
 	roots := []string{stores.Config, stores.Keys, stores.Secrets}
 	ceiling := policy.Ceiling{{Actions: []string{"s3:Get*"}, Resources: within(roots, readable...)}}
-	if kind == kops.ControlPlane {
+	if slices.Contains(servers, kind) {
 		ceiling = append(ceiling, policy.Allowance{Actions: backupActions, Resources: within(stores.Backups, "/*")})
 	}
 	return append(ceiling, policy.Allowance{Actions: bucketActions, Resources: buckets})

@@ -42,7 +42,7 @@ func TestEachRoleHasItsOwnCeiling(t *testing.T) {
 		{node, `"Action": "s3:GetObject", "NotResource": "` + store + `pki/*"`, false},
 		{server, on("s3:Get*", store+"*"), true},
 		{server, on("s3:Get*", "arn:aws:s3:::b/*"), false},
-		{server, on("s3:PutObject", store+"backups/etcd/main/*"), false},
+		{node, on("s3:PutObject", store+"backups/etcd/main/*"), false},
 		{plane, on("s3:PutObject", store+"backups/etcd/main/*"), true},
 		{plane, on("s3:PutObject", store+"*"), false},
 		{plane, on("iam:PassRole", "*"), false},
@@ -54,6 +54,7 @@ func TestEachRoleHasItsOwnCeiling(t *testing.T) {
 		{plane, on("route53:ChangeResourceRecordSets", "arn:aws:route53:::hostedzone/*"), false},
 		{machineRole(c, kops.Bastion), on("ec2:DescribeInstances", "*"), false},
 		{accountRole(c, kops.KarpenterAddon.ServiceAccount()), on("iam:PassRole", "*"), true},
+		{accountRole(c, kops.KarpenterAddon.ServiceAccount()), on("ec2:RebootInstances", "*") + ifTagged("StringEquals", `"c"`), true},
 		{accountRole(c, kops.Autoscaler.ServiceAccount()), on("ec2:RunInstances", "*"), false},
 	} {
 		if excess := ceilingOf(c, row.role).Excess(allowing(t, row.elements)); (excess == nil) != row.within {
@@ -63,19 +64,38 @@ func TestEachRoleHasItsOwnCeiling(t *testing.T) {
 }
 
 func TestWhatIsBeyondTheCeilingIsNeverPinnedInSilence(t *testing.T) {
-	for _, row := range []struct{ version, action, withLedger, without string }{
-		{"1.36.2", "ec2:DescribeRegions", "", ""},
-		{"1.36.2", "ec2:DescribeNew", "high risky (held)", "high risky (held)"},
-		{"1.99.0", "ec2:DescribeNew", "low risky (held)", ""},
-		{"1.99.0", "ec2:*", "high risky (held)", "high risky (held)"},
-		{"1.99.0", "S3:GetObject", "high risky (held)", "high risky (held)"},
-		{"", "secretsmanager:GetSecretValue", "high risky (held)", "high risky (held)"},
+	const high = "high risky (held)"
+	for _, row := range []struct{ version, action, want string }{
+		{"1.36.2", "ec2:DescribeRegions", ""},
+		{"1.31.0", "ec2:DescribeVpcPeeringConnections", ""},
+		{"1.26.6", "dynamodb:Scan", high},
+		{"1.28.7", "dynamodb:Scan", high},
+		{"1.37.0-alpha.1", "ec2:RunInstances", high},
+		{"", "ec2:RunInstances", high},
+		{"1.99.0", "ec2:RunInstances", "medium risky (held)"},
+		{"1.99.0", "ec2:*", high},
+		{"1.99.0", "S3:GetObject", high},
 	} {
 		c, l := inOrder()
 		c.Kops.Version, l.roles["nodes.c"].inline["nodes.c"] = row.version, says("Allow "+row.action)
 		with, without := Must(diff(c, l, engine.Known{Pins: map[string]string{}}))(t), Must(diff(c, l, engine.Known{}))(t)
-		if grades(with) != row.withLedger || grades(without) != row.without || (with.Pins["nodes.c"] == "") != (row.withLedger != "") {
+		if grades(with) != row.want || grades(without) != row.want || (with.Pins["nodes.c"] == "") != (row.want != "") {
 			t.Errorf("%+v: got %q and %q, and the pins %v", row, grades(with), grades(without), with.Pins)
+		}
+	}
+}
+
+func TestWhatOnlyAnEarlyReleaseGivesIsExcessUnderAnyOther(t *testing.T) {
+	for version, within := range map[string]bool{"1.28.7": true, "1.29.0": false, "": false} {
+		c, _ := inOrder()
+		c.Kops.Version, c.ConfigBase = version, "s3://b/c"
+		for kind, elements := range map[kops.Role]string{
+			kops.ControlPlane: on("ec2:AuthorizeSecurityGroupIngress", "*"),
+			kops.Node:         on("s3:Get*", "arn:aws:s3:::b/c/secrets/dockerconfig"),
+		} {
+			if excess := ceilingOf(c, machineRole(c, kind)).Excess(allowing(t, elements)); (excess == nil) != within {
+				t.Errorf("%s under %q: got %v", kind, version, excess)
+			}
 		}
 	}
 }

@@ -59,7 +59,7 @@ func (d *differ) diffProvider() {
 		p.diffAudiences(found.audiences)
 		p.diffThumbprints(found.thumbprints)
 	}
-	d.spareInherited(p.resource, d.Changes[first:])
+	d.spareInherited(p.resource, d.Changes[first:], func(plan.Change) []string { return nil }) // Each audience is a part of its own.
 }
 
 func (p providerDiffer) create() {

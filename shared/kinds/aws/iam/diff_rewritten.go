@@ -36,12 +36,8 @@ func holderOf(c *kops.Cluster, listed kops.PolicyARN) policy.Holder {
 	return holder
 }
 
-// diffRewritten compares a listed policy with what it said before.
-//
-//	there is                                           it is compared with
-//	a pin                                              that, which follows each change that is no finding
-//	none, and a version from after kOps's last apply   the version before that apply, or the oldest that IAM keeps
-//	neither                                            nothing: what it says is the user's choice
+// diffRewritten compares a listed policy with its pin, which follows each change that is no finding.
+// Without a pin, a way to administrator is the user's choice only if the policy has had it all along.
 func (d *differ) diffRewritten(arn kops.PolicyARN) {
 	resource := policyResource(arn)
 	if !d.hasRead(managedRead(arn), resource) || !d.hasRead(historyRead(arn), resource) {
@@ -53,15 +49,16 @@ func (d *differ) diffRewritten(arn kops.PolicyARN) {
 	if !exists { // The pin stays, for one that is made under the same name.
 		return
 	}
-	before, pinned := d.live.earlier[arn], parsePin(d.known.Pins[string(arn)])
-	if pinned != nil {
-		before = pinned.document
-	}
-	if change, worse := d.rewriting(arn, before, found); worse && before.Exists() {
-		d.Add(change)
-		d.rewritten = append(d.rewritten, arn)
-		d.setPin(string(arn), pin{Policy: before.Compact()}.text())
-		return
+	pinned := parsePin(d.known.Pins[string(arn)])
+	for _, before := range d.baselines(arn, pinned) {
+		if change, worse := d.rewriting(arn, before, found); worse {
+			d.Add(change)
+			d.rewritten = append(d.rewritten, arn)
+			if before.Exists() {
+				d.setPin(string(arn), pin{Policy: before.Compact()}.text())
+			}
+			return
+		}
 	}
 	d.setPin(string(arn), pin{Policy: found.Compact()}.text())
 	if ways := found.Escalations(holderOf(d.Cluster, arn)); len(ways) > 0 && d.usersOf(arn) != nil {
@@ -69,6 +66,19 @@ func (d *differ) diffRewritten(arn kops.PolicyARN) {
 		if pinned == nil {
 			d.Uncompared = append(d.Uncompared, "the policy "+string(arn))
 		}
+	}
+}
+
+// baselines returns what a listed policy is compared with.
+func (d *differ) baselines(arn kops.PolicyARN, pinned *pin) []policy.Document {
+	found := d.live.managed[arn]
+	switch {
+	case pinned != nil:
+		return []policy.Document{pinned.document}
+	case d.usersOf(arn) != nil || found.AllowsAllOfIAM() && !found.Denies():
+		return d.live.others[arn]
+	default: // A boundary is often wide, and its Denies reworded. Its past counts only if it now bounds nothing.
+		return nil
 	}
 }
 
@@ -99,12 +109,18 @@ func (d *differ) rewriting(arn kops.PolicyARN, before, found policy.Document) (_
 	}
 	switch {
 	case len(ways) > 0 && users != nil:
-		change.Summary = "It has been rewritten, and the spec attaches it to " + strings.Join(users, ", ") + "." + escalationWarning(ways)
+		change.Summary = "The spec attaches it to " + strings.Join(users, ", ") + "." + escalationWarning(ways)
 	case arn == d.Cluster.IAM.Boundary && (len(ways) > 0 || lostDeny):
 		change.Severity = finding.High
-		change.Summary = "It is the roles' permissions boundary, and now lets through a way to administrator, or has lost a Deny."
+		change.Summary = "It is the roles' permissions boundary, and lets through a way to administrator, or has lost a Deny."
 	default:
 		return plan.Change{}, false
+	}
+	if before.Exists() {
+		change.Summary = "It has been rewritten. " + change.Summary
+	} else {
+		change.Severity = finding.High
+		change.Summary += " It may have been rewritten: it is newer than kOps's last apply, or IAM no longer has its first version."
 	}
 	change.Summary += " If that is meant, `fleetward accept` pins it."
 	change.Pins = map[string]string{string(arn): pin{Policy: found.Compact()}.text()}

@@ -102,7 +102,7 @@ func (r *roleDiffer) diffForAccount() error {
 	}
 	first := len(r.Changes)
 	mistake := r.diff()
-	r.spareInherited(r.resource, r.Changes[first:])
+	r.spareInherited(r.resource, r.Changes[first:], r.waysIn)
 	return mistake
 }
 

@@ -2,6 +2,7 @@ package iam
 
 import (
 	"cmp"
+	"maps"
 	"slices"
 	"strings"
 
@@ -79,17 +80,49 @@ func (r *roleDiffer) admitsMore(forms []policy.Document) bool {
 	}
 	statements := slices.Clone(r.role.trust.Statements)
 	for i, statement := range statements {
-		statements[i].Conditions = nil
-		for operator, keys := range statement.Conditions {
-			for key, values := range keys {
-				if strings.EqualFold(key, r.Cluster.ServiceAccounts.Issuer+":sub") {
-					statements[i].Conditions = statements[i].Conditions.With(operator, key, values...)
+		statements[i].Conditions = r.onSubject(statement.Conditions)
+	}
+	widest, _ := policy.New(statements...) // Leaving conditions out makes nothing unreadable.
+	return widest.Beyond(forms...).Allows()
+}
+
+// onSubject returns those of the conditions that are on the subject of the cluster's tokens.
+func (r *roleDiffer) onSubject(conditions policy.Conditions) (kept policy.Conditions) {
+	for operator, keys := range conditions {
+		for key, values := range keys {
+			if strings.EqualFold(key, r.Cluster.ServiceAccounts.Issuer+":sub") {
+				kept = kept.With(operator, key, values...)
+			}
+		}
+	}
+	return kept
+}
+
+// trusted returns each principal of some trust policies with each subject that it is admitted for, sorted.
+func (r *roleDiffer) trusted(trusts ...policy.Document) (all []string) {
+	for _, trust := range trusts {
+		for _, statement := range slices.DeleteFunc(slices.Clone(trust.Statements), policy.Statement.Denies) {
+			for _, principal := range slices.Concat(slices.Collect(maps.Values(statement.Principals))...) {
+				for _, subject := range subjectsIn(r.onSubject(statement.Conditions)) {
+					all = append(all, principal+" "+subject)
 				}
 			}
 		}
 	}
-	widest, _ := policy.New(statements...) // Leaving conditions out makes nothing unreadable.
-	return widest.Beyond(forms...).Allows()
+	slices.Sort(all)
+	return slices.Compact(all)
+}
+
+func subjectsIn(conditions policy.Conditions) (subjects []string) {
+	for operator, keys := range conditions {
+		for _, value := range slices.Concat(slices.Collect(maps.Values(keys))...) {
+			subjects = append(subjects, operator+" "+value)
+		}
+	}
+	if subjects == nil {
+		return []string{"as anyone"}
+	}
+	return subjects
 }
 
 func (r *roleDiffer) diffTrust() {

@@ -134,9 +134,9 @@ func TestWhichChangesToTheSpecMoveAPin(t *testing.T) {
 	}{
 		"a group's hook":                {[]step{hooks, waits}, hook, true},
 		"a hook that no group has":      {nil, hook, false},
-		"more than the hook":            {[]step{hooks}, "Allow autoscaling:DeleteTags", false},
+		"more than the hook":            {[]step{hooks}, "Allow ec2:DescribeTags", false},
 		"the security phase":            {[]step{edits, waits}, pull, true},
-		"more than the edit bears on":   {[]step{edits}, "Allow s3:GetObject", false},
+		"more than the edit bears on":   {[]step{edits}, "Allow ec2:DescribeTags", false},
 		"all of the service":            {[]step{edits}, "Allow ecr:*", false},
 		"an edit applied long ago":      {[]step{edits, applies, waits}, pull, false},
 		"an update":                     {[]step{applies}, "Allow b", true},

@@ -23,8 +23,9 @@ type live struct {
 	managed map[kops.PolicyARN]policy.Document
 	// versions holds the id of each one's default version.
 	versions map[kops.PolicyARN]string
-	// earlier holds what a listed policy without a pin said when kOps last applied the spec, if that was another version.
-	earlier  map[kops.PolicyARN]policy.Document
+	// others holds, for a listed policy that has a way to administrator and no pin, its other versions, the newest first.
+	// Where they do not reach back to when the spec listed it, the last is no policy.
+	others   map[kops.PolicyARN][]policy.Document
 	provider *provider
 	account  string // read only for service accounts
 	zoneID   string // read only where fleetward writes the control plane's policy

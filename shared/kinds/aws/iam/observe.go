@@ -49,7 +49,7 @@ func (s *session) observe(ctx context.Context) *live {
 	c := s.site.Cluster
 	r := &reader{session: s, live: live{
 		scope: scopeOf(s.known), roles: map[string]*role{}, profiles: map[string]*profile{}, failed: map[read]error{},
-		managed: map[kops.PolicyARN]policy.Document{}, versions: map[kops.PolicyARN]string{}, earlier: map[kops.PolicyARN]policy.Document{},
+		managed: map[kops.PolicyARN]policy.Document{}, versions: map[kops.PolicyARN]string{}, others: map[kops.PolicyARN][]policy.Document{},
 	}}
 	var reads sync.WaitGroup
 	start := func(what read, do func() error) { reads.Go(func() { r.record(what, safely.Do(do)) }) }

@@ -33,7 +33,7 @@ func (r *reader) readDefault(ctx context.Context, arn kops.PolicyARN) error {
 		return errEmptyReply
 	}
 	id := *reply.Policy.DefaultVersionId
-	document, written, err := r.readVersion(ctx, arn, id)
+	document, err := r.readVersion(ctx, arn, id)
 	if err != nil {
 		return err
 	}
@@ -42,29 +42,26 @@ func (r *reader) readDefault(ctx context.Context, arn kops.PolicyARN) error {
 		r.live.versions[arn] = id
 	})
 	c := r.site.Cluster
-	if id == "v1" || r.known.Pins[string(arn)] != "" || c.Kops == nil || c.Kops.AppliedAt.IsZero() {
-		return nil
-	}
-	if applied := c.Kops.AppliedAt.Truncate(time.Second); !written.Before(applied) && slices.Contains(listedPolicies(c, wantedRoles(c)), arn) {
-		r.record(historyRead(arn), r.readEarlier(ctx, arn, applied))
+	isUnpinned := r.known.Pins[string(arn)] == "" && slices.Contains(listedPolicies(c, wantedRoles(c)), arn)
+	if isUnpinned && len(document.Escalations(holderOf(c, arn))) > 0 {
+		r.record(historyRead(arn), r.readOthers(ctx, arn, reply.Policy))
 	}
 	return nil
 }
 
-func (r *reader) readVersion(ctx context.Context, arn kops.PolicyARN, id string) (_ policy.Document, written time.Time, _ error) {
+func (r *reader) readVersion(ctx context.Context, arn kops.PolicyARN, id string) (policy.Document, error) {
 	reply, err := r.client.GetPolicyVersion(ctx, &awsiam.GetPolicyVersionInput{PolicyArn: new(string(arn)), VersionId: &id})
 	if err != nil {
-		return policy.Document{}, written, err
+		return policy.Document{}, err
 	}
 	if reply.PolicyVersion == nil {
-		return policy.Document{}, written, errEmptyReply
+		return policy.Document{}, errEmptyReply
 	}
-	document, err := parseDocument(reply.PolicyVersion.Document)
-	return document, aws.ToTime(reply.PolicyVersion.CreateDate), err
+	return parseDocument(reply.PolicyVersion.Document)
 }
 
-// readEarlier reads the last version from before that time, or else the oldest that IAM keeps. It keeps five, so there is one page.
-func (r *reader) readEarlier(ctx context.Context, arn kops.PolicyARN, before time.Time) error {
+// readOthers reads the versions beside the default one. IAM keeps five, so there is one page.
+func (r *reader) readOthers(ctx context.Context, arn kops.PolicyARN, found *types.Policy) error {
 	reply, err := r.client.ListPolicyVersions(ctx, &awsiam.ListPolicyVersionsInput{PolicyArn: new(string(arn))})
 	if err != nil {
 		return err
@@ -72,16 +69,28 @@ func (r *reader) readEarlier(ctx context.Context, arn kops.PolicyARN, before tim
 	if len(reply.Versions) == 0 {
 		return errEmptyReply
 	}
-	slices.SortFunc(reply.Versions, func(a, b types.PolicyVersion) int { return versionNumber(a) - versionNumber(b) })
-	chosen := reply.Versions[0]
+	slices.SortFunc(reply.Versions, func(a, b types.PolicyVersion) int { return versionNumber(b) - versionNumber(a) })
+	var others []policy.Document
 	for _, version := range reply.Versions {
-		if aws.ToTime(version.CreateDate).Before(before) {
-			chosen = version
+		if id := aws.ToString(version.VersionId); id != *found.DefaultVersionId {
+			document, err := r.readVersion(ctx, arn, id)
+			if err != nil {
+				return err
+			}
+			others = append(others, document)
 		}
 	}
-	document, _, err := r.readVersion(ctx, arn, aws.ToString(chosen.VersionId))
-	r.locked(func() { r.live.earlier[arn] = document })
-	return err
+	hasFirst := versionNumber(reply.Versions[len(reply.Versions)-1]) == 1
+	if !hasFirst || isMadeAnew(r.site.Cluster, aws.ToTime(found.CreateDate)) {
+		others = append(others, policy.Document{})
+	}
+	r.locked(func() { r.live.others[arn] = others })
+	return nil
+}
+
+// isMadeAnew reports whether a policy is too young to be the one that kOps attached. S3 gives times in whole seconds.
+func isMadeAnew(c *kops.Cluster, created time.Time) bool {
+	return c.Kops != nil && !c.Kops.AppliedAt.IsZero() && created.Sub(c.Kops.AppliedAt) > time.Second
 }
 
 func versionNumber(version types.PolicyVersion) int {
