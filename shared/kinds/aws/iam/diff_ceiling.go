@@ -42,7 +42,7 @@ func (r *roleDiffer) checkCeiling(live policy.Document) (within bool) {
 	}
 	if !r.isNotKops(excess.Beyond()) {
 		change.Severity = finding.Medium
-		change.Summary += fmt.Sprintf(" fleetward knows kOps up to 1.%d, and the cluster's 1.%d may need that.", newestTabled, releaseOf(r.Cluster))
+		change.Summary += fmt.Sprintf(" kOps 1.%d may need that: fleetward knows only up to 1.%d.", releaseOf(r.Cluster), newestTabled)
 	}
 	change.Summary += " `kops update cluster --yes` writes it again."
 	if r.mayPin(live) {
