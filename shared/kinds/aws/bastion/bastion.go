@@ -20,7 +20,7 @@ var Kind = awskind.Kind{
 		Name:       config.Bastion,
 		Provider:   kops.AWS,
 		Intents:    intents,
-		Footprints: footprints,
+		Footprints: nlb.Footprints,
 		Derives:    derives,
 		Names:      names,
 	},

@@ -201,7 +201,7 @@ func TestADriftIsPutDownOnlyToACallThatCouldHaveMadeIt(t *testing.T) {
 		}
 		for subject, could := range causes {
 			for i, call := range slices.Concat(row.guilty, row.innocent) {
-				if got := finding.Overlap(could, footprints(call)); got != (i < len(row.guilty)) {
+				if got := finding.Overlap(could, nlb.Footprints(call)); got != (i < len(row.guilty)) {
 					t.Errorf("%s: %s by %s %v: got %t", name, subject.Title(), call.Event.Name, call.Request, got)
 				}
 			}
@@ -261,8 +261,8 @@ func TestOpeningsThatAreClosedAgain(t *testing.T) {
 		var got []string
 		for _, o := range openings(w.c, w.live, edge.Everything, []engine.Hint{row.call}) {
 			got = append(got, fmt.Sprint(o.Severity, " ", o.Part))
-			if finding.Overlap(o.UndoneBy, footprints(row.call)) ||
-				finding.Overlap(o.UndoneBy, footprints(row.undo)) != (row.undo.Actor != "") {
+			if finding.Overlap(o.UndoneBy, nlb.Footprints(row.call)) ||
+				finding.Overlap(o.UndoneBy, nlb.Footprints(row.undo)) != (row.undo.Actor != "") {
 				t.Errorf("%s: the wrong calls undo it", name)
 			}
 		}
@@ -283,11 +283,11 @@ func TestEveryTriggerLeavesAFootprintUnlessItNamesNothing(t *testing.T) {
 				t.Fatalf("%s has no sample: %v", name, err)
 			}
 			call := event(name, "null")
-			if len(footprints(call)) > 0 {
+			if len(nlb.Footprints(call)) > 0 {
 				t.Errorf("%s leaves a footprint on nothing", name)
 			}
 			call.Request, call.Response = logged.Detail.RequestParameters, logged.Detail.ResponseElements
-			if len(footprints(call)) == 0 {
+			if len(nlb.Footprints(call)) == 0 {
 				t.Errorf("%s leaves no footprint", name)
 			}
 		}

@@ -56,7 +56,7 @@ func (s *session) Survey(ctx context.Context) (plan.Survey, error) {
 }
 
 func openings(c *kops.Cluster, l *live, scope edge.Scope, hints []engine.Hint) []plan.Opening {
-	return edge.Openings(c, l.Place, hints, footprints, func(r edge.Replay) []plan.Change {
+	return edge.Openings(c, l.Place, hints, nlb.Footprints, func(r edge.Replay) []plan.Change {
 		after := *l
 		after.State, after.Live = l.State.Replayed(r), l.Live.Replayed(balancerOf(c), r)
 		if len(r.Undo) == 0 {

@@ -33,5 +33,3 @@ func bastionFocus(c *kops.Cluster, known engine.Known) secgroup.Focus {
 	spec := balancerOf(c)
 	return secgroup.FocusOn(known.Hints, func(service, name string) bool { return hasBastion(c) && spec.MayConcern(service, name, known.IDs) })
 }
-
-var footprints = nlb.Footprints
