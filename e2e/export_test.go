@@ -95,7 +95,7 @@ func TestApplyingTheTerraformExportLeavesAnEmptyPlan(t *testing.T) {
 			tofu := Tofu(t, b.dir, b.cloud.Variables(localcloud.Setup)...)
 			tofu("fmt", "-check", "-diff")
 			tofu("apply", "-auto-approve")
-			b.wantEmptyPlan("--only=sshkey,iam,bastion")
+			b.wantEmptyPlan("--only=sshkey,iam,bastion,network")
 			wantText(t, b.snapshot()["additional.nodes.demo.example.com in nodes.demo.example.com"], "${aws:username}")
 		})
 	}

@@ -41,7 +41,7 @@ func (b *bench) networkOpenings() (all []drift) {
 	add(has(apiFront), apiGroupOpenings)
 	add(balancer != nil, apiBalancerOpenings)
 	add(balancer != nil && slices.ContainsFunc(balancer.Listeners, func(l elbtypes.Listener) bool { return l.Protocol == "TLS" }), tlsOpenings)
-	add(b.apiAlias() != nil, []drift{{"the API's name leads elsewhere", "risky", (*bench).stealAPIName}})
+	add(b.apiAlias() != nil, apiNameOpenings)
 	return all
 }
 
@@ -50,6 +50,7 @@ var controlPlaneOpenings = []drift{
 	{"the API is open over IPv6", "tighten", func(b *bench) { b.allow("masters", "tcp", 443, 443, "::/0") }},
 	{"etcd is open to the world", "tighten", func(b *bench) { b.allow("masters", "tcp", 4001, 4002, world) }},
 	{"etcd is open to a private range", "risky", func(b *bench) { b.allow("masters", "tcp", 4001, 4001, "10.0.0.0/8") }},
+	{"etcd is open to a prefix list", "risky", func(b *bench) { b.allow("masters", "tcp", 4001, 4001, b.prefixListOf("203.0.113.0/24")) }},
 	{"the API is open under a controller's description", "tighten", func(b *bench) { b.allow("masters", "tcp", 443, 443, world, clientRule) }},
 	{"every port is open to a private range under that description", "risky", func(b *bench) {
 		b.allow("masters", "tcp", 0, 65535, "10.0.0.0/8", backendRule)
@@ -63,6 +64,7 @@ var nodeOpenings = []drift{
 		b.allow("nodes", "tcp", 10000, 32767, "::/0", clientRule)
 	}},
 	{"a node port is open by hand", "tighten", func(b *bench) { b.allow("nodes", "tcp", 31000, 31000, world) }},
+	{"every node port is open, as kOps would open them", "tighten", func(b *bench) { b.openNodePorts(world) }},
 	{"the nodes have more egress", "risky", func(b *bench) {
 		rule := ingress(b.group("nodes"), "tcp", 25, 25, "203.0.113.0/24")
 		rule.IsEgress = new(true)
@@ -97,7 +99,7 @@ var apiGroupOpenings = []drift{
 }
 
 var apiBalancerOpenings = []drift{
-	{"the API's load balancer has another group", "risky", func(b *bench) {
+	{"the API's load balancer has another group", "tighten", func(b *bench) {
 		lb := b.apiBalancer()
 		Must(b.intruder.ELB.SetSecurityGroups(b.t.Context(), &elb.SetSecurityGroupsInput{
 			LoadBalancerArn: lb.LoadBalancerArn, SecurityGroups: append(slices.Clone(lb.SecurityGroups), b.defaultGroup()),
@@ -123,10 +125,10 @@ var tlsOpenings = []drift{
 	{"the API has another certificate", "risky", func(b *bench) {
 		b.modifyAPIListener(elb.ModifyListenerInput{Certificates: []elbtypes.Certificate{{CertificateArn: new(otherCertificate)}}})
 	}},
-	{"it has a weaker TLS policy", "risky", func(b *bench) {
+	{"it has a weaker TLS policy", "restore", func(b *bench) {
 		b.modifyAPIListener(elb.ModifyListenerInput{SslPolicy: new("ELBSecurityPolicy-TLS13-1-0-2021-06")})
 	}},
-	{"it forwards elsewhere", "risky", func(b *bench) {
+	{"it forwards elsewhere", "restore", func(b *bench) {
 		b.modifyAPIListener(elb.ModifyListenerInput{DefaultActions: forward(b.apiTargets())})
 	}},
 	{"it offers one more certificate", "risky", func(b *bench) {
@@ -134,6 +136,28 @@ var tlsOpenings = []drift{
 			ListenerArn: b.apiListener(), Certificates: []elbtypes.Certificate{{CertificateArn: new(otherCertificate)}},
 		}))(b.t)
 	}},
+}
+
+var apiNameOpenings = []drift{
+	{"the API's name leads elsewhere", "restore", func(b *bench) { b.pointName(*b.apiAlias().Name, "203.0.113.9") }},
+	{"it is delegated to other servers", "risky", func(b *bench) {
+		b.changeRecord("CREATE", dnstypes.ResourceRecordSet{
+			Name: b.apiAlias().Name, Type: "NS", TTL: new(int64(60)),
+			ResourceRecords: []dnstypes.ResourceRecord{{Value: new("ns.example.net.")}},
+		})
+	}},
+}
+
+func (b *bench) openNodePorts(source string) {
+	b.allow("nodes", "tcp", 30000, 32767, source)
+	b.allow("nodes", "udp", 30000, 32767, source)
+}
+
+func (b *bench) prefixListOf(cidr string) string {
+	return *Must(b.quiet.EC2.CreateManagedPrefixList(b.t.Context(), &ec2.CreateManagedPrefixListInput{
+		PrefixListName: new("theirs"), AddressFamily: new("IPv4"), MaxEntries: new(int32(1)),
+		Entries: []types.AddPrefixListEntry{{Cidr: &cidr}},
+	}))(b.t).PrefixList.PrefixListId
 }
 
 // apiBalancer returns the API's load balancer as it was loaded, or nil.
@@ -174,8 +198,6 @@ func (b *bench) apiAlias() *dnstypes.ResourceRecordSet {
 	}
 	return nil
 }
-
-func (b *bench) stealAPIName() { b.pointName(*b.apiAlias().Name, "203.0.113.9") }
 
 func (b *bench) pointName(name, address string) {
 	b.changeRecord("UPSERT", dnstypes.ResourceRecordSet{

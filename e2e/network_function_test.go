@@ -1,6 +1,7 @@
 package e2e
 
 import (
+	"fmt"
 	"slices"
 	"strings"
 	"testing"
@@ -204,6 +205,58 @@ func TestAnUnreadableValueOfTheNetworkStopsNoOtherKind(t *testing.T) {
 	b := newBench(t, fixture.WithAPIBalancer, inSpec("class: Network", "class: Gateway"))
 	b.cli(1, "plan", "--only=network").says("spec.api.loadBalancer.class")
 	b.wantEmptyPlan("--only=bastion")
+}
+
+func TestAnUnreadableEditOfTheNetworkIsAnErrorThatStopsNoRepair(t *testing.T) {
+	b := guardNetwork(t, fixture.WithAPIBalancer)
+	b.kopsEdit("class: Network", "class: Gateway")
+	b.allow("nodes", "tcp", 10250, 10250, world)
+	b.deliver().comesBack().wrote(revoke).told(repaired)
+	b.cli(1, "plan", "--only=network").says("spec.api.loadBalancer.class")
+}
+
+func TestNodePortsThatKopsMayHaveLeftAreToldOfOnceAndStay(t *testing.T) {
+	b := newBench(t)
+	b.openNodePorts(world)
+	if changes := b.cli(2, "plan", "--only=network", "-o", "json").json().Changes; len(changes) != 2 || changes[0].Class != "tighten" {
+		t.Errorf("got %+v", changes)
+	}
+	b.deploy(autoNetwork, config.Network)
+	if f := b.sweep().done().wrote().told(open); f.Part != "leftovers" {
+		t.Errorf("got %+v", f)
+	}
+	b.sweep().done().wrote().told()
+	b.cli(0, "apply", "--yes", "--only=network")
+	b.wantRestored(onlyEdge)
+}
+
+func TestAMemberThatIsTakenOutOfItsGroupIsAStranger(t *testing.T) {
+	b := newBench(t)
+	member := b.anyMember("bastions")
+	b.deploy("", config.Bastion)
+	b.sweep().done().told()
+	Must(b.quiet.AutoScaling.DetachInstances(t.Context(), &autoscaling.DetachInstancesInput{
+		AutoScalingGroupName: new("bastions." + b.Cluster), InstanceIds: []string{member},
+		ShouldDecrementDesiredCapacity: new(false),
+	}))(t)
+	b.register(b.targets(), member)
+	if f := b.deliver().done().told(open); f.Severity != finding.Critical || f.Actor != intruder.ARN() {
+		t.Errorf("got %+v", f)
+	}
+}
+
+func TestATargetThatIsDrainingIsNoStranger(t *testing.T) {
+	b := newBench(t)
+	worker := b.anyMember("workers")
+	for state, code := range map[string]int{"draining": 0, "unhealthy": 2} {
+		remove := b.cloud.Inject(localcloud.Fault{Call: "elasticloadbalancing:DescribeTargetHealth", Answer: func(localcloud.Call) []byte {
+			return fmt.Appendf(nil, `<DescribeTargetHealthResponse><DescribeTargetHealthResult><TargetHealthDescriptions><member>
+				<Target><Id>%s</Id><Port>22</Port></Target><TargetHealth><State>%s</State></TargetHealth>
+				</member></TargetHealthDescriptions></DescribeTargetHealthResult></DescribeTargetHealthResponse>`, worker, state)
+		}})
+		b.cli(code, "plan", onlyBastion)
+		remove()
+	}
 }
 
 func TestARuleForAProtocolWithoutPortsIsPutBack(t *testing.T) {

@@ -21,7 +21,7 @@ func TestAnAddressInTheAPIsNameIsStolenUnlessDNSControllerKeptIt(t *testing.T) {
 	if got := newWorld(direct).survey().Pins[unaliasedPin]; got != "api.c api.internal.c" {
 		t.Fatalf("pinned %q", got)
 	}
-	for want, unaliased := range map[finding.Severity][]string{finding.High: nil, finding.Medium: {"api.c"}} {
+	for want, unaliased := range map[string][]string{"restore high": nil, "risky medium": {"api.c"}} {
 		w := newWorld(newCluster())
 		w.live.unaliased = unaliased
 		w.live.Records = []types.ResourceRecordSet{
@@ -33,8 +33,71 @@ func TestAnAddressInTheAPIsNameIsStolenUnlessDNSControllerKeptIt(t *testing.T) {
 				got = append(got, change)
 			}
 		}
-		if describe(got) != "risky "+string(want)+" held" { // This load balancer lacks the cluster's tags.
+		if describe(got) != want+" held" { // This load balancer lacks the cluster's tags.
 			t.Errorf("with %v: got %s", unaliased, describe(got))
+		}
+	}
+}
+
+// withTLS gives the world the load balancer that kOps builds for a certificate.
+func (w world) withTLS() *nlb.Balancer {
+	w.c.Network.Balancer.Certificate, w.c.Network.Balancer.TLSPolicy = "ours", "strict"
+	w.update()
+	spec := balancerOf(w.c)
+	b := &nlb.Balancer{
+		ARN: "arn", Name: string(spec.Name), DNSName: "lb.example", Groups: []string{"sg-api-elb", "sg-vpn"},
+		Tags: w.c.OwnedTags(spec.TagName),
+	}
+	arn := func(name kops.ELBName) string { return "arn:targetgroup/" + string(name) + "/1" }
+	for _, g := range spec.TargetGroups {
+		w.live.TargetGroups = append(w.live.TargetGroups, &nlb.TargetGroup{
+			ARN: arn(g.Name), Name: string(g.Name), Tags: w.c.OwnedTags(string(g.Name)),
+			Fixed: g.Fixed(""), Health: nlb.TCPCheck, Attributes: nlb.WantedAttributes,
+		})
+	}
+	b.Listeners = []nlb.Listener{
+		{Protocol: "TLS", Port: 443, Targets: []string{arn(spec.Listeners[0].Targets)}, Certificate: "ours", TLSPolicy: "strict"},
+		{Protocol: "TCP", Port: 8443, Targets: []string{arn(spec.Listeners[1].Targets)}},
+	}
+	for _, recordType := range []types.RRType{"A", "AAAA"} {
+		record := types.ResourceRecordSet{Name: new("api.c."), Type: recordType, AliasTarget: &types.AliasTarget{DNSName: new(b.DNSName)}}
+		w.live.Records = append(w.live.Records, record)
+	}
+	w.live.Balancers = []*nlb.Balancer{b}
+	return b
+}
+
+func TestWhatBecomesOfTheLoadBalancersContents(t *testing.T) {
+	record := func(recordTypes ...types.RRType) func(*live, *nlb.Balancer) {
+		return func(l *live, _ *nlb.Balancer) {
+			for _, recordType := range recordTypes {
+				l.Records = append(l.Records, types.ResourceRecordSet{Name: new("api.c."), Type: recordType})
+			}
+		}
+	}
+	for name, row := range map[string]struct {
+		alter                    func(*live, *nlb.Balancer)
+		besideKops, fromManifest string
+	}{
+		"nothing":           {func(*live, *nlb.Balancer) {}, "", ""},
+		"a weaker policy":   {func(_ *live, b *nlb.Balancer) { b.Listeners[0].TLSPolicy = "lax" }, "restore high", "risky high"},
+		"other targets":     {func(_ *live, b *nlb.Balancer) { b.Listeners[1].Targets = []string{"theirs"} }, "restore high", "risky high"},
+		"a certificate":     {func(_ *live, b *nlb.Balancer) { b.Listeners[0].Certificate = "renewed" }, "risky high", "risky high"},
+		"one more group":    {func(_ *live, b *nlb.Balancer) { b.Groups = append(b.Groups, "sg-stranger") }, "tighten high", "risky high"},
+		"another answer":    {func(l *live, _ *nlb.Balancer) { l.Records[0].AliasTarget.DNSName = new("x") }, "restore high", "risky high"},
+		"a delegation":      {record("NS"), "risky high", "risky high"},
+		"the zone's own NS": {record("NS", "SOA"), "", ""},
+	} {
+		for _, mode := range []struct {
+			kops *kops.Kops
+			want string
+		}{{&kops.Kops{}, row.besideKops}, {nil, row.fromManifest}} {
+			w := newWorld(newCluster())
+			w.c.Kops = mode.kops
+			row.alter(w.live, w.withTLS())
+			if got := describe(diff(w.c, w.live, edge.Everything).Changes); got != mode.want {
+				t.Errorf("%s: got %q, want %q", name, got, mode.want)
+			}
 		}
 	}
 }

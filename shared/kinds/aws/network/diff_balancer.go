@@ -61,8 +61,9 @@ func (d *differ) reportScheme(b *nlb.Balancer) {
 		Before: finding.State{"scheme": nlb.Scheme(b.Internal)}, After: finding.State{"scheme": nlb.Scheme(wanted)},
 		Remedy: printable.Command("aws", "elbv2", "describe-load-balancers", "--region", d.c.Region, "--load-balancer-arns", b.ARN),
 	}
-	if wanted && d.IsNew(b.ARN) || wanted && d.Earlier.Open[f.Subject].Severity == finding.High {
-		f.Severity = finding.High // One that was there before the spec changed is no news.
+	// One that was public before the spec changed is no news.
+	if isNews := d.IsNew(b.ARN) || d.Earlier.Open[f.Subject].Severity == finding.High; isNews && !b.Internal {
+		f.Severity = finding.High
 	}
 	d.Findings = append(d.Findings, f)
 	d.Attribute(f.Subject, edge.Created(b.ARN))
@@ -84,7 +85,7 @@ func (d *differ) followNames() {
 			}
 			isDone = false
 			if wasUnaliased && change.Action == plan.Update {
-				d.Changes[i].Severity = finding.Medium
+				d.Changes[i].Class, d.Changes[i].Severity = plan.Risky, finding.Medium
 				d.Changes[i].Summary = "The record still holds what it did before the spec made it an alias to the API's load balancer."
 			}
 		}

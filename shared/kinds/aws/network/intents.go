@@ -10,6 +10,9 @@ import (
 
 // intents leaves out egress and ICMP, which come and go with the groups and the other rules.
 func intents(c *kops.Cluster) []plan.Intent {
+	if c.Network.Err() != nil {
+		return nil // Whatever was read before the error is not what the spec asks.
+	}
 	var all []plan.Intent
 	for _, key := range comparedKeys(c) {
 		all = append(all, edge.Intent(secgroup.Resource(key), "exists"))

@@ -5,7 +5,6 @@ import (
 
 	"github.com/fleetward/fleetward/shared/config"
 	"github.com/fleetward/fleetward/shared/engine/plan"
-	"github.com/fleetward/fleetward/shared/finding"
 	"github.com/fleetward/fleetward/shared/kinds/aws/edge/secgroup"
 	"github.com/fleetward/fleetward/shared/kops"
 )
@@ -48,17 +47,13 @@ func (d *differ) isNodePorts(key string, r secgroup.LiveRule) bool {
 	return isPair && isRange && !r.Peer.IsGroup() && len(r.Tags) == 0
 }
 
-// leftover grades a rule that kOps may have left. Only a person removes it. At first sight it is taken for kOps's.
-// From then on the ledger knows what each spec wanted, so one that appears is somebody else's.
+// leftover grades a rule that kOps may have left. At first sight it is taken for kOps's, so only a person removes it.
+// From then on the ledger knows what each spec wanted, and one that appears is somebody else's.
 func (d *differ) leftover(key string, r secgroup.LiveRule) secgroup.Verdict {
-	v := d.surplus(key, r, " kOps makes such a rule for another spec, and does not prune it.")
-	v.Class = plan.Risky
-	if d.c.Kops == nil || !d.IsNew(d.live.Groups.Find(key).ID) {
-		return v
-	}
-	v.LeftByKops, v.Severity = true, finding.Low
-	if r.Peer.IsEveryone() && !r.IsPathMTU() {
-		v.Severity = finding.Medium
+	v := d.surplus(key, r, " kOps makes such a rule for another spec, and may leave it behind.")
+	v.LeftByKops = d.c.Kops != nil && d.IsNew(d.live.Groups.Find(key).ID)
+	if d.allowsAPI(r.Peer) && r.Admits(secgroup.TCP, secgroup.APIPort, secgroup.SecondAPIPort) && secgroup.HasKopsTags(d.c, key, r) {
+		v.Class = plan.Risky // Those whom the spec admits may still come this way.
 	}
 	return v
 }

@@ -22,6 +22,7 @@ var Kind = awskind.Kind{
 		Name:       config.Network,
 		Provider:   kops.AWS,
 		Intents:    intents,
+		Unreadable: func(c *kops.Cluster) error { return c.Network.Err() },
 		Footprints: nlb.Footprints,
 		Derives:    derives,
 		Names:      names,

@@ -2,6 +2,7 @@ package network
 
 import (
 	"context"
+	"errors"
 	"slices"
 	"strings"
 
@@ -48,6 +49,9 @@ func (s *session) Survey(ctx context.Context) (plan.Survey, error) {
 		return plan.Survey{}, err
 	}
 	survey := diff(c, s.live, s.focus.Scope)
+	if edited := c.Edited(); edited != nil { // The applied spec can still be compared.
+		survey.Incomplete = errors.Join(survey.Incomplete, edited.Network.Err())
+	}
 	survey.Openings = edge.Openings(c, s.live.Place, s.known.Hints, nlb.Footprints, func(r edge.Replay) []plan.Change {
 		after := *s.live
 		after.State, after.Live = s.live.State.Replayed(r), s.live.Live.Replayed(balancerOf(c), r)

@@ -93,7 +93,14 @@ func (d *differ) isSpecsAccess(key string, r secgroup.Rule) bool {
 // mayBeAControllers reports whether a controller could have made a rule for a Service. None writes the API's group.
 func (d *differ) mayBeAControllers(key string, r secgroup.LiveRule) bool {
 	isForService := r.Protocol == secgroup.TCP || r.Protocol == secgroup.UDP || r.IsPathMTU()
-	return key != secgroup.APIKey(d.c) && isForService && d.live.LooksLikeAControllers(d.c, r)
+	return key != secgroup.APIKey(d.c) && isForService && !d.isPublicRange(r.Rule) && d.live.LooksLikeAControllers(d.c, r)
+}
+
+// isPublicRange reports whether a rule opens many ports to the public, and not only node ports. The controllers open them one by one.
+func (d *differ) isPublicRange(r secgroup.Rule) bool {
+	nodePorts := d.c.Services.NodePorts
+	isNodePorts := nodePorts.From <= r.From && r.To <= nodePorts.To
+	return r.From < r.To && !r.IsPathMTU() && !isNodePorts && r.Peer.IsPublic(d.live.VPCRanges)
 }
 
 // bypasses returns the rules by which the spec's sources would reach the control plane past its load balancer.

@@ -55,7 +55,7 @@ func (d *Differ) ForeignBalancer() string {
 
 // cautious returns the class for a change that could cut the load balancer's traffic.
 func (d *Differ) cautious(usual plan.Class) plan.Class {
-	if d.spec.Production {
+	if d.spec.isCautious() {
 		return plan.Risky
 	}
 	return usual

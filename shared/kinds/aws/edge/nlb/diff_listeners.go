@@ -103,6 +103,10 @@ func (d *Differ) diffListener(wanted WantedListener, live []Listener, atOnce boo
 		if l.Protocol == wanted.protocol() && d.forwardsTo(l, wanted.Targets) {
 			change.Summary = fmt.Sprintf("Its listener for %s has another certificate or TLS policy than the spec gives.", wanted.Traffic)
 		}
+		if d.spec.Production && l.Certificate != "" && l.Certificate != wanted.Certificate {
+			change.Class = plan.Risky
+			change.Summary += " The certificate may have been renewed by hand, and clients may rely on it."
+		}
 		change.Fields[0].Before, change.Op = l.String(), putListener{WantedListener: wanted, arn: l.ARN}
 		change.Takes, change.Causes = []plan.Item{plan.NewItem(resource, listenerType, l.String())}, d.listenerCauses(l, wanted)
 		d.diffCertificates(l, wanted)

@@ -83,12 +83,15 @@ func (d *Differ) diffAliases(name string) {
 	// The name is pointed at a new load balancer only once that can carry the traffic.
 	needs := []finding.Subject{d.Resource().Part(""), d.Resource().Part(listenerPart(d.spec.Listeners[0].Port))}
 	found := map[types.RRType]types.ResourceRecordSet{}
-	for _, record := range d.live.recordsNamed(name) {
+	records := d.live.recordsNamed(name)
+	isApex := slices.ContainsFunc(records, func(r types.ResourceRecordSet) bool { return r.Type == types.RRTypeSoa })
+	for _, record := range records {
+		isDelegation := record.Type == types.RRTypeNs && !isApex
 		isAddress := record.Type == types.RRTypeA || record.Type == types.RRTypeAaaa
 		switch {
 		case isAddress && record.SetIdentifier == nil:
 			found[record.Type] = record
-		case isAddress || record.Type == types.RRTypeCname:
+		case isAddress || record.Type == types.RRTypeCname || isDelegation:
 			change := plan.Change{
 				Subject: resource.Part(recordPart(record)),
 				Class:   plan.Risky, Action: plan.Remove, Severity: finding.High, SpecField: d.spec.AliasField,

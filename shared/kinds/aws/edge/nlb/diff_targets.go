@@ -55,11 +55,11 @@ func (d *Differ) diffTargets(wanted WantedTargets) {
 	for _, t := range strangers {
 		change := PartChange(resource, plan.Remove, "target", t.String())
 		change.Class, change.Severity, change.SpecField = plan.Tighten, finding.Critical, d.spec.Field
-		change.Summary = fmt.Sprintf("It sends traffic for %s to %s, which is in none of that one's instance groups.", d.spec.Serves, t.id)
+		change.Summary = fmt.Sprintf("It sends traffic for %s to %s, which is no member of the right instance groups.", d.spec.Serves, t.id)
 		if d.live.isMember(wanted, t.id) {
 			change.Summary = fmt.Sprintf("It sends traffic for %s to %s, and not to port %d.", d.spec.Serves, t, wanted.Port)
 		}
-		change.Op, change.Takes = deregister{Target: t, arn: group.ARN}, []plan.Item{plan.NewItem(resource, "target", t.String())}
+		change.Op, change.Takes = deregister{Target: t, arn: group.ARN}, []plan.Item{d.strangerItem(resource, t)}
 		change.Causes = targetCauses(group.ARN, t, wanted.Port)
 		if why := d.whyKeep(wanted, t, hasMember); why != "" {
 			change.Class, change.Summary = plan.Risky, change.Summary+why
@@ -73,6 +73,14 @@ func (d *Differ) diffTargets(wanted WantedTargets) {
 		}
 		d.Add(change, d.ForeignBalancer(), d.NotOurs(resource, group.Tags))
 	}
+}
+
+// strangerItem lets a former member pass for a leftover only while it is still some group's, since a spec can drop only groups.
+func (d *Differ) strangerItem(resource finding.Resource, t Target) plan.Item {
+	if found, exists := d.live.Instances[t.id]; exists && found.tags[scalingGroupTag] == "" && found.tags[detachedTag] == "" {
+		return plan.NewItem(resource, "stranger", t.String())
+	}
+	return plan.NewItem(resource, "target", t.String())
 }
 
 // whyKeep says why only a person may deregister a stranger, or is empty.

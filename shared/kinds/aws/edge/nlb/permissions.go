@@ -72,7 +72,7 @@ func (s *Spec) AllowCreation(b *edge.PolicyBuilder) {
 // allowListeners goes by the load balancer's name, since kOps does not tag listeners.
 func (s *Spec) allowListeners(b *edge.PolicyBuilder) {
 	calls := []string{"DeleteListener"}
-	if b.Risks || !s.Production {
+	if b.Risks || !s.isCautious() {
 		calls = append(calls, "ModifyListener")
 	}
 	if b.Risks && s.Production {
@@ -102,7 +102,7 @@ func (s *Spec) allowAliases(b *edge.PolicyBuilder) {
 	}
 	types, actions := []string{"A", "AAAA"}, []string{"UPSERT"}
 	if b.Risks {
-		types = append(types, "CNAME")
+		types = append(types, "CNAME", "NS")
 		actions = append(actions, "DELETE")
 	}
 	const all, key = "ForAllValues:StringEquals", "route53:ChangeResourceRecordSets"

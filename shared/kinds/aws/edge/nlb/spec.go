@@ -18,7 +18,7 @@ type Spec struct {
 	Serves  string
 	Name    kops.ELBName
 	TagName string
-	// Production is set where workloads rely on it. Whatever could cut their traffic is then risky.
+	// Production is set where workloads rely on it, so that more of what could cut their traffic is risky.
 	Production bool
 
 	Group string // the key of its own security group
@@ -104,6 +104,10 @@ func ScalingGroupNames(c *kops.Cluster, roles ...kops.Role) (names []string) {
 	}
 	return names
 }
+
+// isCautious reports whether only a person may redirect or cut off traffic. Beside kOps, nothing is put back that was not seen
+// at work, and nothing that a spec gave is taken away. A manifest has no such memory.
+func (s *Spec) isCautious() bool { return s.Production && s.Cluster.Kops == nil }
 
 // scalingGroups returns all that are behind the load balancer: those of its first target group.
 func (s *Spec) scalingGroups() []string { return s.TargetGroups[0].ScalingGroups }
