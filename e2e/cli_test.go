@@ -105,7 +105,10 @@ func TestTheWrongAccountIsAnErrorAndNoPlan(t *testing.T) {
 }
 
 func TestAStateStoreInAFolderOfAnEncryptedBucketElsewhere(t *testing.T) {
-	b := newBench(t)
+	b := newBench(t, func(a *fixture.Account) {
+		masters := a.Roles[1]
+		masters.InlinePolicies[masters.RoleName] = []byte(replaced(string(masters.InlinePolicies[masters.RoleName]), fixture.Bucket, "abroad/kops"))
+	})
 	abroad := b.cloud.Config(localcloud.Setup)
 	abroad.Region = "eu-west-1"
 	client := s3.NewFromConfig(abroad)

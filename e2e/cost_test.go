@@ -9,11 +9,11 @@ import (
 	. "github.com/fleetward/fleetward/scripts/localcloud/cloudtest"
 )
 
-func TestAPlanOfEveryKindTakesAtMost45Calls(t *testing.T) {
+func TestAPlanOfEveryKindTakesAtMost72Calls(t *testing.T) {
 	eachRecordedAccount(t, func(b *bench, _ string) {
 		b.cloud.TakeCalls()
 		b.cli(0, "plan")
-		if calls := b.cloud.TakeCalls(); len(calls) > 45 {
+		if calls := b.cloud.TakeCalls(); len(calls) > 72 {
 			b.t.Errorf("%d calls: %v", len(calls), calls.Names())
 		}
 	})

@@ -32,6 +32,9 @@ func (b *bench) deleteKey() {
 func namedKey(a *fixture.Account) {
 	inSpec("  subnets:\n", "  sshKeyName: admin\n  subnets:\n")(a)
 	a.KeyPairs[0].KeyName = new("admin")
+	for i := range a.LaunchTemplates {
+		a.LaunchTemplates[i].Data.KeyName = new("admin")
+	}
 }
 
 func TestTheKeyPairsThatKopsMade(t *testing.T) {
@@ -64,7 +67,7 @@ func TestPlanShowsASwappedKeyAndApplyReplacesIt(t *testing.T) {
 	b.cloud.TakeCalls()
 	text := b.cli(2, "plan").says(
 		"key pair "+fixture.KeyPair, "± replace  [tighten, from pki/ssh/public/admin]", tainted,
-		"= ssh-ed25519 SHA256:y4Aa+CJHt401", "= ssh-ed25519 SHA256:Ziuew+L8eaVp", "Plan: 1 change (1 tighten), 3 things not compared.")
+		"= ssh-ed25519 SHA256:y4Aa+CJHt401", "= ssh-ed25519 SHA256:Ziuew+L8eaVp", "Plan: 1 change (1 tighten), 8 things not compared.")
 	if strings.Contains(text.stdout, "\x1b") || strings.Contains(text.stdout, "Reading") {
 		t.Errorf("colour or progress in a pipe:\n%q", text.stdout)
 	}

@@ -273,7 +273,7 @@ func TestAFindingThatClosesUnmendedSaysWhy(t *testing.T) {
 	b.deliver().told(open)
 	Must(b.quiet.S3.DeleteObject(t.Context(), &s3.DeleteObjectInput{Bucket: new(fixture.Bucket), Key: new(fixture.KeyFile)}))(t)
 	wantText(t, b.sweep().findings[1].Reason, "the spec has stopped naming it")
-	b.cli(0, "plan").says("sshkey was not checked")
+	b.cli(0, "plan", "--only=sshkey").says("sshkey was not checked")
 
 	b.putState(fixture.KeyFile, b.State[fixture.KeyFile])
 	b.sweep().told(resolved, open)

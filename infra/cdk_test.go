@@ -379,7 +379,7 @@ func TestDeploy(t *testing.T) {
 	aws := a.cloud.Config(localcloud.Setup)
 	found := Must(deployment.Find(t.Context(), aws))(t)
 	table := &found.Table
-	if len(found.Guards) != 4 || found.Guards[0].Mode != config.Auto || len(found.Queues) != 4 || found.Remediate == "" {
+	if len(found.Guards) != 6 || found.Guards[0].Mode != config.Auto || len(found.Queues) != 6 || found.Remediate == "" {
 		t.Fatalf("found %+v", found)
 	}
 	Must(found.DeadLetters(t.Context(), found.Queues[0]))(t)

@@ -173,7 +173,7 @@ func (c *conclusion) addKopsRecords() {
 	}
 	if progress.hasBegun() || len(c.survey.Notices) > 0 {
 		record := finding.Record{
-			Finding:   c.describe(describeSpecChange(cluster, progress.came, progress.went, c.survey.Notices)),
+			Finding: c.describe(describeSpecChange(cluster, progress.came, progress.went, c.survey.Notices)),
 			Continues: !progress.hasBegun() && progress.work.Told == revisionOf(c.spec) &&
 				mayBeSameApply(c.pass.tracked(specSubject(cluster)).Finding, c.survey.Notices, c.Now),
 		}

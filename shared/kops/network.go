@@ -3,9 +3,7 @@ package kops
 import (
 	"cmp"
 	"fmt"
-	"regexp"
 	"slices"
-	"strconv"
 	"strings"
 
 	"github.com/fleetward/fleetward/shared/config"
@@ -16,8 +14,6 @@ import (
 // NetworkSpec is what the Cluster says about the way to the API, and the traffic among its machines.
 type NetworkSpec struct {
 	Unreadable
-	// Release is that of the kOps which applied the spec. Releases build different things from the same one.
-	Release Release
 
 	APIAccess []config.Source // CIDRs and prefix lists
 	// APIName is empty where the spec leaves it to kOps.
@@ -60,21 +56,6 @@ func (class *BalancerClass) UnmarshalText(text []byte) (err error) {
 		*class, err = choice.Pick("load balancer class", string(text), ClassicBalancer, NetworkBalancer)
 	}
 	return err
-}
-
-// Release is the minor version of a kOps 1.x, or zero where that is not known.
-type Release int
-
-var releaseNumber = regexp.MustCompile(`^\s*v?1\.(\d{1,3})\.`)
-
-// ParseRelease reads the content of kops-version.txt.
-func ParseRelease(version string) Release {
-	match := releaseNumber.FindStringSubmatch(version)
-	if match == nil {
-		return 0
-	}
-	minor, _ := strconv.Atoi(match[1])
-	return Release(minor)
 }
 
 type networkFields struct {
@@ -143,7 +124,6 @@ func (s *NetworkSpec) read(document yamlfile.Document) error {
 
 // takeDefaults fills in what kOps would, for a spec that has been edited.
 func (s *NetworkSpec) takeDefaults(edited *Cluster, applied Spec) {
-	s.Release = applied.Network.Release
 	if s.APIName == "" && applied.Network.APIName == edited.APIName() {
 		s.APIName = applied.Network.APIName
 	}

@@ -14,7 +14,6 @@ func withNetwork(t *testing.T, fields string) *kops.Cluster {
 
 func TestWhatKopsFillsInOfTheNetworkIsNoEdit(t *testing.T) {
 	applied := withNetwork(t, "api: {loadBalancer: {class: Classic, type: Public}}\n  masterPublicName: api.demo.example.com")
-	applied.Network.Release = 35
 	for fields, isEdit := range map[string]bool{
 		"api: {loadBalancer: {type: Public}}":                 false,
 		"api: {loadBalancer: {class: Network, type: Public}}": true,
@@ -35,14 +34,6 @@ func TestABadValueOfTheNetworkIsKeptForItsKind(t *testing.T) {
 	} {
 		if got := withNetwork(t, fields).Network.Unreadable; !strings.Contains(string(got), want) {
 			t.Errorf("%s: got %q", fields, got)
-		}
-	}
-}
-
-func TestParseRelease(t *testing.T) {
-	for text, want := range map[string]kops.Release{"1.36.2": 36, "1.37.0-alpha.1\n": 37, "": 0, "2.0.0": 0, "1.x": 0} {
-		if got := kops.ParseRelease(text); got != want {
-			t.Errorf("%q: got %d", text, got)
 		}
 	}
 }

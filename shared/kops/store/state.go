@@ -153,7 +153,6 @@ func (s *state) readCompleted(ctx context.Context, c *kops.Cluster) error {
 		return err
 	}
 	version, _ := s.files.file(base + versionFile)
-	c.Network.Release = kops.ParseRelease(string(version.Data))
 	c.Kops.AppliedAt, c.Kops.Version = file.Modified, string(bytes.TrimSpace(version.Data))
 	c.Kops.TouchedAt = slices.MaxFunc([]time.Time{file.Modified, version.Modified}, time.Time.Compare)
 	c.Kops.Stamp = fmt.Sprintf("%d-%.8x", c.Kops.TouchedAt.Unix(), sha256.Sum256(slices.Concat(file.Data, version.Data)))

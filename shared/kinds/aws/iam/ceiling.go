@@ -12,14 +12,12 @@ import (
 // The table below, and the list of add-ons with roles, hold for these releases of kOps and for those between.
 const oldestTabled, newestTabled kops.Release = 28, 37
 
-func releaseOf(c *kops.Cluster) kops.Release { return kops.ParseRelease(c.Kops.Version) }
-
 func isTabled(c *kops.Cluster) bool {
-	return oldestTabled <= releaseOf(c) && releaseOf(c) <= newestTabled
+	return oldestTabled <= c.Release() && c.Release() <= newestTabled
 }
 
 // isEarly reports whether the release may still run Kubernetes's own cloud provider, and let nodes read more of the state store.
-func isEarly(c *kops.Cluster) bool { return releaseOf(c) != 0 && releaseOf(c) <= 28 }
+func isEarly(c *kops.Cluster) bool { return c.Release() != 0 && c.Release() <= 28 }
 
 // need is the most that kOps gives to one thing that runs under a role, whatever the spec.
 // In each list, a word that ends in a colon is the service of the actions after it.

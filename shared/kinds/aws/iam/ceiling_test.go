@@ -100,8 +100,8 @@ func TestWhatOnlyAnEarlyReleaseGivesIsExcessUnderAnyOther(t *testing.T) {
 	}
 }
 
-func TestAnUpdateMovesNoPinPastTheCeiling(t *testing.T) {
-	for action, want := range map[string]string{"ecr:BatchGetImage": "notice pin", "ec2:RunInstances": "risky"} {
+func TestAnUpdateMovesNoPinToWhatIsUnlikeKops(t *testing.T) {
+	for action, want := range map[string]string{"ecr:BatchGetImage": "notice pin", "ec2:DescribeNews": "notice pin", "ec2:*": "risky", "s3:GetObject": "risky"} {
 		c, l, known := furnished(t)
 		c.Kops.Version, c.Kops.Stamp = "1.36.2", "second"
 		l.roles["nodes.c"].inline["nodes.c"] = says("Allow " + action)

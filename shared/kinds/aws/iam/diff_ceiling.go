@@ -20,10 +20,8 @@ func (r *roleDiffer) excess(main policy.Document) policy.Document {
 // unlikeKops matches what no release is expected to add: all of a service, or more of those that hold secrets and credentials.
 var unlikeKops = regexp.MustCompile(`^all but |^[^:]*[*?]|:[*?]|^(s3|secretsmanager|ssm|sts):`)
 
-// isNotKops reports whether some excess cannot be put down to a release that is newer than the ceiling.
-func (r *roleDiffer) isNotKops(excess policy.Permissions) bool {
-	isNewer := releaseOf(r.Cluster) > newestTabled
-	return len(excess) > 0 && (!isNewer || slices.ContainsFunc(excess.Actions(), unlikeKops.MatchString))
+func isUnlikeKops(excess policy.Permissions) bool {
+	return slices.ContainsFunc(excess.Actions(), unlikeKops.MatchString)
 }
 
 // checkCeiling judges a main policy that has no pin, and reports whether it may become one.
@@ -40,9 +38,9 @@ func (r *roleDiffer) checkCeiling(live policy.Document) (within bool) {
 		Fields:  statementFields(excess, policy.Document{}), Op: putInline{role: r.name, name: name, document: live},
 		Effect: plan.Effect{Takes: r.items(inlinePart(r.name), live), Causes: r.inlineCauses(r.name, live)},
 	}
-	if !r.isNotKops(excess.Beyond()) {
+	if r.Cluster.Release() > newestTabled && !isUnlikeKops(excess.Beyond()) {
 		change.Severity = finding.Medium
-		change.Summary += fmt.Sprintf(" kOps 1.%d may need that: fleetward knows only up to 1.%d.", releaseOf(r.Cluster), newestTabled)
+		change.Summary += fmt.Sprintf(" kOps 1.%d may need that: fleetward knows only up to 1.%d.", r.Cluster.Release(), newestTabled)
 	}
 	change.Summary += " `kops update cluster --yes` writes it again."
 	if r.mayPin(live) {

@@ -180,11 +180,11 @@ func (r *roleDiffer) diffPinned(name string, live policy.Document) {
 	r.add(change)
 }
 
-// followsSpec reports whether a change to the spec accounts for a main policy that differs from its pin. No spec asks for none,
-// or for more than the ceiling.
+// followsSpec reports whether a change to the spec accounts for a main policy that differs from its pin. No spec asks for none.
+// Any release of kOps, a patch too, may add an action, so going past the ceiling is not enough to rule it out.
 func (r *roleDiffer) followsSpec(live policy.Document) bool {
 	c, p := r.Cluster, r.pin
-	if !live.Exists() || r.isNotKops(r.excess(live).Beyond(p.document)) {
+	if !live.Exists() || isUnlikeKops(r.excess(live).Beyond(p.document)) {
 		return false
 	}
 	return p.Retired || p.precedesUpdate(c.Kops, r.known.Now) || p.editsExplain(c, r.wantedRole, live, r.known.Now)

@@ -61,7 +61,7 @@ func addBootstrap(spec *nlb.Spec, optional bool) {
 		})
 	}
 	checks := []nlb.Settings{nlb.HTTPSCheck("/healthz"), nlb.TCPCheck}
-	if c.Network.Release < healthzSince {
+	if c.Release() < healthzSince {
 		slices.Reverse(checks)
 	}
 	add(kops.BootstrapTargets, "kops-controller", secgroup.BootstrapPort, checks...)

@@ -35,7 +35,7 @@ func buildOf(c *kops.Cluster) build {
 	isNLB := c.Network.Balancer.Class == kops.NetworkBalancer
 	most := anyBuildOf(c)
 	return build{
-		bootstrap:  most.bootstrap && (c.DNS == kops.NoDNS || isNLB && c.Network.Release == gossipThroughBalancer),
+		bootstrap:  most.bootstrap && (c.DNS == kops.NoDNS || isNLB && c.Release() == gossipThroughBalancer),
 		secondPort: most.secondPort && isNLB,
 	}
 }

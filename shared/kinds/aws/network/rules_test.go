@@ -19,12 +19,12 @@ import (
 )
 
 func newCluster() *kops.Cluster {
-	c := &kops.Cluster{Name: "c", Kops: &kops.Kops{}}
+	c := &kops.Cluster{Name: "c", Kops: &kops.Kops{Version: "1.36.2"}}
 	c.Groups = []kops.InstanceGroup{{Name: "a", Role: kops.ControlPlane}, {Name: "b", Role: kops.Node}, {Name: "own", Role: kops.Node}}
 	c.Groups[2].GroupOverride = "sg-own"
 	c.Services.NodePorts = kops.PortRange{From: 30000, To: 32767}
 	c.Network = kops.NetworkSpec{
-		Release: 36, APIAccess: []config.Source{"192.0.2.0/24"}, HasBalancer: true,
+		APIAccess: []config.Source{"192.0.2.0/24"}, HasBalancer: true,
 		Balancer: kops.APIBalancer{Class: kops.NetworkBalancer, AdditionalGroups: []kops.GroupID{"sg-vpn"}},
 	}
 	return c
@@ -176,7 +176,7 @@ func TestTheGapsForEtcd(t *testing.T) {
 func TestWhatOneReleaseBuildsForGossipIsNeitherSurplusNorMissingForAnother(t *testing.T) {
 	gossip := func(release kops.Release) *kops.Cluster {
 		c := newCluster()
-		c.Name, c.Network.Release = "c.k8s.local", release
+		c.Name, c.Kops = "c.k8s.local", &kops.Kops{Version: fmt.Sprintf("1.%d.0", release)}
 		return c
 	}
 	for _, row := range []struct {
