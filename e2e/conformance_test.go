@@ -64,9 +64,9 @@ func (b *bench) closeEveryOpening(k *realkops.Kops) {
 		openings []drift
 		close    func(drift)
 	}{
-		{b.networkOpenings(), b.closeOpening},
+		{b.networkOpenings(), b.closeNetworkOpening},
 		{b.templateOpenings(), b.closeTemplateOpening},
-		{b.iamOpenings(), b.findAndMend},
+		{b.iamOpenings(), b.closeIAMOpening},
 		{b.nodeOpenings(), func(d drift) { d.damage(b) }},
 	} {
 		b.eachDrift(area.openings, area.close)

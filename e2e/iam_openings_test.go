@@ -163,22 +163,7 @@ func (b *bench) storeOpenings() []drift {
 	}
 }
 
-// findAndMend shows that an opening is found with its actor, and that nothing is left of it.
-func (b *bench) findAndMend(d drift) {
-	b.forgetRepairs(config.IAM)
-	d.damage(b)
-	findings := b.deliver().done().findings
-	byHand := strings.Contains(d.classes, "risky") || strings.Contains(d.classes, "create")
-	isAmiss := func(f finding.Finding) bool { return (f.Status == open) != byHand || f.Actor != intruder.ARN() }
-	if len(findings) == 0 || slices.ContainsFunc(findings, isAmiss) {
-		b.t.Errorf("got %+v", findings)
-	}
-	if byHand {
-		b.cli(0, "apply", "--yes", "--force", onlyIAM)
-		b.deliver().done().wrote()
-	}
-	b.wantRestored(onlyIAM)
-}
+func (b *bench) closeIAMOpening(d drift) { b.closeOpening(d, config.IAM) }
 
 func TestTheOpeningsOfIAMThroughTheFunction(t *testing.T) {
 	b := guardAccounts(t, func(a *fixture.Account) {
@@ -189,7 +174,7 @@ func TestTheOpeningsOfIAMThroughTheFunction(t *testing.T) {
 			a.Roles[i].PermissionsBoundary = new(arn)
 		}
 	})
-	b.eachDrift(b.iamOpenings(), b.findAndMend)
+	b.eachDrift(b.iamOpenings(), b.closeIAMOpening)
 }
 
 func TestEverydayChangesToIAMRaiseNothing(t *testing.T) {

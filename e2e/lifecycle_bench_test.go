@@ -7,11 +7,14 @@ import (
 	"maps"
 	"slices"
 	"strings"
+	"testing"
 	"time"
 
 	"github.com/fleetward/fleetward/scripts/localcloud"
 	. "github.com/fleetward/fleetward/scripts/localcloud/cloudtest"
+	"github.com/fleetward/fleetward/scripts/localcloud/fixture"
 	"github.com/fleetward/fleetward/scripts/realkops"
+	"github.com/fleetward/fleetward/shared/config"
 	"github.com/fleetward/fleetward/shared/finding"
 )
 
@@ -49,6 +52,26 @@ type tally struct {
 }
 
 const tallyRow = "%-38v %7v %9v %8v %5v %7v %8v %8v\n"
+
+// live takes a cluster through the steps with those functions deployed, and logs a table of what they did.
+func live(t *testing.T, cluster *realkops.Cluster, settings string, steps []lifeStep, kinds ...config.Kind) {
+	cloud := Cloud(t)
+	k := Must(realkops.Start(t.Context(), cloud))(t)
+	t.Cleanup(k.Close)
+	Check(t, k.Create(t.Context(), cluster))
+	b := benchOn(t, cloud, &fixture.Loaded{Account: fixture.Account{Cluster: cluster.Name}})
+	b.deploy(settings, kinds...)
+	b.quietOnFailure = true
+	k.Caller = localcloud.Caller("kops")
+
+	l := &life{bench: b, kops: k, cluster: cluster, settles: !strings.Contains(settings, "settle: 0s"), open: map[string]bool{}}
+	var table strings.Builder
+	fmt.Fprintf(&table, tallyRow, "Step", "Pauses", "Messages", "Records", "High", "Writes", "Retries", "Seconds")
+	for _, step := range steps {
+		table.WriteString(l.take(step))
+	}
+	t.Logf("kOps %s\n%s", k.Version, &table)
+}
 
 // take does a step, reports all that is wrong with it, and returns its row of the table.
 func (l *life) take(step lifeStep) string {

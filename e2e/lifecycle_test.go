@@ -4,10 +4,8 @@ package e2e
 
 import (
 	"fmt"
-	"strings"
 	"testing"
 
-	"github.com/fleetward/fleetward/scripts/localcloud"
 	. "github.com/fleetward/fleetward/scripts/localcloud/cloudtest"
 	"github.com/fleetward/fleetward/scripts/localcloud/fixture"
 	"github.com/fleetward/fleetward/scripts/realkops"
@@ -129,25 +127,10 @@ var lifeSteps = []lifeStep{
 func TestTheLifeOfAClusterUnderRealKops(t *testing.T) {
 	for name, settle := range map[string]string{"life-default-settle": "", "life-no-settle": "settle: 0s"} {
 		t.Run(name, func(t *testing.T) {
-			cloud := Cloud(t)
-			k := Must(realkops.Start(t.Context(), cloud))(t)
-			t.Cleanup(k.Close)
 			cluster := Must(realkops.ReadCluster("private"))(t)
 			delete(cluster.Groups, "bastions")
 			delete(cluster.Spec["topology"].(fields), "bastion")
-			Check(t, k.Create(t.Context(), cluster))
-			b := benchOn(t, cloud, &fixture.Loaded{Account: fixture.Account{Cluster: cluster.Name}})
-			b.deploy(everyKindAuto+", "+settle, everyKopsKind...)
-			b.quietOnFailure = true
-			k.Caller = localcloud.Caller("kops")
-
-			l := &life{bench: b, kops: k, cluster: cluster, settles: settle == "", open: map[string]bool{}}
-			var table strings.Builder
-			fmt.Fprintf(&table, tallyRow, "Step", "Pauses", "Messages", "Records", "High", "Writes", "Retries", "Seconds")
-			for _, step := range lifeSteps {
-				table.WriteString(l.take(step))
-			}
-			t.Logf("kOps %s\n%s", k.Version, &table)
+			live(t, cluster, everyKindAuto+", "+settle, lifeSteps, everyKopsKind...)
 		})
 	}
 }

@@ -34,30 +34,11 @@ func guardNetwork(t *testing.T, alter ...func(*fixture.Account)) *bench {
 	return b
 }
 
-// closeOpening checks that an opening is found with its actor, and is mended: by a person only where it is risky.
-func (b *bench) closeOpening(d drift) {
-	b.forgetRepairs(config.Bastion)
-	b.forgetRepairs(config.Network)
-	d.damage(b)
-	findings, risky := b.deliver().done().findings, strings.Contains(d.classes, "risky")
-	if len(findings) == 0 {
-		b.t.Error("nothing was reported")
-	}
-	isOpen := func(f finding.Finding) bool { return f.Status == finding.Open }
-	lacksActor := func(f finding.Finding) bool { return f.Actor != intruder.ARN() }
-	if slices.ContainsFunc(findings, lacksActor) || slices.ContainsFunc(findings, isOpen) != risky {
-		b.t.Errorf("got %+v", findings)
-	}
-	if risky {
-		b.cli(0, "apply", "--yes", "--force", onlyEdge)
-		b.deliver().done().wrote()
-	}
-	b.wantRestored(onlyEdge)
-}
+func (b *bench) closeNetworkOpening(d drift) { b.closeOpening(d, config.Bastion, config.Network) }
 
 func TestEveryOpeningOfTheNetworkIsFoundWithItsActorAndClosed(t *testing.T) {
 	b := guardNetwork(t, fixture.WithAPIBalancer)
-	b.eachDrift(b.networkOpenings(), b.closeOpening)
+	b.eachDrift(b.networkOpenings(), b.closeNetworkOpening)
 }
 
 // taggedGroup makes a security group as a controller does.

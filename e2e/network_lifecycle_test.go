@@ -3,11 +3,8 @@
 package e2e
 
 import (
-	"fmt"
-	"strings"
 	"testing"
 
-	"github.com/fleetward/fleetward/scripts/localcloud"
 	. "github.com/fleetward/fleetward/scripts/localcloud/cloudtest"
 	"github.com/fleetward/fleetward/scripts/localcloud/fixture"
 	"github.com/fleetward/fleetward/scripts/realkops"
@@ -43,22 +40,6 @@ var apiLifeSteps = []lifeStep{
 // TestTheLifeOfTheAPIsLoadBalancerUnderRealKops runs the function between each two of kOps's writes.
 func TestTheLifeOfTheAPIsLoadBalancerUnderRealKops(t *testing.T) {
 	t.Run("life-api", func(t *testing.T) {
-		cloud := Cloud(t)
-		k := Must(realkops.Start(t.Context(), cloud))(t)
-		t.Cleanup(k.Close)
-		cluster := Must(realkops.ReadCluster("public"))(t)
-		Check(t, k.Create(t.Context(), cluster))
-		b := benchOn(t, cloud, &fixture.Loaded{Account: fixture.Account{Cluster: cluster.Name}})
-		b.deploy("repair: {network: auto}", config.Network)
-		b.quietOnFailure = true
-		k.Caller = localcloud.Caller("kops")
-
-		l := &life{bench: b, kops: k, cluster: cluster, settles: true, open: map[string]bool{}}
-		var table strings.Builder
-		fmt.Fprintf(&table, tallyRow, "Step", "Pauses", "Messages", "Records", "High", "Writes", "Retries", "Seconds")
-		for _, step := range apiLifeSteps {
-			table.WriteString(l.take(step))
-		}
-		t.Logf("kOps %s\n%s", k.Version, &table)
+		live(t, Must(realkops.ReadCluster("public"))(t), "repair: {network: auto}", apiLifeSteps, config.Network)
 	})
 }

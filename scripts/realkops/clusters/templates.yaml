@@ -25,7 +25,7 @@ groups:
     subnets: [inner]
     image: 123456789012/node
     compressUserData: true
-    mixedInstancesPolicy: {instances: [t3.medium, t3.large], onDemandAboveBase: 50}
+    mixedInstancesPolicy: {instances: [t3.medium, t3.large], onDemandAboveBase: 100} # moto rounds half an instance down to none.
     rootVolumeEncryption: true
     rootVolumeEncryptionKey: alias/roots
     volumes:
