@@ -54,7 +54,7 @@ func TestBesideRealKops(t *testing.T) {
 	}
 }
 
-// clustersForOpenings have between them every part that an opening needs. On all clusters, the openings would take an hour.
+// clustersForOpenings have between them every part that an opening needs. The others would only repeat them.
 var clustersForOpenings = []string{"add-on-roles", "api-tls", "cilium-etcd", "private", "public", "shared-vpc", "templates"}
 
 // closeEveryOpening has kOps judge after each kind's openings, with all the functions watching.
@@ -88,8 +88,8 @@ func (b *bench) catalogue() []drift {
 
 // overriding returns the id of a group that an instance group has in place of its role's, or "".
 func (b *bench) overriding() string {
-	for _, text := range b.State {
-		if _, rest, found := strings.Cut(text, "securityGroupOverride: "); found {
+	for key, text := range b.State {
+		if _, rest, found := strings.Cut(text, "securityGroupOverride: "); found && strings.Contains(key, "/instancegroup/") {
 			return strings.Fields(rest)[0]
 		}
 	}

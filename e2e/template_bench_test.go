@@ -149,47 +149,47 @@ func (b *bench) closeTemplateOpening(d drift) {
 
 // templateOpenings returns the ways to make the workers' group launch something else. A function must have pinned its template.
 func (b *bench) templateOpenings() []drift {
-	version := func(name, class string, alter func(*bench, *launchData)) drift {
-		return drift{name, class, func(b *bench) { b.addVersion(func(d *launchData) { alter(b, d) }) }}
+	version := func(name string, alter func(*bench, *launchData)) drift {
+		return drift{name, "tighten", func(b *bench) { b.addVersion(func(d *launchData) { alter(b, d) }) }}
 	}
 	rival := func(b *bench) string { return *b.SecurityGroups[0].GroupId }
 	drifts := []drift{
-		version("another key, on a larger machine", "tighten", func(_ *bench, d *launchData) {
+		version("another key, on a larger machine", func(_ *bench, d *launchData) {
 			d.KeyName, d.InstanceType = new("stranger"), "m5.24xlarge"
 		}),
-		version("the control plane's profile, by its ARN", "tighten", func(b *bench, d *launchData) {
+		version("the control plane's profile, by its ARN", func(b *bench, d *launchData) {
 			arn := "arn:aws:iam::123456789012:instance-profile/" + *b.named("masters")
 			d.IamInstanceProfile = &types.LaunchTemplateIamInstanceProfileSpecificationRequest{Arn: &arn}
 		}),
-		version("one more security group", "tighten", func(_ *bench, d *launchData) {
+		version("one more security group", func(_ *bench, d *launchData) {
 			d.NetworkInterfaces[0].Groups = append(d.NetworkInterfaces[0].Groups, "sg-0123456789abcdef0")
 		}),
-		version("a security group beside the interface", "tighten", func(_ *bench, d *launchData) {
+		version("a security group beside the interface", func(_ *bench, d *launchData) {
 			d.SecurityGroupIds = []string{"sg-0123456789abcdef0"}
 		}),
-		version("a second interface", "tighten", func(b *bench, d *launchData) {
+		version("a second interface", func(b *bench, d *launchData) {
 			d.NetworkInterfaces = append(d.NetworkInterfaces, types.LaunchTemplateInstanceNetworkInterfaceSpecificationRequest{
 				DeviceIndex: new(int32(1)), Groups: []string{rival(b)},
 			})
 		}),
-		version("metadata without tokens", "tighten", func(_ *bench, d *launchData) { d.MetadataOptions.HttpTokens = "optional" }),
-		version("metadata within reach of pods", "tighten", func(_ *bench, d *launchData) {
+		version("metadata without tokens", func(_ *bench, d *launchData) { d.MetadataOptions.HttpTokens = "optional" }),
+		version("metadata within reach of pods", func(_ *bench, d *launchData) {
 			d.MetadataOptions.HttpPutResponseHopLimit = new(int32(9))
 		}),
-		version("no metadata options", "tighten", func(_ *bench, d *launchData) { d.MetadataOptions = nil }),
-		version("unencrypted volumes", "tighten", func(_ *bench, d *launchData) {
+		version("no metadata options", func(_ *bench, d *launchData) { d.MetadataOptions = nil }),
+		version("unencrypted volumes", func(_ *bench, d *launchData) {
 			for _, device := range d.BlockDeviceMappings {
 				device.Ebs.Encrypted = new(false)
 			}
 		}),
-		version("a volume from a snapshot", "tighten", func(_ *bench, d *launchData) {
+		version("a volume from a snapshot", func(_ *bench, d *launchData) {
 			d.BlockDeviceMappings = append(d.BlockDeviceMappings, types.LaunchTemplateBlockDeviceMappingRequest{
 				DeviceName: new("/dev/xvdz"),
 				Ebs:        &types.LaunchTemplateEbsBlockDeviceRequest{SnapshotId: new("snap-1"), Encrypted: new(true)},
 			})
 		}),
-		version("an image from a parameter", "tighten", func(_ *bench, d *launchData) { d.ImageId = new("resolve:ssm:/stranger/image") }),
-		version("another script", "tighten", func(_ *bench, d *launchData) { setUserData("#!/bin/sh\necho stranger\n")(d) }),
+		version("an image from a parameter", func(_ *bench, d *launchData) { d.ImageId = new("resolve:ssm:/stranger/image") }),
+		version("another script", func(_ *bench, d *launchData) { setUserData("#!/bin/sh\necho stranger\n")(d) }),
 		{"another template", "risky", func(b *bench) { b.pointWorkers(b.strangersTemplate("stranger"), "$Latest") }},
 		{"a wrong version by its number, under a right one", "risky", func(b *bench) {
 			right := b.latestData()
@@ -202,7 +202,7 @@ func (b *bench) templateOpenings() []drift {
 		}},
 	}
 	if !aws.ToBool(b.latestData().NetworkInterfaces[0].AssociatePublicIpAddress) {
-		drifts = append(drifts, version("a public address", "tighten", func(_ *bench, d *launchData) {
+		drifts = append(drifts, version("a public address", func(_ *bench, d *launchData) {
 			d.NetworkInterfaces[0].AssociatePublicIpAddress = new(true)
 		}))
 	}
