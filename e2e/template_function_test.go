@@ -293,6 +293,11 @@ func TestForeignUserDataIsFoundWithoutAPin(t *testing.T) {
 		b.cli(2, "plan", onlyTemplate).says(*bastions, fixture.Workers, "additional user data")
 		b.cli(0, "apply", "--yes", "--force", onlyTemplate)
 	})
+	b.wantSameLaunch(func() {
+		b.addVersion(setUserData(foreign))
+		b.cli(2, "apply", "--yes", onlyTemplate).says("only an earlier version speaks")
+		b.cli(0, "apply", "--yes", "--force", onlyTemplate)
+	})
 }
 
 func TestAGroupThatNamesItsVersionByNumber(t *testing.T) {

@@ -151,13 +151,13 @@ func TestWhatBecomesOfEachDifference(t *testing.T) {
 		"a second checksum after one apply":  {func(s *scene) { s.kopsRotates(); s.look(); s.add(withScript(script)) }, "risky high"},
 		"a new script after a group's apply": {func(s *scene) { s.kopsConfigures("workers", 0); s.add(rewritten) }, "risky high"},
 		"no script":                          {func(s *scene) { s.add(noScript) }, "restore high"},
-		"no script, without a ledger":        {func(s *scene) { s.known.Pins = nil; s.add(noScript) }, "finding high"},
+		"no script, without a ledger":        {func(s *scene) { s.known.Pins = nil; s.add(noScript) }, "risky high"},
 		"a new script after an apply":        {func(s *scene) { s.kopsApplies(time.Minute); s.add(rewritten) }, "record"},
 		"a new script long after an apply":   {func(s *scene) { s.kopsApplies(2 * time.Hour); s.add(rewritten) }, "risky high"},
 		"a new script, late in an upgrade":   {func(s *scene) { s.cluster.Kops.Version = "1.37.0"; s.add(rewritten) }, "record"},
 		"a strange script after an apply":    {func(s *scene) { s.kopsApplies(time.Minute); s.add(strange) }, "tighten critical"},
 		"a strange script after an upgrade":  {func(s *scene) { s.cluster.Kops.Version = "2.0.0"; s.add(strange) }, "risky high"},
-		"a strange script without a ledger":  {func(s *scene) { s.known.Pins = nil; s.add(strange) }, "finding critical"},
+		"a strange script without a ledger":  {func(s *scene) { s.known.Pins = nil; s.add(strange) }, "risky critical"},
 		"an apply after a script was told":   {func(s *scene) { s.add(rewritten); s.look(); s.kopsApplies(0) }, "risky high"},
 		"a key along with a rotation":        {func(s *scene) { s.kopsApplies(0); s.add(rotated, anotherKey) }, "risky critical"},
 		"a key after a rotation":             {func(s *scene) { s.kopsRotates(); s.add(anotherKey) }, "tighten critical"},
@@ -176,7 +176,11 @@ func TestWhatBecomesOfEachDifference(t *testing.T) {
 		"no group":                           {func(s *scene) { s.group = nil }, "finding medium"},
 		"no template, and another's":         {func(s *scene) { s.next = nil }, "finding critical, finding medium"},
 		"a strange script and then a key, without a ledger": {
-			func(s *scene) { s.known.Pins = nil; s.add(strange); s.add(anotherKey) }, "finding critical, tighten critical held",
+			func(s *scene) { s.known.Pins = nil; s.add(strange); s.add(anotherKey) }, "risky critical",
+		},
+		"a strange script and then a key, with nothing left from before": {
+			func(s *scene) { s.known.Pins = nil; s.add(strange); s.add(anotherKey); s.history = s.history[:2] },
+			"finding critical, tighten critical held",
 		},
 		"a part added, without a ledger": {
 			func(s *scene) { s.known.Pins = nil; s.add(withScript(archive("nodeup.sh", script, "a", "b"))) }, "tighten critical",

@@ -149,7 +149,7 @@ func (d *differ) standingByPin(s *setting, v version) standing {
 func (d *differ) diffVersion() {
 	resource, all := templateResource(d.name), d.judge(*d.next)
 	isSound := len(all.that(foreign, doubtful, drifted, unread)) == 0
-	if _, vouched := d.find(targetOf(all).areIn); !isSound && !vouched {
+	if _, vouched := d.find(targetOf(all).areIn); !isSound && !vouched || len(all.that(foreign)) > 0 {
 		d.doubtWhatCameWithDrift(all)
 	}
 	for _, v := range all {
@@ -175,8 +175,9 @@ func (d *differ) diffVersion() {
 	}
 }
 
-// doubtWhatCameWithDrift is for a script or an image that no version has without the drift. It may look like kOps's work, and is not
-// taken for that. Without a pin, the last version from before the drift stands in for one, unless a later one may have been deleted.
+// doubtWhatCameWithDrift is for a script or an image that is foreign, or that no version has without the drift. That one may look like
+// kOps's work, and is not taken for it.
+// Without a pin, the last version from before the drift stands in for one, unless a later one may have been deleted.
 func (d *differ) doubtWhatCameWithDrift(all verdicts) {
 	rest := targetOf(all)
 	for _, v := range all.that(unpinned, foreign) {

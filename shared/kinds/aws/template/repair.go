@@ -72,7 +72,8 @@ func (d *differ) addRepair(all verdicts) {
 		change.Summary += " The spec has been edited since, so kOps may have written that from an earlier one."
 	}
 	if slices.ContainsFunc(drifts, func(v verdict) bool { return !d.isStated(v.setting) && !d.pin.has(v.setting) }) {
-		change.Class = plan.Risky // Only an earlier version speaks for what is put back.
+		change.Class = plan.Risky
+		change.Summary += " Without a pin, only an earlier version speaks for what is put back."
 	}
 	if !slices.ContainsFunc(drifts, func(v verdict) bool { return d.isStated(v.setting) }) {
 		change.Pins = map[string]string{d.name: d.accepting(drifts).text()}
