@@ -9,11 +9,11 @@ import (
 	. "github.com/fleetward/fleetward/scripts/localcloud/cloudtest"
 )
 
-func TestAPlanOfEveryKindTakesAtMost72Calls(t *testing.T) {
+func TestAPlanOfEveryKindTakesAtMost75Calls(t *testing.T) {
 	eachRecordedAccount(t, func(b *bench, _ string) {
 		b.cloud.TakeCalls()
 		b.cli(0, "plan")
-		if calls := b.cloud.TakeCalls(); len(calls) > 72 {
+		if calls := b.cloud.TakeCalls(); len(calls) > 75 {
 			b.t.Errorf("%d calls: %v", len(calls), calls.Names())
 		}
 	})

@@ -133,7 +133,7 @@ func (b *bench) plan(ctx context.Context) error {
 	if output, err := cmd.CombinedOutput(); err != nil {
 		return fmt.Errorf("%w: %s", err, output)
 	}
-	b.callsRow("A plan of all kinds, on a cluster with a bastion", b.cloud.TakeCalls(), 45)
+	b.callsRow("A plan of all kinds, on a cluster with a bastion", b.cloud.TakeCalls(), 70)
 	b.row("  one after another", float64(rounds), 8, "round trips", "")
 	return nil
 }

@@ -140,7 +140,8 @@ func (d *differ) isInQuestion(s *setting) bool {
 	case d.isStated(s):
 		return !has.equal(d.want.values[s])
 	default:
-		return d.pin.has(s) || len(has) == 0 || d.isPlainlyForeign(s, *d.next)
+		mayBeLost := len(has) == 0 && d.next.number > 1
+		return d.pin.has(s) || mayBeLost || d.isPlainlyForeign(s, *d.next)
 	}
 }
 
