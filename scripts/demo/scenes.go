@@ -3,7 +3,6 @@ package main
 import (
 	"context"
 	"fmt"
-	"time"
 
 	"github.com/aws/aws-sdk-go-v2/service/ec2"
 	"github.com/aws/aws-sdk-go-v2/service/ec2/types"
@@ -51,8 +50,7 @@ func (d *demo) firstSweep(ctx context.Context) error {
 
 func (d *demo) swapKey(ctx context.Context) error {
 	step("An intruder swaps the cluster's SSH key pair, and a node launches with it")
-	// Launch times have whole seconds, and the example's own nodes must be older than the swap.
-	time.Sleep(time.Second)
+	ageTheNodes()
 	if err := d.intruder().SwapKeyPair(ctx, fixture.KeyPair, fixture.StrangersKey); err != nil {
 		return err
 	}
@@ -86,6 +84,7 @@ func (d *demo) openAPI(ctx context.Context) error {
 
 func (d *demo) rekeyTemplate(ctx context.Context) error {
 	step("The intruder has the launch template give every new worker another SSH key")
+	ageTheNodes()
 	_, err := d.intruder().EC2.CreateLaunchTemplateVersion(ctx, &ec2.CreateLaunchTemplateVersionInput{
 		LaunchTemplateName: new(fixture.Workers), SourceVersion: new("1"),
 		LaunchTemplateData: &types.RequestLaunchTemplateData{KeyName: new("intruder")},

@@ -7,6 +7,7 @@ import (
 	"os/exec"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/fleetward/fleetward/scripts/localcloud"
 	"github.com/fleetward/fleetward/scripts/localcloud/fixture"
@@ -78,3 +79,6 @@ func (d *demo) logs() (text string) {
 	}
 	return text
 }
+
+// ageTheNodes keeps the nodes that are there from counting as launched during the next drift. Launch times have whole seconds.
+func ageTheNodes() { time.Sleep(time.Second) }
