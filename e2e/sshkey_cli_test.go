@@ -111,7 +111,7 @@ func TestAKeyThatTheUserNamedIsReplacedOnlyWithForce(t *testing.T) {
 	b.cloud.TakeCalls()
 	b.cli(2, "apply", "--yes").says("risky", "--force", "1 held back")
 	wantWrites(t, b.cloud.TakeCalls())
-	b.cli(0, "apply", "--yes", "--force").says("Instances keep the key that they were launched with")
+	b.cli(0, "apply", "--yes", "--force").says("1 change applied and confirmed")
 	b.wantRestored()
 
 	b.deleteKey()

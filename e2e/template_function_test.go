@@ -236,7 +236,7 @@ func TestAGroupThatCannotBeJudgedCostsNoOther(t *testing.T) {
 	file := fixture.Cluster + "/instancegroup/bastions"
 	b.putState(file, b.State[file]+"  instanceMetadata: {httpTokens: sometimes}\n")
 	b.addVersion(setUserData("#!/bin/sh\n"))
-	b.cli(1, "plan", onlyTemplate).says("neither optional nor required", "not one that kOps writes")
+	b.cli(1, "plan", onlyTemplate).says("neither optional nor required", "differs in its user data")
 	b.cli(0, "plan", "--only=sshkey")
 }
 
