@@ -28,6 +28,7 @@ func (r Run) addChangedUserData(ctx context.Context, v *Verdicts, region, cluste
 		r.doubt(fmt.Errorf("%s: changes to user data were not checked: %w", cluster, err))
 		return
 	}
+	v.instancePage = page
 	heardOf := page.Waivers.Findings() // An exemption closes the finding, and keeps a copy of it.
 	open := page.Open()
 	maps.Copy(heardOf, open)

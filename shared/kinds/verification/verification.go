@@ -57,6 +57,8 @@ type Verdicts struct {
 	spec *kops.Cluster
 	// listing holds the Nodes that names were looked up among.
 	listing kube.Listing
+	// instancePage is the ledger's, once it has been read.
+	instancePage *ledger.Page
 }
 
 // Verify judges the named nodes, or all. Doubts are only in the report; mistakes, which no retry mends, are also returned.

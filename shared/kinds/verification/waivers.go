@@ -26,6 +26,9 @@ func (r Run) readWaivers(ctx context.Context, entry config.Cluster, v *Verdicts)
 	var found *ledger.Ledger
 	var err error
 	name, kinds := entry.Name, []config.Kind{config.Instance}
+	if v.instancePage != nil {
+		all, kinds = v.instancePage.Waivers.InForce(r.Now), nil
+	}
 	switch {
 	case entry.EKS != nil:
 		kinds = append(kinds, config.Hybrid)
