@@ -14,7 +14,6 @@ import (
 	"github.com/fleetward/fleetward/shared/finding"
 	"github.com/fleetward/fleetward/shared/kinds/aws/awskind"
 	"github.com/fleetward/fleetward/shared/node"
-	"github.com/fleetward/fleetward/shared/sorted"
 )
 
 // review is what some members expose, by the resource of each finding.
@@ -120,11 +119,7 @@ func (s *session) recordExposures(ctx context.Context, survey *plan.Survey, name
 		s.unsure = cmp.Or(s.unsure, err)
 		r = s.reviewMembers(ctx, s.Known)
 	}
-	if ids := s.noLongerExposed(r); len(ids) > 0 { // The listing of all nodes may be older than the finding: see confirmClosings.
-		_, err := s.verifyNamed(ctx, ids)
-		s.unsure = cmp.Or(s.unsure, err)
-		r = s.reviewMembers(ctx, s.Known)
-	}
+	r = s.confirmReview(ctx, r)
 	doubt := cmp.Or(s.unsure, r.unread)
 	survey.Incomplete, survey.Notes = cmp.Or(survey.Incomplete, doubt), append(survey.Notes, r.notes()...)
 
@@ -157,17 +152,6 @@ func (s *session) recordExposures(ctx context.Context, survey *plan.Survey, name
 			survey.Covered = append(survey.Covered, resource)
 		}
 	}
-}
-
-// noLongerExposed returns the members of each open finding that the review would close.
-func (s *session) noLongerExposed(r review) []string {
-	var ids []string
-	for _, resource := range s.Known.IDs {
-		if resource.Type != node.GroupType && len(r.exposed[resource]) == 0 && r.exempt[resource] == "" {
-			ids = append(ids, s.Known.Open[resource.Part("")].Instances...)
-		}
-	}
-	return slices.DeleteFunc(sorted.Set(ids), func(id string) bool { return s.members[id] == nil })
 }
 
 // remember has every later pass read the finding, whichever node its event names.

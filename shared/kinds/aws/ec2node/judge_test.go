@@ -50,7 +50,7 @@ func newTrial() *trial {
 			groups: []securityGroup{{"sg-nodes", "nodes.c", "vpc"}},
 		},
 		e: &evidence{
-			cluster: kopsCluster{Site: &account.Site{Cluster: c, VPC: "vpc"}},
+			cluster: newKopsCluster(&account.Site{Cluster: c, VPC: "vpc"}, &Inventory{}),
 			vpc:     "vpc", roles: lookup[string]{}, activities: lookup[activities]{}, origins: map[string]origin{},
 			subnets: answer[[]account.Subnet]{Value: []account.Subnet{
 				{ID: "subnet-a", NameTag: "a.c", CIDR: "10.0.0.0/24"}, {ID: "subnet-b", IPv6: []string{"2600:1f18::/64"}}, {ID: "other", CIDR: "10.0.9.0/24"},

@@ -15,11 +15,13 @@ import (
 // kopsCluster is a cluster that a kOps spec describes.
 type kopsCluster struct {
 	*account.Site
-	// guarded is as Inventory.Clusters.
-	guarded   []string
 	inventory *Inventory
-	// byProfile, if set, saves going through the instance groups for each of a region's instances, which have few profiles.
+	// byProfile saves going through the instance groups for each of a region's instances, which have few profiles.
 	byProfile map[profileRead]profileRoles
+}
+
+func newKopsCluster(site *account.Site, inventory *Inventory) kopsCluster {
+	return kopsCluster{Site: site, inventory: inventory, byProfile: map[profileRead]profileRoles{}}
 }
 
 // profileRead tells a profile whose role has been read from the same before that.
@@ -30,13 +32,8 @@ type profileRead struct {
 
 func (k kopsCluster) readRoles(ctx context.Context, v *Inventory, instances []*instance) lookup[string] {
 	var strange []string
-	seen := map[string]bool{}
 	for _, i := range instances {
-		if seen[i.profile] {
-			continue
-		}
-		seen[i.profile] = true
-		if _, _, known := roleOfProfile(k.Cluster, i.profile); !known && i.profile != "" {
+		if i.profile != "" && len(k.heldBy(i.profile, nil).roles) == 0 { // Then its name alone does not tell.
 			strange = append(strange, i.profile)
 		}
 	}
@@ -46,15 +43,17 @@ func (k kopsCluster) readRoles(ctx context.Context, v *Inventory, instances []*i
 	return v.rolesIn(ctx, k.AWS, strange)
 }
 
+func (k kopsCluster) heldBy(profile string, roles lookup[string]) profileRoles {
+	_, isRead := roles[profile]
+	key := profileRead{profile, isRead}
+	if _, known := k.byProfile[key]; !known {
+		k.byProfile[key] = profileRolesOf(k.Cluster, profile, roles)
+	}
+	return k.byProfile[key]
+}
+
 func (k kopsCluster) claimOf(i *instance, roles lookup[string]) (claim, error) {
-	_, isRead := roles[i.profile]
-	held, known := k.byProfile[profileRead{i.profile, isRead}]
-	if !known {
-		held = profileRolesOf(k.Cluster, i.profile, roles)
-	}
-	if !known && k.byProfile != nil {
-		k.byProfile[profileRead{i.profile, isRead}] = held
-	}
+	held := k.heldBy(i.profile, roles)
 	if claim := claimOf(k.Cluster, k.VPC, i, held); claim != noClaim {
 		return claim, nil
 	}
@@ -62,7 +61,7 @@ func (k kopsCluster) claimOf(i *instance, roles lookup[string]) (claim, error) {
 }
 
 func (k kopsCluster) isAnothers(i *instance, e *evidence) bool {
-	return isAnothers(k.Cluster, i, e, k.guarded)
+	return isAnothers(k.Cluster, i, e, k.inventory.Clusters)
 }
 
 func (k kopsCluster) readGroups(ctx context.Context, e *evidence) {

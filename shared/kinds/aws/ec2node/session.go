@@ -29,7 +29,7 @@ func (s *session) Survey(ctx context.Context) (plan.Survey, error) {
 	}
 	if sweep {
 		var unread error
-		results, unread = s.confirmClosings(ctx, recorder, look)
+		results, unread = s.confirmVerdicts(ctx, recorder, look)
 		survey.Incomplete = cmp.Or(survey.Incomplete, unread)
 	}
 	if sweep && survey.Incomplete == nil {
@@ -56,19 +56,4 @@ func (s *session) Survey(ctx context.Context) (plan.Survey, error) {
 	}
 	s.recordDossiers(&survey, results, whole)
 	return survey, nil
-}
-
-// confirmClosings returns a sweep's results, with a fresh one for each that would close a finding. A sweep's reads are shared by all
-// clusters, so they may be older than this pass's lease, and than a finding that another copy of the function has opened.
-func (s *session) confirmClosings(ctx context.Context, recorder node.Recorder, l look) ([]node.Result, error) {
-	var ids []string
-	results := slices.DeleteFunc(distinct(l.results), func(result node.Result) bool {
-		isInDoubt := recorder.Closes(result) && !slices.Contains(l.named, result.ID)
-		if isInDoubt {
-			ids = append(ids, result.ID)
-		}
-		return isInDoubt
-	})
-	fresh, err := s.verifyNamed(ctx, ids)
-	return append(results, fresh...), err
 }

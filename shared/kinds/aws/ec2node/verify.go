@@ -48,7 +48,7 @@ func (v *Verifier) cluster() cluster {
 	if v.sort != nil {
 		return v.sort
 	}
-	return kopsCluster{Site: v.Site, inventory: v.Inventory, guarded: v.Inventory.Clusters, byProfile: map[profileRead]profileRoles{}}
+	return newKopsCluster(v.Site, v.Inventory)
 }
 
 // Verify implements node.Verifier. In a sweep it may return results together
