@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/aws/retry"
 	"github.com/aws/aws-sdk-go-v2/service/iam"
 	"github.com/aws/aws-sdk-go-v2/service/iam/types"
@@ -57,10 +56,7 @@ func (r *roleTag) choose(ctx context.Context, probe *plan.Probe, _ *ledger.Page)
 	if err != nil {
 		return fmt.Errorf("reading the role %s: %w", name, err)
 	}
-	tags := kops.Tags{}
-	for _, tag := range reply.Role.Tags {
-		tags[aws.ToString(tag.Key)] = aws.ToString(tag.Value)
-	}
+	tags := account.TagMap(reply.Role.Tags, func(tag types.Tag) (key, value *string) { return tag.Key, tag.Value })
 	if !r.cluster.Owns(tags) {
 		return fmt.Errorf("the role %s lacks the cluster's tags, so it may not be the cluster's: see `fleetward plan`", name)
 	}
