@@ -83,7 +83,7 @@ func (n *needs) collect() {
 			n.request["aws:RequestTag/"+n.Params.Get(name)] = n.Params[stem+".Value"]
 		}
 	}
-	var body struct{ QueueURL, QueueName, SecretID string }
+	var body struct{ QueueURL, QueueName, SecretID, Name string }
 	_ = json.Unmarshal(n.Body, &body)
 	action := awsapi.Action(n.Service, n.Action)
 	switch bucket, object := n.object(); {
@@ -97,6 +97,8 @@ func (n *needs) collect() {
 		n.add(action, n.Params.Get("TopicArn")+n.Params.Get("ResourceArn"), nil)
 	case n.Service == "secretsmanager":
 		n.add(action, body.SecretID, nil)
+	case n.String() == "ssm:GetParameter":
+		n.add(action, n.scope.ARN("ssm", path.Join("parameter", body.Name)), nil)
 	case n.Service == "securityhub":
 		n.add(action, n.scope.ARN("securityhub", "product/"+n.Account+"/default"), nil)
 	case n.String() == "sts:GetCallerIdentity": // It needs no permission.

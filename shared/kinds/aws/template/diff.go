@@ -59,7 +59,7 @@ func newDiffer(draft *plan.Draft, known engine.Known, name string, vpc network) 
 func (d *differ) doWithoutImages(err error) {
 	d.unread[volumes] = cmp.Or(d.unread[volumes], err)
 	if !d.isStated(machineImage) {
-		d.unread[machineImage] = d.unread[volumes]
+		d.unread[machineImage] = cmp.Or(d.unread[machineImage], d.unread[volumes])
 	}
 }
 
@@ -100,6 +100,9 @@ func (d *differ) diff() {
 	default:
 		d.Identify(d.next.templateID, templateResource(d.name))
 		d.newPin.Awaited = false
+		if d.parameterRefusal != "" {
+			d.Notes = append(d.Notes, d.parameterRefusal)
+		}
 		d.diffVersion()
 		d.diffSources()
 		d.diffSubnets()

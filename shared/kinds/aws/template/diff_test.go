@@ -120,6 +120,15 @@ func laterBuildOf(named string) func(*scene) {
 	}
 }
 
+func inUsersParameter(owner string) func(*scene) {
+	return func(s *scene) {
+		s.known.Pins, s.spec.Template.Image = map[string]string{}, "ssm:/images/nodes"
+		s.look()
+		s.add(withImage(owner, "any name"))
+		s.inParameter = s.next.imageID()
+	}
+}
+
 var (
 	rotated    = withScript(strings.Replace(script, "first", "second", 1))
 	rewritten  = withScript(strings.Replace(script, "artifacts", "mirror", 1))
@@ -186,15 +195,26 @@ func TestWhatBecomesOfEachDifference(t *testing.T) {
 		"a later build than the spec names":    {laterBuildOf("ubuntu/noble-1"), "risky high"},
 		"a later build behind AWS's parameter": {laterBuildOf("ssm:/aws/service/canonical/ami-id"), "record"},
 		"a later build behind the user's":      {laterBuildOf("ssm:/images/nodes"), "risky high"},
-		"an image that is not listed":          {func(s *scene) { s.kopsApplies(0); s.add(withImage("", "")) }, "risky high"},
-		"an edit":                              {func(s *scene) { s.editHops(time.Hour) }, "note"},
-		"an edit without a ledger":             {func(s *scene) { s.known.Pins = nil; s.editHops(time.Hour) }, "note"},
-		"an edit of the subnets":               {func(s *scene) { s.spec.Subnets = []string{"utility-a"} }, "note"},
-		"no key":                               {func(s *scene) { s.add(func(v *version) { v.data.KeyName = nil }) }, "restore medium"},
-		"a template that lost its tags":        {func(s *scene) { s.tags = nil; s.add(anotherKey) }, "tighten critical held"},
-		"a namesake of the template":           {func(s *scene) { s.group.LaunchTemplate.LaunchTemplateId = new("lt-2") }, "risky critical"},
-		"no group":                             {func(s *scene) { s.group = nil }, "finding medium"},
-		"no template, and another's":           {func(s *scene) { s.next = nil }, "finding critical, finding medium"},
+		"the image in the user's parameter":    {inUsersParameter("canonical"), "record"},
+		"a stranger's image in that parameter": {inUsersParameter("stranger"), "risky high"},
+		"an apply that the parameter belies": {
+			func(s *scene) { inUsersParameter("canonical")(s); s.kopsApplies(0); s.inParameter = "ami-1" }, "risky high",
+		},
+		"an edit that the parameter belies": {
+			func(s *scene) {
+				s.spec.Template.Image, s.inParameter = "ssm:/x", "ami-1"
+				s.add(withImage("stranger", "any"))
+			}, "risky high",
+		},
+		"an image that is not listed":   {func(s *scene) { s.kopsApplies(0); s.add(withImage("", "")) }, "risky high"},
+		"an edit":                       {func(s *scene) { s.editHops(time.Hour) }, "note"},
+		"an edit without a ledger":      {func(s *scene) { s.known.Pins = nil; s.editHops(time.Hour) }, "note"},
+		"an edit of the subnets":        {func(s *scene) { s.spec.Subnets = []string{"utility-a"} }, "note"},
+		"no key":                        {func(s *scene) { s.add(func(v *version) { v.data.KeyName = nil }) }, "restore medium"},
+		"a template that lost its tags": {func(s *scene) { s.tags = nil; s.add(anotherKey) }, "tighten critical held"},
+		"a namesake of the template":    {func(s *scene) { s.group.LaunchTemplate.LaunchTemplateId = new("lt-2") }, "risky critical"},
+		"no group":                      {func(s *scene) { s.group = nil }, "finding medium"},
+		"no template, and another's":    {func(s *scene) { s.next = nil }, "finding critical, finding medium"},
 		"a strange script and then a key, without a ledger": {
 			func(s *scene) { s.known.Pins = nil; s.add(strange); s.add(anotherKey) }, "risky critical",
 		},

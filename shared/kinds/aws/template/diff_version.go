@@ -132,7 +132,8 @@ func (d *differ) standingByPin(s *setting, v version) standing {
 	case d.pin.holds(s, has):
 		return inOrder
 	}
-	from := d.pin.originOfImage(v, d.Cluster, d.spec, d.known.Now)
+	inParameter := when(v.imageID() == d.next.imageID(), d.inParameter) // It says nothing of an image that has since been replaced.
+	from := d.pin.originOfImage(v, inParameter, d.Cluster, d.spec, d.known.Now)
 	if s == bootScript {
 		from = d.pin.originOfScript(v.userData, d.Cluster, d.spec, d.known.Now)
 	}

@@ -21,6 +21,8 @@ type live struct {
 	// It is nil where there is no such version. Choice is how the group names it.
 	next   *version
 	choice string
+	// inParameter is the image that the user's SSM parameter names, where that was read. A refusal is a note instead.
+	inParameter, parameterRefusal string
 	// unread holds the settings that cannot be judged, since a read has failed.
 	unread failures
 

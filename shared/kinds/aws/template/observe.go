@@ -59,6 +59,7 @@ func (s *session) Survey(ctx context.Context) (plan.Survey, error) {
 	}
 	imagesErr := s.readImages(ctx, next)
 	forEach(differs, func(d *differ) error {
+		s.readParameter(ctx, d)
 		d.doWithoutImages(imagesErr)
 		if !d.needsHistory() {
 			return nil

@@ -14,6 +14,11 @@ func permissions(c *kops.Cluster, scope permission.Scope, access awskind.Access)
 		"autoscaling:DescribeAutoScalingGroups", "ec2:DescribeImages", "ec2:DescribeInstances", "ec2:DescribeLaunchTemplateVersions",
 		"ec2:DescribeLaunchTemplates", "ec2:DescribeSecurityGroups", "ec2:DescribeSubnets",
 	)}
+	for _, group := range c.Groups {
+		if name, isUsers := usersParameter(group.Template.Image); isUsers {
+			statements = append(statements, permission.On(parameterARN(scope, name), "ssm:GetParameter"))
+		}
+	}
 	if access == awskind.ReadOnly {
 		return statements
 	}

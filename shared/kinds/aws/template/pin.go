@@ -148,12 +148,19 @@ func (p pin) originOfScript(u userData, c *kops.Cluster, group kops.InstanceGrou
 }
 
 // originOfImage wants an image that kOps can have found, and a reason for it to have found another.
-func (p pin) originOfImage(v version, c *kops.Cluster, group kops.InstanceGroup, now time.Time) origin {
+func (p pin) originOfImage(v version, inParameter string, c *kops.Cluster, group kops.InstanceGroup, now time.Time) origin {
 	named, left := group.Template.Image, p.tracesIn(c, group, now)
+	hasSuccessor := p.isSucceededBy(v.image)
+	if _, isUsers := usersParameter(named); isUsers {
+		// The image may be of the user's own account, where anyone who can make an image can name it like a later build.
+		hasSuccessor = v.imageID() == inParameter
+	}
 	switch {
 	case !isResolved(machineImage.read(v)):
 		return notByKops
-	case (named != p.Image || left.completedSpec || left.nodeConfig || p.isSucceededBy(v.image)) && p.canStandFor(named, v.image):
+	case inParameter != "" && v.imageID() != inParameter:
+		return unknowable
+	case (named != p.Image || left.completedSpec || left.nodeConfig || hasSuccessor) && p.canStandFor(named, v.image):
 		return byKops
 	default:
 		return unknowable
@@ -161,11 +168,9 @@ func (p pin) originOfImage(v version, c *kops.Cluster, group kops.InstanceGroup,
 }
 
 // isSucceededBy reports whether an image is a later build of the pinned one. An apply that only finds such a build, for a wildcard
-// or an ssm: name, writes nothing to the state store. A parameter of the user's may name an image of their own account, where
-// anyone who can make an image can give it such a name, and kOps would never choose it.
+// or an ssm: name, writes nothing to the state store.
 func (p pin) isSucceededBy(i image) bool {
-	isUsersParameter := strings.HasPrefix(p.Image, "ssm:") && !strings.HasPrefix(p.Image, "ssm:/aws/service/")
-	return !isUsersParameter && p.Built != "" && i.created > p.Built && seriesOf(i) == p.Series
+	return p.Built != "" && i.created > p.Built && seriesOf(i) == p.Series
 }
 
 var buildNumber = lazyregexp.New(`\d+(?:[.-]\d+)*`)
