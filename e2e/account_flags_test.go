@@ -163,7 +163,7 @@ func TestTheFleetsViewsSayWhichAccountTheyLack(t *testing.T) {
 
 	// Prod's topic must not hear of dev's pause.
 	ambient := b.env
-	topic := Must(deployment.Find(t.Context(), b.cloud.Config(localcloud.Setup)))(t).Topic
+	topic := Must(deployment.Find(t.Context(), config.Account{}, b.cloud.Config(localcloud.Setup)))(t).Topic
 	b.env = append(slices.Clone(ambient), config.TopicVariable+"="+topic)
 	b.cli(0, "pause", "--account", "dev", "--only", "sshkey", "--reason", "an upgrade").says("dev/" + b.Cluster + " sshkey: paused")
 	b.env = ambient

@@ -213,7 +213,7 @@ func TestOneDeployReachesEveryAccountByTheCDKsRoles(t *testing.T) {
 		t.Errorf("the CDK's role called %v", calls)
 	}
 	for account, settle := range map[*localcloud.Cloud]string{a.cloud: "2m0s", dev: "5m0s"} {
-		found := Must(deployment.Find(t.Context(), account.Config(localcloud.Setup)))(t)
+		found := Must(deployment.Find(t.Context(), config.Account{}, account.Config(localcloud.Setup)))(t)
 		if got := found.Settings.Clusters[fixture.Cluster]["settle"]; got != settle || !strings.Contains(found.Topic, account.ID) {
 			t.Errorf("%s has %+v", account.ID, found)
 		}

@@ -451,7 +451,7 @@ func TestDeploy(t *testing.T) {
 	a.cdk("deploy", synthesised, "--all", "--require-approval=never", "--method=direct") // moto gives no outputs after a change set.
 
 	aws := a.cloud.Config(localcloud.Setup)
-	found := Must(deployment.Find(t.Context(), aws))(t)
+	found := Must(deployment.Find(t.Context(), config.Account{}, aws))(t)
 	table := &found.Table
 	if len(found.Guards) != 7 || found.Guards[0].Mode != config.Auto || len(found.Queues) != 7 || found.Remediate == "" || found.Quarantine == "" {
 		t.Fatalf("found %+v", found)

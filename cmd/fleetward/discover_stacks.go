@@ -44,7 +44,7 @@ func (s *selection) placeStores(ctx context.Context, own *clouds, found places, 
 func stackRegions(ctx context.Context, own *clouds, candidates []string) (regions []string, failure error) {
 	on, _ := own.aws()
 	for _, region := range slices.DeleteFunc(slices.Clone(candidates), func(region string) bool { return region == "" }) {
-		stack, err := deployment.FindIn(ctx, own.account, inRegion(on.account.AWS, region))
+		stack, err := deployment.Find(ctx, own.account, inRegion(on.account.AWS, region))
 		if errors.Is(err, deployment.ErrNone) {
 			continue
 		}

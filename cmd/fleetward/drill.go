@@ -148,7 +148,7 @@ func locateDrill(ctx context.Context, clouds *clouds, request *drill.Request) (e
 	if err != nil {
 		return err
 	}
-	request.Stack, err = deployment.FindIn(ctx, clouds.account, inRegion(on.account.AWS, request.Spec.Region))
+	request.Stack, err = deployment.Find(ctx, clouds.account, inRegion(on.account.AWS, request.Spec.Region))
 	if errors.Is(err, deployment.ErrNone) {
 		return fmt.Errorf("%w, so there is nothing to drill: run `cdk deploy --all`", err)
 	}

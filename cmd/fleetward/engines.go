@@ -29,7 +29,7 @@ type engines struct {
 
 func (e *engines) in(ctx context.Context, region string) *engine.Engine {
 	find, _ := e.found.LoadOrStore(region, sync.OnceValue(func() *engine.Engine {
-		stack, err := deployment.FindIn(ctx, e.account, inRegion(e.aws, region))
+		stack, err := deployment.Find(ctx, e.account, inRegion(e.aws, region))
 		if errors.Is(err, deployment.ErrNone) || errors.Is(err, deployment.ErrDenied) {
 			err = engine.NoLedgerError{Cause: err, MayExist: errors.Is(err, deployment.ErrDenied)}
 		}

@@ -134,7 +134,7 @@ func openLedgers(ctx context.Context, clouds *clouds, where places) (sources []h
 		if err != nil {
 			return nil, err
 		}
-		stack, err := deployment.FindIn(ctx, clouds.account, inRegion(on.account.AWS, region))
+		stack, err := deployment.Find(ctx, clouds.account, inRegion(on.account.AWS, region))
 		if errors.Is(err, deployment.ErrNone) || errors.Is(err, deployment.ErrDenied) {
 			return nil, fmt.Errorf("%w, so there is no ledger to read: give its --region, or name its DynamoDB table in %s; "+
 				"for Google Cloud, give --project", err, config.TableVariable)

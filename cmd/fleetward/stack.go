@@ -155,7 +155,7 @@ func (s *selection) findTarget(ctx context.Context, clouds *clouds, region strin
 	if err != nil {
 		return target{}, err
 	}
-	stack, err := deployment.FindIn(ctx, clouds.account, inRegion(on.account.AWS, region))
+	stack, err := deployment.Find(ctx, clouds.account, inRegion(on.account.AWS, region))
 	if err != nil {
 		return target{}, err
 	}

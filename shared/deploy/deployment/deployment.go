@@ -139,13 +139,8 @@ func (s *Stack) read(name, value string) {
 	}
 }
 
-// Find returns the stack in a region, of whichever account the credentials are for.
-func Find(ctx context.Context, region aws.Config) (*Stack, error) {
-	return FindIn(ctx, config.Account{}, region)
-}
-
-// FindIn is Find with the credentials of a known account.
-func FindIn(ctx context.Context, account config.Account, region aws.Config) (*Stack, error) {
+// Find returns the stack in a region. The account is the one that the credentials are for, or empty if the file names none.
+func Find(ctx context.Context, account config.Account, region aws.Config) (*Stack, error) {
 	s := &Stack{AWS: region, Account: account}
 	name := cmp.Or(s.variable(config.StackVariable), config.StackName(region.Region))
 	reply, err := cloudformation.NewFromConfig(region).DescribeStacks(ctx, &cloudformation.DescribeStacksInput{StackName: &name})
