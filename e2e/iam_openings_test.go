@@ -152,15 +152,23 @@ func (b *bench) storeOpenings() []drift {
 		reported("the state store's ACL lets everyone write", finding.Critical,
 			func(b *bench) { b.setStoreACL(s3types.BucketCannedACLPublicReadWrite) },
 			func(b *bench) { b.setStoreACL(s3types.BucketCannedACLPrivate) }),
-		reported("the block on a public state store is lifted", finding.Critical, func(b *bench) {
+		reported("the block on a public ACL is lifted", finding.Critical, func(b *bench) {
 			ctx, bucket := b.t.Context(), new(fixture.Bucket)
-			block := &s3types.PublicAccessBlockConfiguration{RestrictPublicBuckets: new(true)}
-			Must(b.quiet.S3.PutPublicAccessBlock(ctx, &s3.PutPublicAccessBlockInput{Bucket: bucket, PublicAccessBlockConfiguration: block}))(b.t)
-			Must(b.quiet.S3.PutBucketPolicy(ctx, &s3.PutBucketPolicyInput{Bucket: bucket, Policy: document(onStore("*", "s3:*", "*"))}))(b.t)
+			b.blockStore(s3types.PublicAccessBlockConfiguration{IgnorePublicAcls: new(true)})
+			Must(b.quiet.S3.PutBucketAcl(ctx, &s3.PutBucketAclInput{Bucket: bucket, ACL: s3types.BucketCannedACLPublicReadWrite}))(b.t)
 			b.cli(0, "plan", onlyIAM).says("only its public access block")
 			Must(b.intruder.S3.DeletePublicAccessBlock(ctx, &s3.DeletePublicAccessBlockInput{Bucket: bucket}))(b.t)
+		}, func(b *bench) { b.setStoreACL(s3types.BucketCannedACLPrivate) }),
+		reported("a public policy under a block gives the keys to every node", finding.Critical, func(b *bench) {
+			b.blockStore(s3types.PublicAccessBlockConfiguration{RestrictPublicBuckets: new(true)})
+			b.shareStore(onStore("*", "s3:*", "*"))
 		}, (*bench).unshareStore),
 	}
+}
+
+func (b *bench) blockStore(block s3types.PublicAccessBlockConfiguration) {
+	input := &s3.PutPublicAccessBlockInput{Bucket: new(fixture.Bucket), PublicAccessBlockConfiguration: &block}
+	Must(b.quiet.S3.PutPublicAccessBlock(b.t.Context(), input))(b.t)
 }
 
 func (b *bench) closeIAMOpening(d drift) { b.closeOpening(d, config.IAM) }

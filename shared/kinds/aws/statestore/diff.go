@@ -70,8 +70,9 @@ func (j judge) exposures() map[source]exposure {
 	return all
 }
 
-func (j judge) isBlocked(from source) bool {
-	return from == byPolicy && j.ignoresPolicy || from == byACL && j.ignoresACL
+// mayBeBlocked also holds for a block that a retry will show, which must not be taken for none.
+func (j judge) mayBeBlocked(from source) bool {
+	return from == byACL && (j.ignoresACL || j.unread[byBlock] != nil && !isRefusal(j.unread[byBlock]))
 }
 
 // pinFirstSight takes as meant the outsiders in a source that is read for the first time, unless a call has just let them in.
@@ -116,14 +117,12 @@ func (j judge) nextPin(accepted bool) pin {
 func (j judge) changes() (changes []plan.Change) {
 	public, newcomers := exposure{}, exposure{}
 	var publicCauses, newCauses []finding.Footprint
-	// A block that may exist, and that a retry will show, must not be taken for none.
-	knowsBlock := j.unread[byBlock] == nil || isRefusal(j.unread[byBlock])
 	exposures := j.exposures()
 	for _, from := range slices.Sorted(maps.Keys(exposures)) {
 		open, named := exposures[from].split()
-		if len(open) > 0 && knowsBlock && !j.isBlocked(from) {
+		if len(open) > 0 && !j.mayBeBlocked(from) {
 			public.add(everyone, open[everyone]...)
-			publicCauses = slices.Concat(publicCauses, j.causes(from, everyone), []finding.Footprint{unblocked(j.url, from)})
+			publicCauses = append(publicCauses, j.causes(from, everyone)...)
 		}
 		for who, accesses := range j.newcomers(from, named) {
 			newcomers.add(who, accesses...)
@@ -131,7 +130,11 @@ func (j judge) changes() (changes []plan.Change) {
 		}
 	}
 	if len(public) > 0 {
-		changes = append(changes, j.change("public access", "The state store is public", public, publicCauses))
+		change := j.change("public access", "The state store is public", public, publicCauses)
+		if exposures[byPolicy][everyone] != nil {
+			change.Summary += " Even under a public access block, the policy admits every role in the bucket's account, and AWS's services."
+		}
+		changes = append(changes, change)
 	}
 	if len(newcomers) > 0 {
 		changes = append(changes, j.outsideAccess(newcomers, newCauses))
@@ -217,7 +220,7 @@ func (j judge) note(survey *plan.Survey) {
 			note("The %s of %s was not read: %s.", from, j.url, strings.TrimSuffix(awsapi.Explain(err), "."))
 			survey.Uncompared = append(survey.Uncompared, fmt.Sprintf("the %s of %s", from, j.url))
 		}
-		if exposures[from][everyone] != nil && j.isBlocked(from) {
+		if from == byACL && exposures[from][everyone] != nil && j.ignoresACL {
 			note("The %s of %s is public, and only its public access block keeps that from taking effect.", from, j.url)
 		}
 		if exposures[from] == nil || len(meant[from]) == 0 {

@@ -115,18 +115,30 @@ func TestWhomAPolicyLetsIn(t *testing.T) {
 	}
 }
 
-func TestEachSettingOfTheBlockOverridesItsOwnSource(t *testing.T) {
+func publicACL() []types.Grant {
+	return []types.Grant{
+		{Grantee: &types.Grantee{ID: new("owner")}, Permission: types.PermissionFullControl},
+		{Grantee: &types.Grantee{URI: new("http://acs.amazonaws.com/groups/s3/LogDelivery")}, Permission: types.PermissionWrite},
+		{Grantee: &types.Grantee{URI: new("http://acs.amazonaws.com/groups/global/AuthenticatedUsers")}, Permission: types.PermissionRead},
+	}
+}
+
+func TestTheBlockOverridesAnACLAndNoPolicy(t *testing.T) {
 	for _, row := range []struct {
-		ignoresPolicy, ignoresACL bool
-		want                      string
-	}{{false, false, "critical"}, {false, true, "critical"}, {true, false, "high"}, {true, true, ""}} {
-		b := bucketWith(t, reading(anyone))
-		b.grants = []types.Grant{
-			{Grantee: &types.Grantee{ID: new("owner")}, Permission: types.PermissionFullControl},
-			{Grantee: &types.Grantee{URI: new("http://acs.amazonaws.com/groups/s3/LogDelivery")}, Permission: types.PermissionWrite},
-			{Grantee: &types.Grantee{URI: new("http://acs.amazonaws.com/groups/global/AuthenticatedUsers")}, Permission: types.PermissionRead},
-		}
-		b.ignoresPolicy, b.ignoresACL = row.ignoresPolicy, row.ignoresACL
+		principal  string
+		ignoresACL bool
+		unread     error
+		want       string
+	}{
+		{anyone, true, nil, "critical"},
+		{anyone, false, errEmptyReply, "critical"},
+		{`"Principal": {"AWS": "` + own + `"}`, true, nil, ""},
+		{`"Principal": {"AWS": "` + own + `"}`, false, nil, "high"},
+		{`"Principal": {"AWS": "` + own + `"}`, false, denied, "high"},
+		{`"Principal": {"AWS": "` + own + `"}`, false, errEmptyReply, ""},
+	} {
+		b := bucketWith(t, reading(row.principal))
+		b.grants, b.ignoresACL, b.unread[byBlock] = publicACL(), row.ignoresACL, row.unread
 		got := ""
 		for _, change := range look(b, engine.Known{Pins: map[string]string{"s3://b": `{"ACL": {}}`}}).Changes {
 			got += string(change.Severity)
@@ -199,8 +211,8 @@ func TestOnlyACallThatCouldHaveMadeItPublicIsItsCause(t *testing.T) {
 	called := func(name, key string, value any) engine.Hint {
 		return engine.Hint{Event: finding.Event{Name: name}, Request: map[string]any{"bucketName": "b", key: value}}
 	}
-	blocking := func(restricts bool) engine.Hint {
-		return called("PutBucketPublicAccessBlock", "PublicAccessBlockConfiguration", map[string]any{"RestrictPublicBuckets": restricts})
+	blocking := func(ignores bool) engine.Hint {
+		return called("PutBucketPublicAccessBlock", "PublicAccessBlockConfiguration", map[string]any{"IgnorePublicAcls": ignores})
 	}
 	for i, row := range []struct {
 		hint engine.Hint
@@ -211,11 +223,14 @@ func TestOnlyACallThatCouldHaveMadeItPublicIsItsCause(t *testing.T) {
 		{called("PutBucketPolicy", "omitted", true), true},
 		{called("DeleteBucketPolicy", "policy", ""), false},
 		{called("PutBucketAcl", "x-amz-acl", "public-read"), false},
-		{blocking(false), true},
-		{blocking(true), false},
+		{blocking(false), false},
 	} {
 		if finding.Overlap(causes, Footprints(row.hint)) != row.want {
 			t.Errorf("call %d: %+v", i, row)
 		}
+	}
+	causes = look(Bucket{url: "s3://b", owner: "owner", grants: publicACL()}, engine.Known{Pins: map[string]string{}}).Changes[0].Causes
+	if !finding.Overlap(causes, Footprints(blocking(false))) || finding.Overlap(causes, Footprints(blocking(true))) {
+		t.Errorf("only lifting the block lets a public ACL take effect: %v", causes)
 	}
 }

@@ -32,10 +32,6 @@ func granted(url string, who party) finding.Footprint {
 	return finding.NewFootprint("grant", url, string(who))
 }
 
-func unblocked(url string, from source) finding.Footprint {
-	return finding.NewFootprint("unblock", url, string(from))
-}
-
 func (j judge) causes(from source, who party) []finding.Footprint {
 	if from == byACL {
 		return []finding.Footprint{granted(j.url, who), granted(j.url, "")}
@@ -72,13 +68,9 @@ func Footprints(hint engine.Hint) (all []finding.Footprint) {
 		for _, who := range loggedGrantees(hint) {
 			all = append(all, granted(url, who))
 		}
-	default:
-		block := field(hint.Request, "PublicAccessBlockConfiguration")
-		if field(block, "RestrictPublicBuckets") != true {
-			all = append(all, unblocked(url, byPolicy))
-		}
-		if field(block, "IgnorePublicAcls") != true {
-			all = append(all, unblocked(url, byACL))
+	default: // A public ACL takes effect once the block no longer ignores it.
+		if field(field(hint.Request, "PublicAccessBlockConfiguration"), "IgnorePublicAcls") != true {
+			all = append(all, granted(url, everyone))
 		}
 	}
 	return all

@@ -40,8 +40,9 @@ type Bucket struct {
 	policy policy.Document
 	owner  string // the canonical id
 	grants []types.Grant
-	// ignoresPolicy and ignoresACL are set where the public access block keeps what is public in them from taking effect.
-	ignoresPolicy, ignoresACL bool
+	// ignoresACL is set where the public access block keeps what is public in the ACL from taking effect.
+	// No block does that for a policy: a public one still admits every role of the owner's account, and AWS's services.
+	ignoresACL bool
 	// account is the cluster's. It is looked up only for a bucket that has a policy.
 	account string
 	unread  map[source]error
@@ -82,14 +83,13 @@ func Read(ctx context.Context, config aws.Config, name string, hints []engine.Hi
 	reads.Go(func() { policyErr = r.inItsRegion(ctx, r.readPolicy, &b) })
 	reads.Go(func() { aclErr = r.inItsRegion(ctx, r.readACL, &b) })
 	reads.Wait()
-	hasPolicy := b.policy.Exists() || slices.ContainsFunc(hints, func(hint engine.Hint) bool { return loggedPolicy(hint).Exists() })
-	if hasPolicy {
+	if b.policy.Exists() || slices.ContainsFunc(hints, func(hint engine.Hint) bool { return loggedPolicy(hint).Exists() }) {
 		var err error
 		if b.account, err = account(); err != nil {
 			policyErr = err
 		}
 	}
-	if hasPolicy || slices.ContainsFunc(b.grants, func(grant types.Grant) bool { return grant.Grantee.URI != nil }) {
+	if slices.ContainsFunc(b.grants, func(grant types.Grant) bool { return grant.Grantee.URI != nil }) {
 		blockErr = r.inItsRegion(ctx, r.readBlock, &b)
 	}
 	b.unread = map[source]error{byPolicy: policyErr, byACL: aclErr, byBlock: blockErr}
@@ -144,7 +144,7 @@ func (r reader) readBlock(ctx context.Context, b *Bucket, options ...func(*s3.Op
 	if block == nil {
 		return errEmptyReply
 	}
-	b.ignoresPolicy, b.ignoresACL = aws.ToBool(block.RestrictPublicBuckets), aws.ToBool(block.IgnorePublicAcls)
+	b.ignoresACL = aws.ToBool(block.IgnorePublicAcls)
 	return nil
 }
 
