@@ -1,7 +1,6 @@
 package main
 
 import (
-	"bytes"
 	"fmt"
 	"maps"
 	"slices"
@@ -88,17 +87,7 @@ func page(call localcloud.Call, sizeKey string, count int) (first, end int, next
 
 func (r region) instancesPage(call localcloud.Call) []byte {
 	first, end, next := page(call, "MaxResults", len(r.clusters)*instancesEach)
-	otherTags := bytes.Repeat([]byte("<item><key>k8s.io/cluster-autoscaler/node-template/label/role</key><value>node</value></item>"), 7)
-	body := []byte("<DescribeInstancesResponse><reservationSet>")
-	for i := first; i < end; i++ {
-		c, address := r.clusters[i/instancesEach], fmt.Sprintf("10.40.%d.%d", 64+i/256%128, i%256)
-		key := strings.Replace(fixture.KeyPair, fixture.Cluster, c.Cluster, 1)
-		body = fmt.Appendf(body, instanceXML, i, key, *c.Subnets[0].SubnetId, *c.Vpcs[0].VpcId, address, c.Cluster, otherTags)
-	}
-	if body = append(body, "</reservationSet>"...); next != "" {
-		body = fmt.Appendf(body, "<nextToken>%s</nextToken>", next)
-	}
-	return append(body, "</DescribeInstancesResponse>"...)
+	return instancesReply(first, end, next, func(instance int) *fixture.Loaded { return r.clusters[instance/instancesEach] })
 }
 
 // groupXML has the fields of a group that kOps made. With its eight tags, that is about 4 KB.

@@ -115,20 +115,25 @@ const instanceXML = `<item><reservationId>r-%017[1]x</reservationId><ownerId>123
 </item></instancesSet></item>`
 
 func (b *bench) instancesPage(call localcloud.Call, count int) []byte {
-	start, _ := strconv.Atoi(call.Params.Get("NextToken"))
-	size, _ := strconv.Atoi(call.Params.Get("MaxResults"))
+	first, end, next := page(call, "MaxResults", count)
 	if call.Params.Get("Filter.1.Name") == "instance-id" {
-		start = numberOf(call.Params.Get("Filter.1.Value.1"))
-		count = start + 1
+		first = numberOf(call.Params.Get("Filter.1.Value.1"))
+		end, next = first+1, ""
 	}
+	return instancesReply(first, end, next, func(int) *fixture.Loaded { return b.account })
+}
+
+// instancesReply lists the generated instances from first up to end, as one page.
+func instancesReply(first, end int, next string, clusterOf func(instance int) *fixture.Loaded) []byte {
 	otherTags := bytes.Repeat([]byte("<item><key>k8s.io/cluster-autoscaler/node-template/label/role</key><value>node</value></item>"), 7)
 	body := []byte("<DescribeInstancesResponse><reservationSet>")
-	for i := start; i < min(start+size, count); i++ {
-		address := fmt.Sprintf("10.40.%d.%d", 64+i/256%128, i%256)
-		body = fmt.Appendf(body, instanceXML, i, fixture.KeyPair, *b.account.Subnets[0].SubnetId, *b.account.Vpcs[0].VpcId, address, fixture.Cluster, otherTags)
+	for i := first; i < end; i++ {
+		c, address := clusterOf(i), fmt.Sprintf("10.40.%d.%d", 64+i/256%128, i%256)
+		key := strings.Replace(fixture.KeyPair, fixture.Cluster, c.Cluster, 1)
+		body = fmt.Appendf(body, instanceXML, i, key, *c.Subnets[0].SubnetId, *c.Vpcs[0].VpcId, address, c.Cluster, otherTags)
 	}
-	if body = append(body, "</reservationSet>"...); start+size < count {
-		body = fmt.Appendf(body, "<nextToken>%d</nextToken>", start+size)
+	if body = append(body, "</reservationSet>"...); next != "" {
+		body = fmt.Appendf(body, "<nextToken>%s</nextToken>", next)
 	}
 	return append(body, "</DescribeInstancesResponse>"...)
 }

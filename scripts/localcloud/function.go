@@ -149,17 +149,18 @@ func (f *Function) Kill() {
 }
 
 // PeakMemory returns the most bytes that the running function has held, or 0 where the system does not say.
-func (f *Function) PeakMemory() int {
+func (f *Function) PeakMemory() int { return PeakMemory(f.pid()) }
+
+func (f *Function) pid() int {
 	text, _ := os.ReadFile(f.log + ".pid")
 	pid, _ := strconv.Atoi(strings.TrimSpace(string(text)))
-	return PeakMemory(pid)
+	return pid
 }
 
 // CPU returns the processor time that the running function has used, or 0 where the system does not say.
 func (f *Function) CPU() time.Duration {
 	const tick, userField = 10 * time.Millisecond, 11 // counted from after the program's name
-	pid, _ := os.ReadFile(f.log + ".pid")
-	stat, _ := os.ReadFile("/proc/" + strings.TrimSpace(string(pid)) + "/stat")
+	stat, _ := os.ReadFile(fmt.Sprintf("/proc/%d/stat", f.pid()))
 	_, rest, found := strings.Cut(string(stat), ") ")
 	if !found {
 		return 0
