@@ -34,10 +34,12 @@ func (r Run) addChangedUserData(ctx context.Context, v *Verdicts, region, cluste
 	maps.Copy(heardOf, open)
 	var changed []finding.Finding
 	for _, f := range heardOf {
+		if f.Type != string(config.UserData) {
+			continue
+		}
 		_, isOpen := open[f.Subject]
 		isJudged := slices.ContainsFunc(v.Results, func(result node.Result) bool { return result.Instance == f.Name })
-		isAskedFor := isJudged || isOpen && len(names) == 0
-		if f.Type == string(config.UserData) && isAskedFor {
+		if isJudged || isOpen && len(names) == 0 {
 			changed = append(changed, f)
 		}
 	}
