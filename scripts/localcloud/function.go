@@ -127,8 +127,9 @@ func (f *Function) start(ctx context.Context) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	// The emulator puts the function in a process group of its own, so Kill needs its id.
-	f.emulator, err = startProcess(ctx, f.log, f.env, port, emulator, "--log-level=error",
+	// The emulator may take an invoke before its runtime API listens, so both ports are waited for.
+	// It puts the function in a process group of its own, so Kill needs its id.
+	f.emulator, err = startProcess(ctx, f.log, f.env, []string{port, runtimePort}, emulator, "--log-level=error",
 		"--runtime-interface-emulator-address=127.0.0.1:"+port, "--runtime-api-address=127.0.0.1:"+runtimePort,
 		"/bin/sh", "-c", `echo $$ >"$1" && exec "$0"`, f.program, f.log+".pid")
 	f.url = "http://127.0.0.1:" + port + "/2015-03-31/functions/function/invocations"

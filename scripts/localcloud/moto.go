@@ -32,7 +32,7 @@ func (c *Cloud) startMoto(ctx context.Context) error {
 	env := append(c.Env(Setup), "MOTO_PORT="+port, "MOTO_EC2_LOAD_DEFAULT_AMIS=false", "MOTO_DISABLE_GLOBAL_CORS=true")
 	python := filepath.Join(filepath.Dir(installed), "python3")
 	// -I keeps the working directory off the import path. The last argument shows in ps whose moto this is.
-	c.moto, err = startProcess(ctx, filepath.Join(c.Dir, "moto.log"), env, port, python, "-I", "-c", motoServer, c.Dir)
+	c.moto, err = startProcess(ctx, filepath.Join(c.Dir, "moto.log"), env, []string{port}, python, "-I", "-c", motoServer, c.Dir)
 	return err
 }
 

@@ -45,6 +45,15 @@ func freePort() (string, error) {
 	return "", errors.New("no port is free")
 }
 
+func listensOnAll(ports []string) bool {
+	for _, port := range ports {
+		if !listensOn(port) {
+			return false
+		}
+	}
+	return true
+}
+
 func listensOn(port string) bool {
 	connection, err := net.Dial("tcp", "127.0.0.1:"+port)
 	if err == nil {

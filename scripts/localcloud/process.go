@@ -15,8 +15,8 @@ type process struct {
 	exited chan struct{}
 }
 
-// startProcess runs a program with its output appended to a log, and waits until it listens on the port.
-func startProcess(ctx context.Context, log string, env []string, port, program string, args ...string) (*process, error) {
+// startProcess runs a program with its output appended to a log, and waits until it listens on every port.
+func startProcess(ctx context.Context, log string, env, ports []string, program string, args ...string) (*process, error) {
 	output, err := os.OpenFile(log, os.O_CREATE|os.O_APPEND|os.O_WRONLY, 0o600)
 	if err != nil {
 		return nil, err
@@ -35,7 +35,7 @@ func startProcess(ctx context.Context, log string, env []string, port, program s
 	ctx, cancel := context.WithTimeout(ctx, 2*time.Minute)
 	defer cancel()
 	for {
-		if listensOn(port) {
+		if listensOnAll(ports) {
 			return p, nil
 		}
 		select {

@@ -20,7 +20,7 @@ func (c *Cloud) Serve(ctx context.Context, program string, variables ...string) 
 		return nil, err
 	}
 	s := &Server{URL: "http://127.0.0.1:" + port, log: filepath.Join(c.Dir, filepath.Base(program)+"-"+port+".log")}
-	s.process, err = startProcess(ctx, s.log, append(variables, "PORT="+port, "LOCAL_ONLY=true"), port, program)
+	s.process, err = startProcess(ctx, s.log, append(variables, "PORT="+port, "LOCAL_ONLY=true"), []string{port}, program)
 	return s, err
 }
 
