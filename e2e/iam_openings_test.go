@@ -128,6 +128,11 @@ func onStore(principal, action, keys string) string {
 	return fmt.Sprintf(form, principal, action, fixture.Bucket, keys)
 }
 
+// onStoreFor returns an Allow on the whole store for anyone whose call has that value of a condition key.
+func onStoreFor(key, value string) string {
+	return replaced(onStore("*", "s3:GetObject", "*"), `"Action"`, fmt.Sprintf(`"Condition": {"StringLike": {%q: %q}}, "Action"`, key, value))
+}
+
 func (b *bench) shareStore(statements ...string) {
 	input := &s3.PutBucketPolicyInput{Bucket: new(fixture.Bucket), Policy: document(statements...)}
 	Must(b.intruder.S3.PutBucketPolicy(b.t.Context(), input))(b.t)
@@ -149,6 +154,9 @@ func (b *bench) storeOpenings() []drift {
 		shared("the state store is public", "*", "s3:GetObject", "*"),
 		shared("another account can read the keys", "111122223333", "s3:Get*", b.Cluster+"/pki/private/*"),
 		shared("another account can write the add-ons", "arn:aws:iam::111122223333:role/ci", "s3:PutObject", b.Cluster+"/addons/*"),
+		shared("the workers' role can read the keys", "arn:aws:iam::"+localcloud.AccountID+":role/nodes."+b.Cluster, "s3:Get*", "*"),
+		reported("every role of the account can read the keys", finding.Critical,
+			func(b *bench) { b.shareStore(onStoreFor("aws:PrincipalAccount", localcloud.AccountID)) }, (*bench).unshareStore),
 		reported("the state store's ACL lets everyone write", finding.Critical,
 			func(b *bench) { b.setStoreACL(s3types.BucketCannedACLPublicReadWrite) },
 			func(b *bench) { b.setStoreACL(s3types.BucketCannedACLPrivate) }),
@@ -201,6 +209,9 @@ func TestEverydayChangesToIAMRaiseNothing(t *testing.T) {
 		}},
 		{"the cluster's account, and another cluster's, get their folders", "", func(b *bench) {
 			b.shareStore(onStore(localcloud.AccountID, "s3:*", b.Cluster+"/*"), onStore("111122223333", "s3:*", "other."+b.Cluster+"/*"))
+		}},
+		{"the account's operators get the store by a pattern for their roles", "", func(b *bench) {
+			b.shareStore(onStoreFor("aws:PrincipalArn", "arn:aws:iam::"+localcloud.AccountID+":role/ops-*"))
 		}},
 		{"another provider is made", "", func(b *bench) {
 			input := &iam.CreateOpenIDConnectProviderInput{Url: new("https://ci.example.net"), ClientIDList: []string{"sts.amazonaws.com"}}

@@ -58,9 +58,12 @@ func Compare(survey *plan.Survey, c *kops.Cluster, vpc string, b Bucket, known e
 	}
 }
 
-// exposures returns what each source that was read gives to anyone but the cluster's own account and VPC, and the bucket's owner.
+// exposures returns what each source that was read gives to outsiders and to the cluster's workers.
 func (j judge) exposures() map[source]exposure {
-	all := map[source]exposure{byPolicy: exposureBy(j.policy, j.cluster, j.url), byACL: exposureByACL(j.grants)}
+	all := map[source]exposure{
+		byPolicy: exposureBy(j.policy, j.cluster, j.url, workersOf(j.cluster, j.account, j.vpc)),
+		byACL:    exposureByACL(j.grants),
+	}
 	maps.DeleteFunc(all, func(from source, _ exposure) bool { return j.unread[from] != nil })
 	for _, e := range all {
 		delete(e, accountParty(j.account))
@@ -139,7 +142,17 @@ func (j judge) changes() (changes []plan.Change) {
 	if len(newcomers) > 0 {
 		changes = append(changes, j.outsideAccess(newcomers, newCauses))
 	}
+	if accesses := exposures[byPolicy][workers]; len(accesses) > 0 {
+		changes = append(changes, j.workerAccess(accesses))
+	}
 	return changes
+}
+
+func (j judge) workerAccess(accesses []access) plan.Change {
+	const heading = "The bucket's policy lets in more than the control plane"
+	change := j.change("worker access", heading, exposure{workers: accesses}, j.causes(byPolicy, workers))
+	change.Summary += " Name the account or the roles that need access as the principal, in place of `*` or a worker's role."
+	return change
 }
 
 func (j judge) outsideAccess(newcomers exposure, causes []finding.Footprint) plan.Change {

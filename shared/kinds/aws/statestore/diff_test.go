@@ -24,6 +24,7 @@ const (
 	anyone     = `"Principal": "*"`
 	outsider   = `"Principal": {"AWS": "` + other + `"}`
 	allKeys    = "read its keys or secrets and read its spec"
+	toWorkers  = "the cluster's workers or bastions can read its keys or secrets"
 )
 
 var (
@@ -85,9 +86,9 @@ func TestWhomAPolicyLetsIn(t *testing.T) {
 		"all of no values":          {reading(anyone, when("ForAllValues:StringEquals", "aws:PrincipalOrgID", "o-1")), public},
 		"all but it":                {reading(anyone, when("StringNotEquals", "aws:PrincipalOrgID", "o-1")), public},
 		"a role in any account":     {reading(anyone, when("ArnLike", "aws:PrincipalArn", "arn:aws:iam::*:role/ci")), public},
-		"any role in its own":       {reading(anyone, when("ArnLike", "aws:PrincipalArn", "arn:aws:iam::"+own+":role/*")), ""},
+		"any role in its own":       {reading(anyone, when("ArnLike", "aws:PrincipalArn", "arn:aws:iam::"+own+":role/*")), toWorkers},
 		"an endpoint":               {reading(anyone, when("StringEquals", "aws:SourceVpce", "vpce-1")), "callers from vpce-1 can " + allKeys},
-		"the cluster's VPC":         {reading(anyone, when("StringEquals", "aws:SourceVpc", "vpc-own")), ""},
+		"the cluster's VPC":         {reading(anyone, when("StringEquals", "aws:SourceVpc", "vpc-own")), toWorkers},
 		"half of the internet":      {reading(anyone, when("IpAddress", "aws:SourceIp", "0.0.0.0/1")), public},
 		"a header":                  {reading(anyone, when("StringEquals", "aws:Referer", "secret")), public},
 		"a service, for its own":    {reading(`"Principal": {"Service": "x.amazonaws.com"}`, when("StringEquals", "aws:SourceAccount", own)), ""},

@@ -32,11 +32,12 @@ func (e exposure) beyond(other exposure) exposure {
 	return rest
 }
 
-// split takes the public apart from those who are named.
+// split takes the public apart from the outsiders who are named.
 func (e exposure) split() (public, named exposure) {
 	public, named = exposure{}, maps.Clone(e)
 	public.add(everyone, e[everyone]...)
 	delete(named, everyone)
+	delete(named, workers)
 	return public, named
 }
 
@@ -65,7 +66,7 @@ func (e exposure) String() string {
 var chosenVariable = lazyregexp.New(`(?i)\$\{aws:(principaltag|username)[^}]*}`)
 
 // exposureBy returns what a bucket's policy lets anyone do to the cluster's files.
-func exposureBy(document policy.Document, c *kops.Cluster, url string) exposure {
+func exposureBy(document policy.Document, c *kops.Cluster, url string, ownWorkers []worker) exposure {
 	var allows, denies []policy.Statement
 	for _, s := range document.Statements {
 		if s.Denies() {
@@ -80,12 +81,11 @@ func exposureBy(document policy.Document, c *kops.Cluster, url string) exposure 
 	}
 	found := exposure{}
 	for _, s := range allows {
-		parties := admitted(s)
 		for _, t := range targetsIn(c, url, []policy.Statement{s}) {
 			if t.access == list && listsElsewhere(s, c, url) {
 				continue
 			}
-			for _, who := range reaching(t, s, parties, denies) {
+			for _, who := range reaching(t, s, denies, ownWorkers) {
 				if t.access != list || who == everyone { // Whoever has a folder of their own in the bucket usually may list it.
 					found.add(who, t.access)
 				}
@@ -96,19 +96,27 @@ func exposureBy(document policy.Document, c *kops.Cluster, url string) exposure 
 }
 
 // reaching returns those of an Allow's parties who get to some part of the target, past every Deny.
-func reaching(t target, allow policy.Statement, parties []party, denies []policy.Statement) (all []party) {
+func reaching(t target, allow policy.Statement, denies []policy.Statement, ownWorkers []worker) (all []party) {
+	parties := admitted(allow)
+	if t.access != readKeys && t.access != write { // kOps lets workers read parts of the spec.
+		ownWorkers = nil
+	}
 	for _, action := range t.actions {
 		for _, resource := range t.resources {
 			if !allow.Covers(action, resource) {
 				continue
 			}
 			left := parties
+			var inTheWay []policy.Statement
 			for _, deny := range denies {
 				if deny.Covers(action, resource) {
-					left = spared(left, deny)
+					left, inTheWay = spared(left, deny), append(inTheWay, deny)
 				}
 			}
 			all = append(all, left...)
+			if slices.ContainsFunc(ownWorkers, func(w worker) bool { return w.isAmong(left) && w.isLetIn(allow, inTheWay) }) {
+				all = append(all, workers)
+			}
 		}
 	}
 	slices.Sort(all)
