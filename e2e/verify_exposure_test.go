@@ -250,6 +250,50 @@ func TestVerifyShowsAChangeOfUserDataThatTheFunctionHasHeardOf(t *testing.T) {
 	b.sweep().done().told()
 }
 
+func TestAChangeOfUserDataOutlastsAnExemptionInTheFile(t *testing.T) {
+	b := guardInstances(t)
+	Check(t, b.stack.Publish(t.Context(), config.Instance))
+	exemptUntil := func(id, day string) {
+		b.configure("exemptions: [{resource: " + id + ", until: " + day + "}]")
+		b.stack.Functions[config.Instance].Kill()
+	}
+	before, during := b.Instances[fixture.Workers][0], Must(b.Launch(t.Context(), fixture.Workers))(t)
+	opened := func(p pass) (names []string) {
+		for _, f := range p.done().findings {
+			if f.Type == string(config.UserData) && f.Status == open {
+				names = append(names, f.Name)
+			}
+		}
+		return names
+	}
+	changedUserData.open(b, before)
+	b.deliver().done().told(open)
+	exemptUntil(before, "2999-01-01")
+	b.sweep().done().told(resolved)
+	b.sweep().done().told()
+
+	exemptUntil(during, "2999-01-01")
+	if got := opened(b.sweep()); !slices.Equal(got, []string{before}) {
+		t.Errorf("after its exemption was removed, opened %v", got)
+	}
+	changedUserData.open(b, during)
+	b.deliver().done().told()
+	b.sweep().done().told()
+
+	exemptUntil(during, "2020-01-01")
+	if got := opened(b.sweep()); !slices.Equal(got, []string{during}) {
+		t.Errorf("after its exemption ran out, opened %v", got)
+	}
+	b.cli(2, "verify", during).says("The user data of " + during)
+
+	b.terminate(before)
+	b.terminate(during)
+	b.sweep().done()
+	if left := b.originsInLedger(); len(left) > 0 {
+		t.Errorf("the ledger keeps dossiers on %v", left)
+	}
+}
+
 func TestAFindingAboutAGroupFollowsItsRulesAndItsMembers(t *testing.T) {
 	b := guardInstances(t)
 	first, second := b.Instances[fixture.Workers][0], Must(b.Launch(t.Context(), fixture.Workers))(t)

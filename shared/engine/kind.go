@@ -116,8 +116,6 @@ type Known struct {
 	Exemptions []config.Exemption
 	// Waivers are those in force. The engine applies them, except for a stepwise kind.
 	Waivers []plan.Waiver
-	// Waived holds the finding of each waiver, also of one that has just ended. It is all that remains of what only an event has shown.
-	Waived map[finding.Subject]finding.Finding
 }
 
 // Resolution is what the cloud says about names that no cluster is known by.

@@ -249,7 +249,7 @@ func (p *pass) survey(ctx context.Context, spec *kops.Cluster, hints []Hint) (Se
 	known := Known{Entry: p.Entry, Spec: p.load, Person: p.Person, Hints: hints, Now: p.Now(), Clock: p.Now}
 	known.IDs, known.Seen, known.Open = p.memory.IDs, p.memory.HasSeen, p.openOrWaived()
 	known.Exemptions = NodeExemptions(p.Entry, spec, p.Kind.Name, known.Now)
-	known.Waivers, known.Waived = p.page.Waivers.InForce(known.Now), p.page.Waivers.Findings()
+	known.Waivers = p.page.Waivers.InForce(known.Now)
 	if p.unread == nil {
 		known.Pins, known.Dossiers = map[string]string{}, p.Ledger.Dossiers(p.Entry.Name)
 		maps.Copy(known.Pins, p.memory.Pins)

@@ -70,7 +70,7 @@ func (s *session) recordDossiers(survey *plan.Survey, results []node.Result, who
 			next = o.dossier()
 		case i != nil, !isGone && !whole:
 			continue
-		case o.Reported || o.Attach != nil || !end.Terminated && o.mayBeTooNew(s.Now):
+		case o.Reported || o.Attach != nil || !end.Terminated && (o.mayBeTooNew(s.Now) || o.UserDataChangedAt != ""):
 			o.Unlisted = cmp.Or(o.Unlisted, s.Now.UTC().Truncate(time.Second))
 			next = o.dossier()
 		}
@@ -83,7 +83,8 @@ func (s *session) recordDossiers(survey *plan.Survey, results []node.Result, who
 // matters is false for Auto Scaling's ordinary launches, so that a group's members have no dossiers.
 func (o origin) matters(i *instance, now time.Time) bool {
 	isOrdinary := o.Launch != nil && o.Launch.By.Service == autoScalingService && i.launcher() == noLauncher
-	return o.Attach != nil || !isOrdinary || i.tags[scalingGroupTag] == "" && now.Sub(i.made) >= node.LaunchGrace
+	wasTouched := o.Attach != nil || o.UserDataChangedAt != ""
+	return wasTouched || !isOrdinary || i.tags[scalingGroupTag] == "" && now.Sub(i.made) >= node.LaunchGrace
 }
 
 func (o origin) mayBeTooNew(now time.Time) bool {

@@ -44,6 +44,9 @@ type evidence struct {
 	// origins holds what is known of each instance's launch. With originsUnread, the ledger may know more.
 	origins       map[string]origin
 	originsUnread error
+	// elders holds each group and profile that a launcher's node was first seen with, where a verdict turns on those.
+	elders       map[settings]bool
+	eldersUnread error
 	// untraced says why CloudTrail did not tell of an instance's launch.
 	untraced map[string]string
 	// nodeClaims is as Verifier.NodeClaims.
@@ -95,6 +98,7 @@ func (v *Verifier) gather(ctx context.Context, e *evidence, instances []*instanc
 	var reads sync.WaitGroup
 	reads.Go(func() { v.readActivities(ctx, e, instances) })
 	e.cluster.readMore(ctx, e, instances)
+	v.readElders(ctx, e, instances)
 	reads.Wait()
 	e.settleAttachments(instances)
 }

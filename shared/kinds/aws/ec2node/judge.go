@@ -153,7 +153,7 @@ func (j *judgement) template(group kops.InstanceGroup) (template, bool) {
 
 func (j *judgement) checkProfile(group kops.InstanceGroup) {
 	profile, want := j.i.profile, j.c.ProfileName(group)
-	if strings.EqualFold(profile, want) || j.hasKarpentersProfile(group) {
+	if strings.EqualFold(profile, want) || j.launcher == karpenter && j.e.hasKarpentersProfile(j.c, group, j.i) {
 		return
 	}
 	if held, _ := rolesHeld(j.c, profile, j.e.roles); len(held) > 0 && !slices.Contains(held, group.Role) { // No template excuses this.
@@ -168,14 +168,18 @@ func (j *judgement) checkProfile(group kops.InstanceGroup) {
 	case j.mayHaveFormerProfile(group):
 		j.Excused = append(j.Excused, codeWrongProfile)
 		j.Note(node.CodeOutdated, "It has the profile %s that kOps made for its role, and the spec now says %s.", profile, want)
-	case !strings.EqualFold(profile, from.profile):
-		j.Reject(codeWrongProfile, "It has the profile %s, which neither the spec (%s) nor its launch template gives it.", profile, want)
-	default:
+	case strings.EqualFold(profile, from.profile):
 		j.Note(node.CodeOutdated, "It has the profile %s of its launch template, and the spec now says %s.", profile, want)
+	case j.wasGivenProfile(group):
+		j.Excused = append(j.Excused, codeWrongProfile)
+		j.Note(node.CodeOutdated, "It has the profile %s of an earlier spec, and the spec now says %s.", profile, want)
+	case j.launcher != noLauncher && !j.readable(j.e.originsUnread, j.e.eldersUnread):
+	default:
+		j.Reject(codeWrongProfile, "It has the profile %s, which neither the spec (%s) nor its launch template gives it.", profile, want)
 	}
 }
 
-// mayHaveFormerProfile is for a node whose template only its launcher has. Of former profiles, only kOps's own is known to be safe.
+// mayHaveFormerProfile is for a node whose template only its launcher has. Without the ledger, only kOps's own profile is known to be safe.
 func (j *judgement) mayHaveFormerProfile(group kops.InstanceGroup) bool {
 	group.Profile = ""
 	predatesChange := !j.madeLongAfterApply() || j.i.made.Sub(group.EditedAt) <= applyGrace
@@ -190,9 +194,10 @@ func (j *judgement) checkKey(group kops.InstanceGroup) {
 	}
 	switch from, ok := j.template(group); {
 	case !ok:
-	case j.launcher == spotinst && j.c.IsDerivedKeyPairName(j.i.key) && !j.tooLateForAnOldKey(): // Only Spotinst has its template.
+	case j.wasGivenKey(), j.launcher == spotinst && j.c.IsDerivedKeyPairName(j.i.key) && !j.tooLateForAnOldKey():
 		j.Excused = append(j.Excused, codeWrongKey)
 		j.Note(node.CodeOutdated, "It has the key pair %s, and the spec now says %s.", key, wanted)
+	case j.launcher != noLauncher && !from.exists && !j.readable(j.e.originsUnread):
 	case j.i.key != from.key || !from.exists:
 		j.Reject(codeWrongKey, "Its key pair is %s, which neither the spec nor its launch template gives it.", key)
 	case !known:

@@ -182,11 +182,11 @@ func (j *judgement) checkUngrouped() {
 }
 
 // hasKarpentersProfile reports whether the profile may be one that Karpenter made to hold the group's role, as a user's class can ask.
-func (j *judgement) hasKarpentersProfile(group kops.InstanceGroup) bool {
-	role := j.c.RoleName(group.Role)
+func (e *evidence) hasKarpentersProfile(c *kops.Cluster, group kops.InstanceGroup, i *instance) bool {
+	role := c.RoleName(group.Role)
 	if group.Profile != "" {
-		role = j.e.roles[j.c.ProfileName(group)].Value
+		role = e.roles[c.ProfileName(group)].Value
 	}
-	held := j.e.roles[j.i.profile].Value
-	return j.launcher == karpenter && hasUsersNodeClass(j.c, group, j.i) && held != "" && strings.EqualFold(held, role)
+	held := e.roles[i.profile].Value
+	return hasUsersNodeClass(c, group, i) && held != "" && strings.EqualFold(held, role)
 }

@@ -9,7 +9,7 @@ import (
 	"github.com/fleetward/fleetward/shared/finding"
 )
 
-// origin is how an instance came to be, and came into its group. Its JSON is the instance's dossier.
+// origin is what no later read shows of an instance: how it came to be, and came into its group. Its JSON is the instance's dossier.
 // It holds callers and no conclusions, so that each look judges them by the spec of its own time.
 type origin struct {
 	Launch *call `json:"launch,omitempty"`
@@ -18,6 +18,10 @@ type origin struct {
 	Foreign bool `json:"foreign,omitempty"`
 	// Untraced is set once CloudTrail has had time to learn of the launch, and knows nothing of it.
 	Untraced bool `json:"untraced,omitempty"`
+	// FirstSeen is set for a node of Karpenter or Spotinst.
+	FirstSeen settings `json:"firstSeen,omitzero"`
+	// UserDataChangedAt is the time of the last such change, as in its finding. It outlasts any exemption.
+	UserDataChangedAt string `json:"userDataChangedAt,omitempty"`
 	// Reported is set once a finding has told of the launch or the attachment.
 	Reported bool `json:"reported,omitempty"`
 	// Unlisted is when EC2 first did not list the instance. The dossier expires unless it is listed again.

@@ -23,7 +23,7 @@ func userDataOf(id string) finding.Resource {
 func (s *session) recordUserData(survey *plan.Survey, result node.Result) {
 	resource := userDataOf(result.ID)
 	open, isOpen := s.Known.Open[resource.Part("")]
-	changedAt := max(open.Before[changedAtField], s.Known.Waived[resource.Part("")].Before[changedAtField])
+	changedAt := max(open.Before[changedAtField], s.origins[result.ID].UserDataChangedAt)
 	for _, call := range s.Known.Hints {
 		if changesUserData(call) && slices.Contains(call.Names, result.ID) {
 			changedAt = max(changedAt, call.Event.Time.UTC().Format(time.RFC3339))
@@ -36,6 +36,9 @@ func (s *session) recordUserData(survey *plan.Survey, result node.Result) {
 			survey.End(resource, *decision.Ending)
 		}
 	case !result.Launched.IsZero(): // Without that it could not be read, and may be anybody's.
+		o := s.origins[result.ID]
+		o.UserDataChangedAt = changedAt
+		s.origins[result.ID] = o
 		survey.Covered = append(survey.Covered, resource)
 		survey.Attribute(resource.Part(""), changedUserData(result.ID))
 		survey.Findings = append(survey.Findings, finding.Finding{

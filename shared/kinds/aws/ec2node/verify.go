@@ -108,8 +108,12 @@ func (v *Verifier) Verify(ctx context.Context, refs []node.Ref) ([]node.Result, 
 	return results, nil
 }
 
-// keep holds on to a member's case, for what that exposes.
+// keep holds on to a member's case, for what that exposes, and to its settings, for its dossier.
 func (v *Verifier) keep(j *judgement) node.Result {
+	if o, seen := j.origin(), j.firstSeen(); v.sort == nil && seen != o.FirstSeen {
+		o.FirstSeen = seen
+		v.origins[j.i.id] = o
+	}
 	if v.members == nil {
 		v.members, v.setAside = map[string]*judgement{}, map[string]bool{}
 	}
