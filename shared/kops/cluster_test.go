@@ -36,7 +36,7 @@ func TestKeyPairName(t *testing.T) {
 		{"sshkeyname: ours", credential, "ours"},
 	} {
 		text := strings.Replace(example(t), "spec:\n", "spec:\n  "+c.field+"\n", 1) + c.tail
-		name, isDerived := Must(kops.ParseManifest("m.yaml", []byte(text)))(t).KeyPairName()
+		name, isDerived := Must(ParseManifest("m.yaml", []byte(text)))(t).KeyPairName()
 		if name != c.want || isDerived != (c.want == derived) {
 			t.Errorf("%+v: got %q, derived %v", c, name, isDerived)
 		}
@@ -48,7 +48,7 @@ func TestTheRegionComesFromTheZones(t *testing.T) {
 		"eu-west-1c": "eu-west-1", "us-gov-west-1a": "us-gov-west-1", "us-west-2-lax-1a": "us-west-2", "eusc-de-east-1a": "eusc-de-east-1",
 	} {
 		text := strings.NewReplacer("us-east-1a", zone, "us-east-1b", zone).Replace(example(t))
-		if got := Must(kops.ParseManifest("m.yaml", []byte(text)))(t).Region; got != want {
+		if got := Must(ParseManifest("m.yaml", []byte(text)))(t).Region; got != want {
 			t.Errorf("%s: got %s", zone, got)
 		}
 	}
@@ -87,7 +87,7 @@ func TestAValueThatCannotBeUnderstoodIsAnError(t *testing.T) {
 		{"ssh-ed25519 AAAAC3", "ssh-ed25519 ", "spec.publicKey of the SSHCredential: not an SSH public key"},
 	} {
 		text := strings.Replace(example(t)+credential, c[0], c[1], 1)
-		if _, err := kops.ParseManifest("m.yaml", []byte(text)); err == nil || !strings.Contains(err.Error(), c[2]) {
+		if _, err := ParseManifest("m.yaml", []byte(text)); err == nil || !strings.Contains(err.Error(), c[2]) {
 			t.Errorf("%s:\n got %v\nwant %s", c[1], err, c[2])
 		}
 	}
@@ -96,7 +96,7 @@ func TestAValueThatCannotBeUnderstoodIsAnError(t *testing.T) {
 func TestAManifestCutInsideItsClusterIsAnError(t *testing.T) {
 	text := example(t)
 	for end := range strings.Index(text, "role:") {
-		if _, err := kops.ParseManifest("m.yaml", []byte(text[:end])); err == nil {
+		if _, err := ParseManifest("m.yaml", []byte(text[:end])); err == nil {
 			t.Fatalf("accepted:\n%s", text[:end])
 		}
 	}
@@ -129,7 +129,7 @@ func TestNamesAreThoseThatKopsDerives(t *testing.T) {
 	for _, dir := range Reference(t, "manifests/*") {
 		t.Run(filepath.Base(dir), func(t *testing.T) {
 			read := func(name string) []byte { return Must(os.ReadFile(filepath.Join(dir, name)))(t) }
-			c := Must(kops.ParseManifest("cluster.yaml", read("cluster.yaml")))(t)
+			c := Must(ParseManifest("cluster.yaml", read("cluster.yaml")))(t)
 			Check(t, c.AddPublicKey(read("id_rsa.pub")))
 			var got, want names
 			Check(t, json.Unmarshal(read("names.json"), &want))
@@ -175,7 +175,7 @@ func FuzzParseManifest(f *testing.F) {
 		f.Add(append(Must(os.ReadFile("../../examples/"+name+".yaml"))(f), credential...))
 	}
 	f.Fuzz(func(t *testing.T, data []byte) {
-		c, err := kops.ParseManifest("m.yaml", data)
+		c, err := ParseManifest("m.yaml", data)
 		if err == nil && (len(c.Groups) == 0 || len(c.BalancerName("")) > 32 || len(c.RoleName(kops.Node)) > 64 || len(c.MIGName(c.Groups[0], "z-a")) > 63) {
 			t.Errorf("accepted %+v", c)
 		}

@@ -182,7 +182,7 @@ func withField(t *testing.T, document int, path, sample string) (*kops.Cluster, 
 	Check(t, yaml.Unmarshal([]byte(sample), &value))
 	set(object, strings.Split("spec."+path, "."), value)
 	documents[document] = string(Must(yaml.Marshal(object))(t))
-	return kops.ParseManifest("m.yaml", []byte(strings.Join(documents, "\n---\n")))
+	return ParseManifest("m.yaml", []byte(strings.Join(documents, "\n---\n")))
 }
 
 func set(object map[string]any, path []string, value any) {

@@ -12,7 +12,7 @@ import (
 func onGoogleWith(t *testing.T, fields ...string) *kops.Cluster {
 	manifest := string(Must(os.ReadFile("../../examples/gce.yaml"))(t))
 	manifest = strings.Replace(manifest, "spec:\n", "spec:\n  "+strings.Join(fields, "\n  ")+"\n", 1)
-	return Must(kops.ParseManifest("gce.yaml", []byte(manifest)))(t)
+	return Must(ParseManifest("gce.yaml", []byte(manifest)))(t)
 }
 
 func TestThePodsRangeIsStatedDerivedOrLeftToKops(t *testing.T) {

@@ -40,7 +40,7 @@ func TestAGroupsZonesAreItsOwnAndItsSubnets(t *testing.T) {
 		"  role: Node", "  role: Node\n  subnets: [europe-west1]",
 		"europe-west1-b", "Europe-West1-B",
 	).Replace(string(Must(os.ReadFile("../../examples/gce.yaml"))(t)))
-	c := Must(kops.ParseManifest("gce.yaml", []byte(manifest)))(t)
+	c := Must(ParseManifest("gce.yaml", []byte(manifest)))(t)
 	for n, want := range [][]string{{"europe-west1-b"}, {"europe-west1-b", "europe-west1-c"}} {
 		if got := c.ZonesOf(c.Groups[n]); !slices.Equal(got, want) {
 			t.Errorf("%s: got %v", c.Groups[n].Name, got)

@@ -11,17 +11,8 @@ import (
 	"github.com/fleetward/fleetward/shared/text/yamlfile"
 )
 
-// ParseManifest reads a file as `kops get all -o yaml` prints it: one Cluster,
-// its InstanceGroups, and perhaps an SSHCredential.
-func ParseManifest(file string, data []byte) (*Cluster, error) {
-	documents, err := yamlfile.Documents(file, data)
-	if err != nil {
-		return nil, err
-	}
-	return FromDocuments(file, documents)
-}
-
-// FromDocuments is ParseManifest for documents that may come from several files. The name stands for them all in errors.
+// FromDocuments reads a manifest as `kops get all -o yaml` prints it: one Cluster, its InstanceGroups, and perhaps an SSHCredential.
+// The documents may come from several files. The name stands for them all in errors.
 func FromDocuments(name string, documents []yamlfile.Document) (*Cluster, error) {
 	type claim struct{ file, owner string }
 	var c Cluster

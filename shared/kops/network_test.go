@@ -10,7 +10,7 @@ import (
 )
 
 func withNetwork(t *testing.T, fields string) *kops.Cluster {
-	return Must(kops.ParseManifest("m.yaml", []byte(strings.Replace(example(t), "api: {dns: {}}", fields, 1))))(t)
+	return Must(ParseManifest("m.yaml", []byte(strings.Replace(example(t), "api: {dns: {}}", fields, 1))))(t)
 }
 
 func TestWhatKopsFillsInOfTheNetworkIsNoEdit(t *testing.T) {
@@ -34,7 +34,7 @@ func TestKopsGivesAPrivateAPIThatHasNoWayInALoadBalancer(t *testing.T) {
 		}
 	}
 	public := strings.NewReplacer("api: {dns: {}}", "", "type: Private", "type: Public").Replace(example(t))
-	if Must(kops.ParseManifest("m.yaml", []byte(public)))(t).Network.HasBalancer {
+	if Must(ParseManifest("m.yaml", []byte(public)))(t).Network.HasBalancer {
 		t.Error("a public control plane got one")
 	}
 	_, edited, err := kops.ParseSpec(Must(yamlfile.Documents("config", []byte(strings.Replace(example(t), "api: {dns: {}}", "", 1))))(t)[0])

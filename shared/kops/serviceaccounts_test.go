@@ -13,7 +13,7 @@ const forAddons = "  iam:\n    useServiceAccountExternalPermissions: true\n"
 
 // withIAM parses the example with other text where its iam begins.
 func withIAM(t *testing.T, text string) *kops.Cluster {
-	return Must(kops.ParseManifest("m.yaml", []byte(strings.Replace(example(t), "  iam:\n", text, 1))))(t)
+	return Must(ParseManifest("m.yaml", []byte(strings.Replace(example(t), "  iam:\n", text, 1))))(t)
 }
 
 func TestWhichAddonsHaveRoles(t *testing.T) {

@@ -37,7 +37,7 @@ func stackOf(t *testing.T, mode config.Mode, names ...string) access.Stack {
 	manifest := strings.NewReplacer("  api: {dns: {}}\n", "  networkID: vpc-0123\n", "  iam:\n    allowContainerRegistry: true\n", bigSpec).
 		Replace(string(Must(os.ReadFile("../../../examples/cluster.yaml"))(t)))
 	for _, name := range names {
-		spec := Must(kops.ParseManifest(name, []byte(strings.ReplaceAll(manifest, fixture.Cluster, name))))(t)
+		spec := Must(ParseManifest(name, []byte(strings.ReplaceAll(manifest, fixture.Cluster, name))))(t)
 		Check(t, spec.AddPublicKey([]byte(fixture.StrangersKey)))
 		spec.Kops = &kops.Kops{}
 		for _, file := range []string{"config", "cluster-completed.spec", "kops-version.txt", "instancegroup/", "pki/ssh/public/admin/"} {

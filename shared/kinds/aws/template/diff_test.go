@@ -35,7 +35,7 @@ type scene struct {
 }
 
 func newScene(t *testing.T) *scene {
-	c := Must(kops.ParseManifest("cluster.yaml", Must(os.ReadFile("../../../../examples/cluster.yaml"))(t)))(t)
+	c := Must(ParseManifest("cluster.yaml", Must(os.ReadFile("../../../../examples/cluster.yaml"))(t)))(t)
 	c.SSHKeyName, c.Kops = new("ours"), &kops.Kops{AppliedAt: applied, TouchedAt: applied, Applied: "a", Version: "1.36.2"}
 	s := &scene{cluster: c, spec: &c.Groups[2], known: engine.Known{Now: applied.Add(24 * time.Hour), Pins: map[string]string{}}}
 	s.spec.Template.Image = "ubuntu/noble-*"

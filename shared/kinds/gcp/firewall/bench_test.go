@@ -92,7 +92,7 @@ func (b *bench) as(actor string) *compute.Service {
 }
 
 func (b *bench) parse(replacements ...string) *kops.Cluster {
-	return Must(kops.ParseManifest("gce.yaml", []byte(strings.NewReplacer(replacements...).Replace(b.manifest))))(b.t)
+	return Must(ParseManifest("gce.yaml", []byte(strings.NewReplacer(replacements...).Replace(b.manifest))))(b.t)
 }
 
 // completeAt has kOps write the completed spec: the example, with those replacements.

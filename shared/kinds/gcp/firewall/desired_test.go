@@ -27,7 +27,7 @@ func wantRules(t *testing.T, manifest string, got []string, rules []*compute.Fir
 }
 
 func readCluster(t *testing.T, manifest string) *kops.Cluster {
-	return Must(kops.ParseManifest(manifest, Must(os.ReadFile(manifest))(t)))(t)
+	return Must(ParseManifest(manifest, Must(os.ReadFile(manifest))(t)))(t)
 }
 
 func TestTheDesiredRulesAreThoseOfTheReference(t *testing.T) {
@@ -135,7 +135,7 @@ func TestTheSpecDecidesTheRules(t *testing.T) {
 			manifest += fmt.Sprintf("\n---\n{apiVersion: kops/v1alpha2, kind: InstanceGroup, metadata: {name: %s}, spec: {role: %s}}",
 				strings.ToLower(role), role)
 		}
-		cluster := Must(kops.ParseManifest("m.yaml", []byte(strings.ReplaceAll(manifest, "\t", " "))))(t)
+		cluster := Must(ParseManifest("m.yaml", []byte(strings.ReplaceAll(manifest, "\t", " "))))(t)
 		got := ""
 		for _, line := range firewall.Desired(cluster, c.release) {
 			if rest, is := strings.CutPrefix(line, c.id+"-"+cluster.DashedName()+": "); is {

@@ -16,6 +16,7 @@ import (
 	"github.com/fleetward/fleetward/shared/engine/plan"
 	"github.com/fleetward/fleetward/shared/finding"
 	"github.com/fleetward/fleetward/shared/kops"
+	"github.com/fleetward/fleetward/shared/text/yamlfile"
 )
 
 func must[T any](value T, err error) T {
@@ -65,7 +66,7 @@ func merge(r rule, patch *compute.Firewall) rule {
 
 func TestNoPartOfARepairWidensARuleAndAllOfItEndsAtTheSpec(t *testing.T) {
 	random := rand.New(rand.NewPCG(3, 4))
-	c := must(kops.ParseManifest("gce.yaml", must(os.ReadFile("../../../../examples/gce.yaml"))))
+	c := must(kops.FromDocuments("gce.yaml", must(yamlfile.Documents("gce.yaml", must(os.ReadFile("../../../../examples/gce.yaml"))))))
 	s := scope{cluster: c, project: "p", network: platform.Resource{Project: "p", Name: "n"}}
 	wanted := only(kopsRules(c, 35), func(k kopsRule) bool { return k.wanted })
 	for range 400 {

@@ -26,7 +26,6 @@ import (
 	"github.com/fleetward/fleetward/shared/finding"
 	"github.com/fleetward/fleetward/shared/kinds/gcp/gcenode"
 	"github.com/fleetward/fleetward/shared/kinds/gcp/gcpkind"
-	"github.com/fleetward/fleetward/shared/kops"
 	"github.com/fleetward/fleetward/shared/ledger"
 	"github.com/fleetward/fleetward/shared/ledger/inmemory"
 )
@@ -46,7 +45,7 @@ func newBench(t *testing.T) *bench {
 	t.Cleanup(b.Close)
 	Check(t, b.LoadExample())
 	service := Must(compute.NewService(t.Context(), append(b.ComputeOptions(gce.Person), option.WithHTTPClient(&http.Client{Transport: b}))...))(t)
-	c := Must(kops.ParseManifest("gce.yaml", Must(os.ReadFile("../../../../examples/gce.yaml"))(t)))(t)
+	c := Must(ParseManifest("gce.yaml", Must(os.ReadFile("../../../../examples/gce.yaml"))(t)))(t)
 	b.site = gcpkind.Site{Clients: &platform.Clients{Compute: service}, Cluster: c, Project: gce.Project}
 	b.engine = &engine.Engine{Ledger: ledger.New(&inmemory.Store{}, time.Now), Now: time.Now, Log: slog.New(slog.DiscardHandler)}
 	return b

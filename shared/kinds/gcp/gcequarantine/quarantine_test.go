@@ -69,7 +69,7 @@ func newBench(t *testing.T) *bench {
 	b.node.NetworkInterfaces = append(b.node.NetworkInterfaces, &compute.NetworkInterface{Network: "projects/host/global/networks/shared"})
 	service := Must(compute.NewService(t.Context(), append(b.ComputeOptions(gce.Person), option.WithHTTPClient(&http.Client{Transport: b}))...))(t)
 	b.clients = &platform.Clients{Compute: service}
-	b.spec = Must(kops.ParseManifest("gce.yaml", Must(os.ReadFile("../../../../examples/gce.yaml"))(t)))(t)
+	b.spec = Must(ParseManifest("gce.yaml", Must(os.ReadFile("../../../../examples/gce.yaml"))(t)))(t)
 	b.engine = &engine.Engine{Ledger: ledger.New(mortalStore{&inmemory.Store{}, b}, time.Now), Now: time.Now, Log: slog.New(slog.DiscardHandler)}
 	return b
 }
