@@ -72,7 +72,7 @@ func look(b Bucket, known engine.Known) plan.Survey {
 func TestWhomAPolicyLetsIn(t *testing.T) {
 	const public = "everyone can " + allKeys
 	const inverted = `{"Effect": "Allow", ` + anyone + `, "NotAction": "s3:GetObjectTagging", "NotResource": "arn:aws:s3:::b"}`
-	const org = "the organization o-1 can " + allKeys
+	const org = toWorkers + "; the organization o-1 can " + allKeys
 	for name, row := range map[string]struct{ statements, want string }{
 		"anyone":                    {reading(anyone), public},
 		"all but one":               {reading(`"NotPrincipal": {"AWS": "` + own + `"}`), public},

@@ -23,6 +23,10 @@ func networkParty(id string) party { return party("callers from " + id) }
 
 func canonicalParty(id string) party { return party("the canonical user " + id) }
 
+const organizationTitle = "the organization "
+
+func (p party) isOrganization() bool { return strings.HasPrefix(string(p), organizationTitle) }
+
 // isAccount tells another account from an organization, a network or a service, which a policy often names as its own fence.
 func (p party) isAccount() bool {
 	return strings.HasPrefix(string(p), string(accountParty(""))) || strings.HasPrefix(string(p), string(canonicalParty("")))
@@ -69,7 +73,7 @@ var narrowingKeys = []struct {
 }{
 	{"aws:principalaccount aws:principalarn aws:sourceaccount aws:sourceowner aws:sourcearn", accountOf},
 	{"s3:dataaccesspointaccount s3:dataaccesspointarn aws:vpceaccount", accountOf},
-	{"aws:principalorgid aws:principalorgpaths aws:sourceorgid aws:sourceorgpaths", unlessPattern("the organization ", "/")},
+	{"aws:principalorgid aws:principalorgpaths aws:sourceorgid aws:sourceorgpaths", unlessPattern(organizationTitle, "/")},
 	{"aws:userid", unlessPattern("the principal ", ":")},
 	{"aws:sourcevpc aws:sourcevpce", unlessPattern(string(networkParty("")), " ")},
 	{"aws:sourceip", addressesOf},

@@ -1,6 +1,7 @@
 package statestore
 
 import (
+	"path"
 	"slices"
 	"strconv"
 	"strings"
@@ -20,6 +21,8 @@ const workers party = "the cluster's workers or bastions"
 type worker struct {
 	account, role, vpc string
 	tags               kops.Tags
+	// isNamed is set while the Allow in question names the role. A list of user ids is then likely to hold the role's too.
+	isNamed bool
 }
 
 func workersOf(c *kops.Cluster, account, vpc string) (all []worker) {
@@ -33,9 +36,12 @@ func workersOf(c *kops.Cluster, account, vpc string) (all []worker) {
 	return all
 }
 
-// isAmong reports whether the parties hold the worker's account or VPC. Any other party is reported in its own name.
+// isAmong reports whether the parties hold the worker's account, its VPC, or an organization, which is taken to be the account's own.
+// Any other party is reported in its own name.
 func (w worker) isAmong(parties []party) bool {
-	return slices.Contains(parties, accountParty(w.account)) || slices.Contains(parties, networkParty(w.vpc))
+	return slices.ContainsFunc(parties, func(p party) bool {
+		return p == accountParty(w.account) || p == networkParty(w.vpc) || p.isOrganization()
+	})
 }
 
 // isLetIn reports whether an Allow holds for the worker, and none of the Denies. A condition that is not understood stops nobody.
@@ -44,10 +50,16 @@ func (w worker) isLetIn(allow policy.Statement, denies []policy.Statement) bool 
 	inAccount := func(name string) bool {
 		return name == w.account || strings.HasSuffix(name, ":iam::"+w.account+":root") || w.isCalled(name)
 	}
+	w.isNamed = slices.ContainsFunc(allow.Principals["AWS"], w.isRoleOrSession)
 	stops := func(deny policy.Statement) bool {
 		return isFor(deny, inAccount, w.isCalled) && !slices.ContainsFunc(w.outcomes(deny), func(o outcome) bool { return o != holds })
 	}
-	return isFor(allow, w.isCalled, w.isCalled) && !slices.Contains(w.outcomes(allow), fails) && !slices.ContainsFunc(denies, stops)
+	isAllowed := (w.isNamed || isFor(allow, w.isCalled, w.isCalled)) && !slices.Contains(w.outcomes(allow), fails)
+	return isAllowed && !slices.ContainsFunc(denies, stops)
+}
+
+func (w worker) isRoleOrSession(name string) bool {
+	return name == w.role || strings.Contains(name, ":sts::"+w.account+":assumed-role/"+path.Base(w.role)+"/")
 }
 
 func (w worker) isCalled(name string) bool { return name == "*" || name == w.role }
@@ -87,7 +99,8 @@ func (w worker) outcomes(s policy.Statement) (all []outcome) {
 const tagKeyPrefix = "aws:principaltag/"
 
 // otherCallersKey matches the keys that only people, services and access points have in their calls.
-var otherCallersKey = lazyregexp.New(`^(aws:(username|multifactorauth.*|source(account|owner|arn|org.*)|calledvia.*)|s3:dataaccesspoint.*)$`)
+var otherCallersKey = lazyregexp.New(
+	`^(aws:(username|multifactorauth.*|source(account|owner|arn|org.*)|calledvia.*)|s3:dataaccesspoint.*)$`)
 
 func (w worker) outcome(operator, key string, patterns []string) outcome {
 	isNegated, isOptional := strings.Contains(operator, "Not"), strings.HasSuffix(operator, "IfExists")
@@ -114,7 +127,11 @@ func (w worker) valueOf(key string) (_ string, isPresent bool) {
 	case "aws:sourcevpc":
 		return w.vpc, true
 	case "aws:userid": // The role's id is not read, so only a pattern for any role's instances matches.
-		return "AROA:i-", true
+		return "AROA:i-", !w.isNamed
+	case "aws:principaltype":
+		return "AssumedRole", true
+	case "aws:principalisawsservice", "aws:viaawsservice":
+		return "false", true
 	}
 	for tag, value := range w.tags {
 		if key == tagKeyPrefix+strings.ToLower(tag) {
@@ -128,7 +145,7 @@ var ownAccountVariable = lazyregexp.New(`(?i)\$\{(aws:principal|aws:resource|s3:
 
 func (w worker) matches(operator, pattern, value string) bool {
 	pattern = ownAccountVariable.ReplaceAllString(pattern, w.account)
-	if strings.Contains(operator, "IgnoreCase") {
+	if strings.Contains(operator, "IgnoreCase") || strings.HasPrefix(operator, "Bool") {
 		return strings.EqualFold(pattern, value)
 	}
 	hasWildcards := strings.Contains(operator, "Like") || strings.Contains(operator, "Arn")

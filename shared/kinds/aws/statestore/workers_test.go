@@ -32,8 +32,13 @@ func TestWhichPoliciesGiveWorkersTheKeys(t *testing.T) {
 		return []string{reading(anyone, inOwnAccount), deny("b/*", when(operator, key, value))}
 	}
 	for name, statements := range map[string][]string{
-		"everyone in the account":    {reading(anyone, inOwnAccount)},
-		"their role":                 {reading(principal(roles + "nodes.c"))},
+		"everyone in the account": {reading(anyone, inOwnAccount)},
+		"their role":              {reading(principal(roles + "nodes.c"))},
+		"one of their sessions":   {reading(principal("arn:aws:sts::" + own + ":assumed-role/nodes.c/i-1"))},
+		"the organization":        {reading(anyone, when("StringEquals", "aws:PrincipalOrgID", "o-1"))},
+		"their role, and a fence of user ids": {
+			reading(principal(roles + "nodes.c")), deny("b/*", when("StringNotLike", "aws:userId", "AROANODES:*")),
+		},
 		"a pattern for their role":   {reading(anyone, when("ArnEquals", "aws:PrincipalArn", roles+"*.c"))},
 		"all but one role":           {reading(`"NotPrincipal": {"AWS": "`+roles+`ci"}`, inOwnAccount)},
 		"a fence around the account": {reading(anyone), deny("b/*", when("StringNotEquals", "aws:PrincipalAccount", own))},
@@ -63,17 +68,24 @@ func TestWhichPoliciesGiveWorkersTheKeys(t *testing.T) {
 		"all but them":                              {reading(`"NotPrincipal": {"AWS": "`+roles+`nodes.c"}`, inOwnAccount)},
 		"the account's services":                    {reading(anyone, when("StringEquals", "aws:SourceAccount", own))},
 		"the account's access points":               {reading(anyone, when("StringEquals", "s3:DataAccessPointAccount", own))},
-		"a team's tag":                              only("StringEquals", "aws:PrincipalTag/team", "ops"),
-		"a tag of any value":                        only("Null", "aws:PrincipalTag/team", "false"),
-		"people with a second factor":               only("Bool", "aws:MultiFactorAuthPresent", "true"),
-		"a fence around the operators":              unless("ArnNotLike", "aws:PrincipalArn", roles+"ops-*"),
-		"a fence of user ids":                       unless("StringNotLike", "aws:userId", "AROAOPERATORS:*"),
-		"a fence around a team":                     unless("StringNotEquals", "aws:PrincipalTag/team", "ops"),
-		"a Deny without a second factor":            unless("BoolIfExists", "aws:MultiFactorAuthPresent", "false"),
-		"a Deny of their role":                      {reading(anyone, inOwnAccount), denyTo(principal(roles + "nodes.c"))},
-		"a Deny of the account":                     {reading(anyone, inOwnAccount), denyTo(principal(own))},
-		"a Deny of all but an operator":             {reading(anyone, inOwnAccount), denyTo(`"NotPrincipal": {"AWS": "` + roles + `ops"}`)},
-		"the public, which has its own finding":     {reading(anyone)},
+		"the organization's services":               {reading(anyone, when("StringEquals", "aws:SourceOrgID", "o-1"))},
+		"the organization's operators": {
+			reading(anyone, when("StringEquals", "aws:PrincipalOrgID", "o-1"), when("ArnLike", "aws:PrincipalArn", "arn:aws:iam::*:role/ops")),
+		},
+		"users": only("StringEquals", "aws:PrincipalType", "User"),
+		"a fence that spares services": {reading(anyone, inOwnAccount), deny("b/*", when("ArnNotLike", "aws:PrincipalArn", roles+"ops-*"),
+			when("BoolIfExists", "aws:PrincipalIsAWSService", "false"), when("Bool", "aws:ViaAWSService", "False"))},
+		"a team's tag":                          only("StringEquals", "aws:PrincipalTag/team", "ops"),
+		"a tag of any value":                    only("Null", "aws:PrincipalTag/team", "false"),
+		"people with a second factor":           only("Bool", "aws:MultiFactorAuthPresent", "true"),
+		"a fence around the operators":          unless("ArnNotLike", "aws:PrincipalArn", roles+"ops-*"),
+		"a fence of user ids":                   unless("StringNotLike", "aws:userId", "AROAOPERATORS:*"),
+		"a fence around a team":                 unless("StringNotEquals", "aws:PrincipalTag/team", "ops"),
+		"a Deny without a second factor":        unless("BoolIfExists", "aws:MultiFactorAuthPresent", "false"),
+		"a Deny of their role":                  {reading(anyone, inOwnAccount), denyTo(principal(roles + "nodes.c"))},
+		"a Deny of the account":                 {reading(anyone, inOwnAccount), denyTo(principal(own))},
+		"a Deny of all but an operator":         {reading(anyone, inOwnAccount), denyTo(`"NotPrincipal": {"AWS": "` + roles + `ops"}`)},
+		"the public, which has its own finding": {reading(anyone)},
 	} {
 		if got := workersCan(t, cluster, statements...); got != nil {
 			t.Errorf("%s: workers can %q", name, got)
