@@ -26,7 +26,8 @@ func (b *bench) useOwnProfile(name string) {
 
 func (b *bench) swapProfile(as fixture.Clients, id, name string) {
 	ctx, filter := b.t.Context(), []types.Filter{{Name: new("instance-id"), Values: []string{id}}}
-	found := Must(b.quiet.EC2.DescribeIamInstanceProfileAssociations(ctx, &ec2.DescribeIamInstanceProfileAssociationsInput{Filters: filter}))(b.t)
+	input := &ec2.DescribeIamInstanceProfileAssociationsInput{Filters: filter}
+	found := Must(b.quiet.EC2.DescribeIamInstanceProfileAssociations(ctx, input))(b.t)
 	for _, association := range found.IamInstanceProfileAssociations {
 		if *association.InstanceId == id {
 			Must(as.EC2.DisassociateIamInstanceProfile(ctx, &ec2.DisassociateIamInstanceProfileInput{AssociationId: association.AssociationId}))(b.t)
@@ -63,4 +64,11 @@ func TestKarpentersNodesAreOutdatedAfterAChangeOfProfileAndNoSwapIsExcused(t *te
 
 	b.swapProfile(b.intruder, current, "first")
 	wantImpostor(t, b.deliver().done().told(open), current, "wrong-profile")
+
+	// A node that was itself only excused hands nothing down.
+	late := b.launchFleet(b.Karpenter(), 1)[0]
+	b.swapProfile(b.quiet, late, "first")
+	if f := b.deliver().done().told(open); f.Name != late || f.Before["wrong-profile"] == "" {
+		t.Errorf("got %+v", f)
+	}
 }

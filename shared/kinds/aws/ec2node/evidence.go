@@ -44,8 +44,8 @@ type evidence struct {
 	// origins holds what is known of each instance's launch. With originsUnread, the ledger may know more.
 	origins       map[string]origin
 	originsUnread error
-	// elders holds each group and profile that a launcher's node was first seen with, where a verdict turns on those.
-	elders       map[settings]bool
+	// elders holds the settings that the launchers' nodes were first seen with, where a verdict may turn on those.
+	elders       []settings
 	eldersUnread error
 	// untraced says why CloudTrail did not tell of an instance's launch.
 	untraced map[string]string

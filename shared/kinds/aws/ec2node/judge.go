@@ -194,10 +194,10 @@ func (j *judgement) checkKey(group kops.InstanceGroup) {
 	}
 	switch from, ok := j.template(group); {
 	case !ok:
-	case j.wasGivenKey(), j.launcher == spotinst && j.c.IsDerivedKeyPairName(j.i.key) && !j.tooLateForAnOldKey():
+	case j.wasGivenKey(group), j.launcher == spotinst && j.c.IsDerivedKeyPairName(j.i.key) && !j.tooLateForAnOldKey():
 		j.Excused = append(j.Excused, codeWrongKey)
 		j.Note(node.CodeOutdated, "It has the key pair %s, and the spec now says %s.", key, wanted)
-	case j.launcher != noLauncher && !from.exists && !j.readable(j.e.originsUnread):
+	case j.launcher != noLauncher && !from.exists && !j.readable(j.e.originsUnread, j.e.eldersUnread):
 	case j.i.key != from.key || !from.exists:
 		j.Reject(codeWrongKey, "Its key pair is %s, which neither the spec nor its launch template gives it.", key)
 	case !known:

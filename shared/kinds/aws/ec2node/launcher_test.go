@@ -26,10 +26,6 @@ func (x *trial) spotinst(launch kops.GroupLaunch) {
 
 func TestKarpenter(t *testing.T) {
 	const admitted = "unknown provenance-unproven"
-	ownProfile := func(x *trial, role string) {
-		x.karpenter()
-		x.i.profile, x.i.tags[nodePoolTag], x.e.roles["c_123"] = "c_123", "default", answer[string]{Value: role}
-	}
 	trials{
 		"a Provisioner's":       {func(x *trial) { x.provisioned("spot.c", "key") }, admitted},
 		"in a key rotation":     {func(x *trial) { x.provisioned("spot.c", "old") }, admitted + " outdated"},
@@ -48,8 +44,8 @@ func TestKarpenter(t *testing.T) {
 			x.karpenter()
 			x.i.subnet, x.i.tags[nodePoolTag] = "other", "default"
 		}, "rejected wrong-subnet provenance-unproven"},
-		"its own profile for the role": {func(x *trial) { ownProfile(x, "nodes.c") }, admitted},
-		"and for another":              {func(x *trial) { ownProfile(x, "admin") }, "rejected wrong-profile provenance-unproven"},
+		"its own profile for the role": {func(x *trial) { x.withKarpentersProfile("nodes.c") }, admitted},
+		"and for another":              {func(x *trial) { x.withKarpentersProfile("admin") }, "rejected wrong-profile provenance-unproven"},
 	}.run(t)
 }
 

@@ -31,7 +31,7 @@ func (s *session) recordUserData(survey *plan.Survey, result node.Result) {
 	}
 	switch decision := node.Decide(node.Case{Result: result}, s.Now); {
 	case changedAt == "":
-	case decision.Ending != nil:
+	case decision.Ending != nil && !result.IsOnlyUnproven(): // That ends a rejection, and the node is still there.
 		if isOpen {
 			survey.End(resource, *decision.Ending)
 		}
