@@ -33,13 +33,15 @@ func TestTheTutorial(t *testing.T) {
 	second := startTerminal(t, shell)
 	t.Cleanup(func() { _ = keys.Close() })
 
-	var printed string
+	var printed, findings string
 	for _, block := range blocks[1:] {
 		switch language, text := block[1], block[2]; {
 		case language == "sh":
 			printed = second.run(t, keys, text)
 		case strings.HasPrefix(text, "┌"):
-			first.readUntil(t, quoted(text))
+			if !quoted(text).MatchString(findings) { // Those of two functions come in either order.
+				findings += first.readUntil(t, quoted(text))
+			}
 		case !quoted(text).MatchString(printed):
 			t.Errorf("the page quotes\n%s\nand the commands print\n%s", text, printed)
 		}
