@@ -104,6 +104,7 @@ func TestWhoCanGetAtTheStateStoreWithoutAStack(t *testing.T) {
 	}
 	const anyone, public = `"Principal": "*"`, "The state store is public"
 	const inOrganization = `"StringEquals": {"aws:PrincipalOrgID": "o-1"}`
+	const itsOperators = inOrganization + `, "ArnLike": {"aws:PrincipalArn": "arn:aws:iam::*:role/ops"}`
 	for _, row := range []struct {
 		statement string
 		exit      int
@@ -116,7 +117,7 @@ func TestWhoCanGetAtTheStateStoreWithoutAStack(t *testing.T) {
 		{reading(`"Principal": {"AWS": "arn:aws:iam::111122223333:root"}`, ""), 2, "the account 111122223333 can read its keys"},
 		{reading(anyone, `"StringEquals": {"aws:PrincipalAccount": "111122223333"}`), 2, "the account 111122223333 can read its keys"},
 		{reading(anyone, inOrganization), 2, "the cluster's workers or bastions can read its keys"},
-		{reading(anyone, inOrganization+`, "ArnLike": {"aws:PrincipalArn": "arn:aws:iam::*:role/ops"}`), 0, "the organization o-1 can read"},
+		{reading(anyone, itsOperators), 0, "the organization o-1 can read its keys"},
 	} {
 		b.shareStore(row.statement)
 		b.cli(row.exit, "plan", onlyIAM).says(row.says)

@@ -46,6 +46,15 @@ func TestTheTutorial(t *testing.T) {
 			t.Errorf("the page quotes\n%s\nand the commands print\n%s", text, printed)
 		}
 	}
+	history := second.run(t, keys, "fleetward history --since 1h\n")
+	for _, row := range []string{ // The page leaves these out, since they come in either order.
+		`demo\.example\.com +instance +critical +opened +\S*user/you +instance i-`,
+		`demo\.example\.com +quarantine +high +quarantined +- +instance i-`,
+	} {
+		if !regexp.MustCompile(row).MatchString(history) {
+			t.Errorf("the history lacks %s:\n%s", row, history)
+		}
+	}
 	second.run(t, keys, "fleetward plan\n")
 	wantText(t, readText(t, filepath.Join(clone, "bin", "tutorial", "report.html")), "user/you", "tcp 22 from 0.0.0.0/0", "was quarantined")
 
