@@ -140,8 +140,7 @@ func (f *Function) start(ctx context.Context) (string, error) {
 func (f *Function) Kill() {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	text, _ := os.ReadFile(f.log + ".pid")
-	if pid, err := strconv.Atoi(strings.TrimSpace(string(text))); err == nil {
+	if pid := f.pid(); pid > 0 {
 		_ = syscall.Kill(pid, syscall.SIGKILL)
 		_ = os.Remove(f.log + ".pid")
 	}

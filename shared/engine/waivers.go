@@ -18,10 +18,7 @@ func (p *pass) waivers() plan.Waivers { return p.page.Waivers.Of(p.Kind.Name) }
 
 // openOrWaived keeps what a finding proved before its kind, which might otherwise forget it, or pin it as a first sight.
 func (p *pass) openOrWaived() map[finding.Subject]finding.Finding {
-	open := map[finding.Subject]finding.Finding{}
-	for _, w := range p.waivers() {
-		open[w.Finding.Subject] = w.Finding
-	}
+	open := p.waivers().Findings()
 	maps.Copy(open, p.page.Open())
 	return open
 }

@@ -95,8 +95,11 @@ func (v *Verifier) readElders(ctx context.Context, e *evidence, instances []*ins
 }
 
 func (e *evidence) needsElders(c *kops.Cluster, i *instance) bool {
+	if i.launcher() == noLauncher || e.origins[i.id].FirstSeen.exist() { // That is nearly all, and saves a search of the groups.
+		return false
+	}
 	group, isLaunchers := e.launchedFor(c, i)
-	if !isLaunchers || e.origins[i.id].FirstSeen.exist() {
+	if !isLaunchers {
 		return false
 	}
 	key, known := specKey(c)

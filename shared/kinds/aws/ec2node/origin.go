@@ -10,7 +10,7 @@ import (
 )
 
 // origin is what no later read shows of an instance: how it came to be, and came into its group. Its JSON is the instance's dossier.
-// It holds callers and no conclusions, so that each look judges them by the spec of its own time.
+// Of a launch it holds the caller and no conclusion, so that each look judges them by the spec of its own time.
 type origin struct {
 	Launch *call `json:"launch,omitempty"`
 	Attach *call `json:"attach,omitempty"`

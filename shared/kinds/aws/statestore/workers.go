@@ -6,6 +6,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/fleetward/fleetward/shared/cloud/aws/permission"
 	"github.com/fleetward/fleetward/shared/cloud/aws/policy"
 	"github.com/fleetward/fleetward/shared/kops"
 	"github.com/fleetward/fleetward/shared/text/lazyregexp"
@@ -26,11 +27,11 @@ type worker struct {
 }
 
 func workersOf(c *kops.Cluster, account, vpc string) (all []worker) {
+	scope := permission.Scope{Partition: c.Partition(), Account: account}
 	for _, role := range []kops.Role{kops.Node, kops.Bastion} {
-		if role == kops.Node || slices.ContainsFunc(c.Groups, func(g kops.InstanceGroup) bool { return g.Role == role }) {
+		if role == kops.Node || len(c.GroupsOf(role)) > 0 {
 			name := c.RoleName(role)
-			arn := "arn:" + c.Partition() + ":iam::" + account + ":role/" + name
-			all = append(all, worker{account: account, role: arn, vpc: vpc, tags: c.OwnedTags(name)})
+			all = append(all, worker{account: account, role: scope.IAM("role/" + name), vpc: vpc, tags: c.OwnedTags(name)})
 		}
 	}
 	return all
